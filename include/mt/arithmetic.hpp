@@ -6,6 +6,7 @@
 #pragma once
 
 #include "mt/detail/apply.hpp"
+#include "mt/join.hpp"
 #include "mt/tensor.hpp"
 
 namespace mt {

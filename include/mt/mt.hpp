@@ -13,6 +13,7 @@
 #include "mt/half.hpp"
 #include "mt/indexing.hpp"
 #include "mt/io.hpp"
+#include "mt/join.hpp"
 #include "mt/logic.hpp"
 #include "mt/masks.hpp"
 #include "mt/memory_map.hpp"

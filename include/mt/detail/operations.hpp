@@ -5,6 +5,7 @@
 
 #include "mt/detail/export.hpp"
 #include "mt/detail/tensor.hpp"
+#include "mt/join.hpp"
 
 /// X(name, functor) for each operation. The enumeration below and every back end's kernel table come from this list.
 #define MT_DETAIL_OPERATIONS(X)  \
@@ -70,16 +71,7 @@
   X(isinf, IsInf)                \
   X(isfinite, IsFinite)
 
-namespace mt {
-
-/// Where the result of a binary operation is specified.
-enum class Join : std::uint8_t {
-  both,    ///< where both operands are
-  either,  ///< where either is: a lone gap counts as the operation's identity
-  same     ///< as `both`, but a ValueError unless the two masks are equal
-};
-
-namespace detail {
+namespace mt::detail {
 
 enum class Operation : std::uint8_t {
 #define MT_DETAIL_ENUMERATOR(name, functor) name,
@@ -102,5 +94,4 @@ MT_API Tensor ternary(const Signature& signature, Operand a, Operand b, Operand 
 /// `target = target op other`, in place where nothing else sees the memory.
 MT_API void update(const Signature& signature, Tensor& target, Operand other);
 
-}  // namespace detail
-}  // namespace mt
+}  // namespace mt::detail
