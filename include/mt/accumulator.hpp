@@ -59,28 +59,28 @@ class Accumulator {
     return result<index_t>("Accumulator::count", detail::Reduction::count, options);
   }
 
-  /// Their sum; a gap where there are none.
+  /// The sum of the specified elements; a gap where there are none.
   [[nodiscard]] MaskedTensor<sum_t<T>> sum(ReduceOptions options = {}) const {
     return result<sum_t<T>>("Accumulator::sum", detail::Reduction::sum, options);
   }
 
-  /// Their mean; a gap where there are none.
+  /// The mean of the specified elements; a gap where there are none.
   [[nodiscard]] MaskedTensor<real_t<T>> mean(ReduceOptions options = {}) const {
     return result<real_t<T>>("Accumulator::mean", detail::Reduction::mean, options);
   }
 
-  /// Their variance; a gap where there are none, or no more than `ddof`.
+  /// The variance of the specified elements; a gap where there are none, or no more than `ddof`.
   [[nodiscard]] MaskedTensor<real_t<T>> var(VarianceOptions options = {}) const {
     return detail::wrap<real_t<T>>(
         detail::accumulated("Accumulator::var", detail::Reduction::var, state_, detail::dtype_of<real_t<T>>, options));
   }
 
-  /// The smallest of them, or NaN if one is; a gap where there are none.
+  /// The smallest specified element, or NaN if one is; a gap where there are none.
   [[nodiscard]] MaskedTensor<T> amin(ReduceOptions options = {}) const {
     return result<T>("Accumulator::amin", detail::Reduction::amin, options);
   }
 
-  /// The largest of them, or NaN if one is; a gap where there are none.
+  /// The largest specified element, or NaN if one is; a gap where there are none.
   [[nodiscard]] MaskedTensor<T> amax(ReduceOptions options = {}) const {
     return result<T>("Accumulator::amax", detail::Reduction::amax, options);
   }

@@ -88,35 +88,35 @@ template <class A, class B = A>
   return detail::real_arithmetic("copysign", detail::Operation::copysign, a, b);
 }
 
-/// `add`.
+/// `add(a, b)`; a gap where either is.
 template <class A, class B>
   requires detail::Operands<A, B>
 [[nodiscard]] auto operator+(A a, B b) {
   return detail::arithmetic("operator+", detail::Operation::add, a, b);
 }
 
-/// `subtract`.
+/// `subtract(a, b)`; a gap where either is.
 template <class A, class B>
   requires detail::Operands<A, B>
 [[nodiscard]] auto operator-(A a, B b) {
   return detail::arithmetic("operator-", detail::Operation::subtract, a, b);
 }
 
-/// `multiply`.
+/// `multiply(a, b)`; a gap where either is.
 template <class A, class B>
   requires detail::Operands<A, B>
 [[nodiscard]] auto operator*(A a, B b) {
   return detail::arithmetic("operator*", detail::Operation::multiply, a, b);
 }
 
-/// `divide`.
+/// `divide(a, b)`; a gap where either is.
 template <class A, class B>
   requires detail::Operands<A, B>
 [[nodiscard]] auto operator/(A a, B b) {
   return detail::real_arithmetic("operator/", detail::Operation::divide, a, b);
 }
 
-/// `remainder`.
+/// `remainder(a, b)`; a gap where either is, or where an integer divisor is zero.
 template <class A, class B>
   requires detail::Operands<A, B>
 [[nodiscard]] auto operator%(A a, B b) {
@@ -130,7 +130,7 @@ template <class T>
   return detail::apply<T>("operator-", detail::Operation::negate, x);
 }
 
-/// `minimum(maximum(x, low), high)`. Each bound is a tensor or a number.
+/// `minimum(maximum(x, low), high)`. Each bound is a tensor or a number, and a gap in one is a gap in the result.
 template <class T, detail::TensorOrNumber Low, detail::TensorOrNumber High>
 [[nodiscard]] auto clamp(MaskedTensor<T> x, Low low, High high) {
   using R = detail::common_of_three_t<MaskedTensor<T>, Low, High>;

@@ -28,8 +28,8 @@ namespace mt {
 /// A tensor as two DLPack tensors. The mask holds `bool`, and is true where the data is specified. These are plain
 /// pointers: each must be handed to one consumer, or else to its own deleter.
 struct DLPackPair {
-  DLManagedTensorVersioned* data = nullptr;
-  DLManagedTensorVersioned* mask = nullptr;
+  DLManagedTensorVersioned* data = nullptr;  ///< the values; hidden slots hold arbitrary ones
+  DLManagedTensorVersioned* mask = nullptr;  ///< may be null for `from_dlpack`, which means no gaps
 };
 
 namespace detail {

@@ -98,6 +98,7 @@ using sum_t = std::conditional_t<detail::Floating<T>, T,
                                  std::conditional_t<Integer<T> && std::is_unsigned_v<T>, std::uint64_t, std::int64_t>>;
 
 /// The type in which two tensors meet: the narrowest integer that holds both, or the wider floating type of the two.
+/// The two half types meet in `float`, and `uint64` with a signed type does not compile.
 template <class A, class B>
 using promote_t = decltype(detail::promoted_value<A, B>());
 

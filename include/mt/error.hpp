@@ -8,7 +8,7 @@
 
 namespace mt {
 
-/// The base of every error below. Running out of host memory is a `std::bad_alloc` instead.
+/// The base of every error of the library. Running out of host memory is a `std::bad_alloc` instead.
 struct MT_API Error : std::runtime_error {
   using runtime_error::runtime_error;
 };
@@ -18,7 +18,7 @@ struct MT_API ShapeError : Error {
   using Error::Error;
 };
 
-/// A position or an axis that is out of range.
+/// A position, an index, a label or an axis that is out of range.
 struct MT_API IndexError : Error {
   using Error::Error;
 };
@@ -33,12 +33,12 @@ struct MT_API GapError : Error {
   using Error::Error;
 };
 
-/// A device that is missing or failed, or operands on different devices.
+/// A device that is missing, is out of memory or has failed, or operands on different devices.
 struct MT_API DeviceError : Error {
   using Error::Error;
 };
 
-/// A file that cannot be read or written.
+/// A file that cannot be read, converted or written.
 struct MT_API IoError : Error {
   using Error::Error;
 };

@@ -10,11 +10,13 @@
 
 namespace mt {
 
+/// The options of the grouped reductions other than `var_by`.
 struct GroupOptions {
   /// Fewer specified values than this give a gap. At 0, `sum_by` gives 0 for none.
   index_t min_count = 1;
 };
 
+/// The options of `var_by`.
 struct GroupVarianceOptions {
   /// The divisor is the number of specified values less this.
   index_t ddof = 0;

@@ -9,8 +9,9 @@ namespace mt {
 
 /// IEEE 754 binary16: 11 significant bits, largest value 65504.
 struct float16 {
-  std::uint16_t bits = 0;
+  std::uint16_t bits = 0;  ///< the sign, 5 bits of exponent and 10 of fraction
 
+  /// Zero.
   constexpr float16() = default;
 
   /// Rounds to nearest, ties to even.
@@ -40,8 +41,9 @@ struct float16 {
 
 /// The upper half of a `float`: its range, with 8 significant bits.
 struct bfloat16 {
-  std::uint16_t bits = 0;
+  std::uint16_t bits = 0;  ///< the sign, 8 bits of exponent and 7 of fraction
 
+  /// Zero.
   constexpr bfloat16() = default;
 
   /// Rounds to nearest, ties to even.

@@ -29,7 +29,9 @@ inline Mask logical(const char* call, Operation operation, Truth& a, Truth& b) {
 
 }  // namespace detail
 
-/// Equality of each pair. For one answer about two whole tensors, use `identical`.
+///@{
+/// Compares each pair; a gap where either is. Only `!=` is true for NaN. For one answer about two whole tensors, use
+/// `identical`.
 template <class A, class B>
   requires detail::Operands<A, B>
 [[nodiscard]] Mask operator==(A a, B b) {
@@ -65,6 +67,7 @@ template <class A, class B>
 [[nodiscard]] Mask operator>=(A a, B b) {
   return detail::compare("operator>=", detail::Operation::greater_equal, a, b);
 }
+///@}
 
 /// Bitwise on integers, and `logical_and` on masks.
 template <class A, class B>

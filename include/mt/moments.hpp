@@ -7,6 +7,7 @@
 
 namespace mt {
 
+/// The options of `norm`.
 struct NormOptions {
   /// Any number but NaN. 0 counts the values that are not zero; the infinities give the largest and smallest magnitude.
   double p = 2;

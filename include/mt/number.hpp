@@ -66,9 +66,11 @@ MT_API Bits to_element(const char* call, Value value, DType dtype);
 template <class T>
 class Number {
  public:
+  /// Rounds to a floating `T`. Any other `T` must hold the number exactly.
   template <std::convertible_to<double> U>
   Number(U number) : value_(detail::from_bits<T>(detail::to_element("Number", number, detail::dtype_of<T>))) {}
 
+  /// The number as a `T`.
   [[nodiscard]] T value() const { return value_; }
 
  private:

@@ -10,10 +10,13 @@
 
 namespace mt {
 
+/// The direction of a sort. Gaps come last in both.
 enum class Order : std::uint8_t { ascending, descending };
 
+/// What `topk` gives. The two tensors have the same shape and the same gaps.
 template <class T>
 struct TopK {
+  /// The first `k` elements of each line, in order.
   MaskedTensor<T> values;
   /// Where each value is along the axis.
   Indices indices;

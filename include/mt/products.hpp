@@ -12,17 +12,19 @@ namespace mt {
 
 /// Which keys a query may see by its position alone.
 enum class Causal : std::uint8_t {
-  none,
+  none,         ///< every query sees every key
   top_left,     ///< query `i` sees keys 0 to `i`
   bottom_right  ///< the last query sees the last key, as decoding needs
 };
 
+/// The options of `scaled_dot_product_attention`. A key takes part only if `mask`, `bias` and `causal` all allow it.
 template <class T>
 struct AttentionOptions {
   /// True where a query may attend to a key; a gap counts as false. It broadcasts to `[..., queries, keys]`.
   std::optional<Mask> mask = {};
   /// Added to the scaled scores, to which it broadcasts. A gap excludes the key.
   std::optional<MaskedTensor<T>> bias = {};
+  /// Excludes the keys that come after a query.
   Causal causal = Causal::none;
   /// By default, 1 over the square root of the queries' width.
   std::optional<double> scale = {};
@@ -78,8 +80,8 @@ template <class T>
 }
 
 /// `[N, C, *spatial]` and a `weight` of `[out channels, C, *kernel]` to `[N, out channels, *blocks]`; `N` is optional.
-/// Each window's sum of specified products is scaled up by the share of its taps that are gaps or padding, and is a
-/// gap where all are. An empty `window.kernel` is taken from `weight`.
+/// Each window's sum of specified products is multiplied by L / N, where N of its L taps have both a specified cell
+/// and a specified weight; padding is gaps. It is a gap where N is 0. An empty `window.kernel` is taken from `weight`.
 template <class T>
 [[nodiscard]] MaskedTensor<real_t<T>> partial_conv(const MaskedTensor<T>& x, const MaskedTensor<T>& weight,
                                                    const Window& window) {

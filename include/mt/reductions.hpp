@@ -8,6 +8,7 @@
 
 namespace mt {
 
+/// The options of most reductions.
 struct ReduceOptions {
   /// Fewer specified values than this give a gap. At 0, `sum`, `prod`, `all` and `any` give their identity for none.
   index_t min_count = 1;
@@ -15,6 +16,7 @@ struct ReduceOptions {
   bool keepdims = false;
 };
 
+/// The options of `var` and `stddev`.
 struct VarianceOptions {
   /// The divisor is the number of specified values less this.
   index_t ddof = 0;

@@ -15,18 +15,22 @@ namespace mt {
 /// Where a tensor's memory is, and so where operations on it run. The default is the CPU.
 class MT_API Device {
  public:
+  /// The CPU.
   constexpr Device() = default;
 
+  /// The CPU, by name.
   [[nodiscard]] static constexpr Device cpu() { return {}; }
 
   /// Names a GPU. Whether it exists is checked when it is first used.
   [[nodiscard]] static Device cuda(int ordinal = 0);
 
+  /// Whether it is a GPU.
   [[nodiscard]] constexpr bool is_cuda() const { return ordinal_ >= 0; }
 
   /// The CUDA ordinal, or -1 for the CPU.
   [[nodiscard]] constexpr int ordinal() const { return ordinal_; }
 
+  /// Whether both are the CPU, or the same GPU.
   bool operator==(const Device&) const = default;
 
  private:
@@ -55,9 +59,11 @@ struct StreamLink {
 /// The thread that makes a scope must end it, before the stream is destroyed.
 class MT_API StreamScope {
  public:
+  /// Opens the scope. Scopes may nest.
   [[nodiscard]] explicit StreamScope(CUstream_st* stream);
   StreamScope(const StreamScope&) = delete;
   StreamScope& operator=(const StreamScope&) = delete;
+  /// Goes back to the stream that was in use before.
   ~StreamScope();
 
  private:
@@ -66,8 +72,8 @@ class MT_API StreamScope {
 
 /// Bytes that tensors hold now, and bytes of freed tensors that are kept for reuse. Borrowed memory is in neither.
 struct MemoryUse {
-  std::size_t live;
-  std::size_t cached;
+  std::size_t live;    ///< held by tensors
+  std::size_t cached;  ///< kept for reuse, until `release_cached_memory`
 };
 
 /// What the library holds on `device`.

@@ -6,6 +6,7 @@
 
 namespace mt {
 
+/// The options of `masked_scatter`.
 struct MaskedScatterOptions {
   /// Accept a source with more elements than are selected, and leave its last ones unused, as PyTorch does.
   bool allow_extra = false;
@@ -21,7 +22,8 @@ MT_API Tensor nonzero(const Tensor& x);
 }  // namespace detail
 
 /// `x` with the places where `selector` is true filled from the flattened `source`, gaps included. The selector
-/// broadcasts to `x`; where it is a gap, it takes nothing from the source and the result is a gap.
+/// broadcasts to `x`; where it is a gap, it takes nothing from the source and the result is a gap. A source with more
+/// or fewer elements than are selected is a ShapeError, but see MaskedScatterOptions.
 template <class T>
 [[nodiscard]] MaskedTensor<T> masked_scatter(MaskedTensor<T> x, const Mask& selector, const MaskedTensor<T>& source,
                                              MaskedScatterOptions options = {}) {

@@ -22,7 +22,7 @@ inline constexpr int max_rank = 16;
 
 /// An extent or a position of any integer type, so that `{n, 3}` may hold a `size_t`.
 struct Index {
-  index_t value;
+  index_t value;  ///< the extent or the position
 
   /// An unsigned value that is too large saturates: wrapped, it would count from the end.
   template <Integer I>
@@ -33,29 +33,36 @@ struct Index {
 /// Extents, strides or a position: a list of `index_t`, kept inline for the usual ranks.
 class MT_API Shape {
  public:
+  /// The type of an entry.
   using value_type = index_t;
 
+  /// No entries: the shape of a 0-d tensor.
   Shape() = default;
 
+  /// From a braced list, whose integers may differ in type.
   Shape(std::initializer_list<Index> values) : Shape() {
     for (const Index index : values) push_back(index.value);
   }
 
+  /// From any sized range of integers.
   template <std::ranges::sized_range R>
     requires Integer<std::ranges::range_value_t<R>>
   Shape(const R& values) : Shape() {
     for (const std::ranges::range_value_t<R> value : values) push_back(Index(value).value);
   }
 
+  /// Copies the entries.
   Shape(const Shape& other) : size_(other.size_), inline_(other.inline_) {
     if (other.spilled_ != nullptr) spill_from(other);
   }
 
+  /// Takes the entries, and leaves none behind.
   Shape(Shape&& other) noexcept
       : size_(std::exchange(other.size_, 0)),
         spilled_(std::exchange(other.spilled_, nullptr)),
         inline_(other.inline_) {}
 
+  /// Replaces the entries.
   Shape& operator=(Shape other) noexcept {
     size_ = other.size_;
     inline_ = other.inline_;
@@ -65,20 +72,32 @@ class MT_API Shape {
 
   ~Shape() { delete[] spilled_; }
 
+  /// The number of entries, which for extents is the rank.
   [[nodiscard]] std::size_t size() const { return size_; }
+  /// Whether there are no entries.
   [[nodiscard]] bool empty() const { return size_ == 0; }
+
+  ///@{
+  /// The bounds of the entries, which are contiguous.
   [[nodiscard]] const index_t* begin() const { return spilled_ != nullptr ? spilled_ : inline_.data(); }
   [[nodiscard]] const index_t* end() const { return begin() + size_; }
   [[nodiscard]] index_t* begin() { return spilled_ != nullptr ? spilled_ : inline_.data(); }
   [[nodiscard]] index_t* end() { return begin() + size_; }
+  ///@}
+
+  ///@{
+  /// Entry `i`, unchecked.
   index_t operator[](std::size_t i) const { return begin()[i]; }
   index_t& operator[](std::size_t i) { return begin()[i]; }
+  ///@}
 
+  /// Appends an entry.
   void push_back(index_t value) {
     if (size_ >= inline_capacity) make_room();
     begin()[size_++] = value;
   }
 
+  /// Whether the two have the same entries in the same order.
   bool operator==(const Shape& other) const {
     if (size_ != other.size_) return false;
     for (std::size_t i = 0; i < size_; ++i) {
@@ -113,14 +132,17 @@ class Axes {
   Axes() = delete;
 
   // Variadic: with an initializer_list, GCC 12 compiles var(x, {.ddof = 1}) as a reduction over axis 1.
+  /// One axis, or a braced list of them.
   template <Integer... I>
     requires(sizeof...(I) > 0 && sizeof...(I) <= max_rank)
   constexpr Axes(I... axes) : axes_{Index(axes).value...}, count_(sizeof...(I)) {}
 
+  /// Axes that are chosen at run time. An empty vector names none.
   Axes(const std::vector<int>& axes) : count_(axes.size()) {
     for (std::size_t i = 0; i < count_ && i < axes_.size(); ++i) axes_[i] = axes[i];
   }
 
+  /// \private
   constexpr explicit Axes(detail::EveryAxis /*tag*/) : every_(true) {}
 
  private:
@@ -148,9 +170,11 @@ struct SliceBounds {
 /// What to take of one axis: a position, which drops the axis, or a `range`, which keeps it.
 class Slice {
  public:
+  /// One position; a negative one counts from the end.
   template <Integer I>
   Slice(I position) : bounds_{.start = Index(position).value, .stop = {}, .drops_axis = true} {}
 
+  /// \private
   explicit Slice(const detail::SliceBounds& bounds) : bounds_(bounds) {}
 
  private:

@@ -30,6 +30,7 @@ std::vector<Tensor> unwrap_each(const Parts& parts) {
 
 }  // namespace detail
 
+///@{
 /// Joins tensors of one shape along a new axis, which is `axis` of the result.
 template <class T>
 [[nodiscard]] MaskedTensor<T> stack(const std::vector<MaskedTensor<T>>& parts, int axis = 0) {
@@ -40,7 +41,9 @@ template <class T>
 [[nodiscard]] MaskedTensor<T> stack(std::initializer_list<MaskedTensor<T>> parts, int axis = 0) {
   return detail::wrap<T>(detail::stack(detail::unwrap_each(parts), axis));
 }
+///@}
 
+///@{
 /// Joins tensors along `axis`, the only one in which their shapes may differ.
 template <class T>
 [[nodiscard]] MaskedTensor<T> cat(const std::vector<MaskedTensor<T>>& parts, int axis = 0) {
@@ -51,7 +54,9 @@ template <class T>
 [[nodiscard]] MaskedTensor<T> cat(std::initializer_list<MaskedTensor<T>> parts, int axis = 0) {
   return detail::wrap<T>(detail::cat("cat", detail::unwrap_each(parts), axis));
 }
+///@}
 
+///@{
 /// `cat` along axis 1, or end to end for vectors and single elements, as NumPy.
 template <class T>
 [[nodiscard]] MaskedTensor<T> hstack(const std::vector<MaskedTensor<T>>& parts) {
@@ -62,7 +67,9 @@ template <class T>
 [[nodiscard]] MaskedTensor<T> hstack(std::initializer_list<MaskedTensor<T>> parts) {
   return detail::wrap<T>(detail::hstack(detail::unwrap_each(parts)));
 }
+///@}
 
+///@{
 /// `cat` along axis 0, taking vectors and single elements as rows, as NumPy.
 template <class T>
 [[nodiscard]] MaskedTensor<T> vstack(const std::vector<MaskedTensor<T>>& parts) {
@@ -73,7 +80,9 @@ template <class T>
 [[nodiscard]] MaskedTensor<T> vstack(std::initializer_list<MaskedTensor<T>> parts) {
   return detail::wrap<T>(detail::vstack(detail::unwrap_each(parts)));
 }
+///@}
 
+///@{
 /// Stacks tensors of one rank along a new first axis, padding each at its ends with gaps to the largest extents.
 template <class T>
 [[nodiscard]] MaskedTensor<T> stack_padded(const std::vector<MaskedTensor<T>>& parts) {
@@ -84,6 +93,7 @@ template <class T>
 [[nodiscard]] MaskedTensor<T> stack_padded(std::initializer_list<MaskedTensor<T>> parts) {
   return detail::wrap<T>(detail::stack_padded(detail::unwrap_each(parts)));
 }
+///@}
 
 /// Grows each axis by `before` and `after` elements, which are gaps unless `value` is given.
 /// Each of the two has one entry for each axis, or one entry for all.

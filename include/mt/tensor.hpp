@@ -22,8 +22,8 @@ namespace mt {
 /// Memory and the steps through it, in elements and of any sign.
 template <class T>
 struct Strided {
-  const T* pointer = nullptr;
-  Shape strides = {};
+  const T* pointer = nullptr;  ///< to the element at position (0, ..., 0)
+  Shape strides = {};          ///< one for each axis; `borrow` takes none as row-major
 };
 
 /// Any xtensor expression.
@@ -79,14 +79,18 @@ class MaskedTensor {
   static_assert(Element<T>, "mt: a tensor holds bool, an integer of 8 to 64 bits, float16, bfloat16, float or double");
 
  public:
+  /// The element type.
   using value_type = T;
 
   /// A number, `na`, or a braced list of these. Numbers are checked as a `Number<T>` is.
   class Literal {
    public:
+    /// A specified element.
     template <std::convertible_to<double> U>
     Literal(U number) : node_{.kind = detail::Literal::Kind::number, .number = number, .items = {}} {}
+    /// A gap.
     Literal(Na /*gap*/) {}
+    /// One more axis, whose items must agree in shape.
     Literal(std::initializer_list<Literal> items) {
       node_.kind = detail::Literal::Kind::list;
       for (const Literal& item : items) node_.items.push_back(item.node_);
@@ -115,17 +119,23 @@ class MaskedTensor {
                                                        detail::evaluate(mask, std::type_identity<bool>{})),
                                      dtype)) {}
 
+  /// Shares the memory, until either tensor is written.
   MaskedTensor(const MaskedTensor&) = default;
+  /// Takes the memory, and leaves shape (0) behind.
   MaskedTensor(MaskedTensor&&) noexcept = default;
   ~MaskedTensor() = default;
 
+  /// The extent of each axis.
   [[nodiscard]] const Shape& shape() const& { return tensor_.shape; }
+  /// The extents of a temporary, by value so that they outlive it.
   [[nodiscard]] Shape shape() && { return tensor_.shape; }
   /// The extent of one axis, which may be negative.
   [[nodiscard]] index_t shape(int axis) const { return detail::extent(tensor_, axis); }
+  /// The number of axes, from 0 to `max_rank`.
   [[nodiscard]] int rank() const { return tensor_.rank(); }
   /// The number of elements, gaps included.
   [[nodiscard]] index_t size() const { return tensor_.size(); }
+  /// Where the memory is, and so where operations on this tensor run.
   [[nodiscard]] Device device() const { return tensor_.device; }
 
   /// The same tensor on `device`; no copy if it is there already.
@@ -159,18 +169,24 @@ class MaskedTensor {
     return {static_cast<const T*>(detail::address(tensor_.data, device())), tensor_.data.strides};
   }
 
-  /// The mask, likewise. The pointer is never null; strides may be 0.
+  /// The mask, true where specified, until this tensor is next written. The pointer is never null; strides may be 0.
   [[nodiscard]] Strided<bool> raw_mask() const& {
     return {static_cast<const bool*>(detail::address(tensor_.mask, device())), tensor_.mask.strides};
   }
 
+  ///@{
+  /// Not of a temporary, whose memory would be freed before it is used.
   void raw_data() const&& = delete;  // the memory would be freed before it is used
   void raw_mask() const&& = delete;  // the memory would be freed before it is used
+  ///@}
 
   // The writers take only lvalues: a write to a temporary, as in slice(x, {0}) = y, would be lost.
 
+  ///@{
+  /// Becomes the other tensor, shape and gaps included. Like every writer, it does not compile on a temporary.
   MaskedTensor& operator=(const MaskedTensor&) & = default;
   MaskedTensor& operator=(MaskedTensor&&) & noexcept = default;
+  ///@}
 
   /// Writes a number or `na` at one position.
   void set(const Shape& position, const Literal& value) & { detail::set(tensor_, position, value.node_); }
@@ -187,7 +203,8 @@ class MaskedTensor {
     detail::assign(tensor_, region, detail::take(value));
   }
 
-  /// `+=` and its kin take a tensor or a number. They keep the shape and the type, and a gap in either side is a gap.
+  ///@{
+  /// Applies the operator with a tensor or a number, keeping the shape and the type; a gap where either side has one.
   template <detail::TensorOrNumber B>
   MaskedTensor& operator+=(B other) & {
     return update_arithmetic("operator+=", detail::Operation::add, other);
@@ -223,6 +240,7 @@ class MaskedTensor {
   MaskedTensor& operator^=(B other) & {
     return update_bitwise("operator^=", detail::Operation::bit_xor, other);
   }
+  ///@}
 
  private:
   friend struct detail::Access;

@@ -12,10 +12,10 @@ namespace mt {
 /// Windows over one to three spatial axes, as many as `kernel` has. The other members take one entry for each spatial
 /// axis, or one entry for all. An empty stride is 1, but the kernel's size in pooling.
 struct Window {
-  Shape kernel = {};
-  Shape stride = {};
-  Shape padding = {0};
-  Shape dilation = {1};
+  Shape kernel = {};     ///< the number of slots in a window
+  Shape stride = {};     ///< the step from one window to the next
+  Shape padding = {0};   ///< the cells added at both ends, which are gaps unless `unfold` is given a value
+  Shape dilation = {1};  ///< the step from one slot of a window to the next
 };
 
 /// What a cell gets when L window slots land on it, of which N are specified and sum to S.
@@ -26,6 +26,7 @@ enum class FoldMode : std::uint8_t {
   strict    ///< S, but a gap unless all L slots are specified
 };
 
+/// The options of folding and pooling.
 struct WindowOptions {
   /// An output with fewer specified values than this is a gap. At 0, `FoldMode::sum` gives 0 where there are none.
   index_t min_count = 1;

@@ -85,7 +85,7 @@ template <class T>
                           xt::layout_type::dynamic);
 }
 
-/// Likewise over the mask of `x`: true where it is specified.
+/// `xdata` of the mask of `x`: true where it is specified.
 template <class T>
 [[nodiscard]] auto xmask(const MaskedTensor<T>& x) {
   return xdata(x.mask());
@@ -99,7 +99,7 @@ template <class D>
   return detail::wrap<typename std::remove_cvref_t<D>::value_type>(detail::borrow_expression(std::forward<D>(data)));
 }
 
-/// Likewise, with gaps where `mask` is false. The mask holds `bool` and broadcasts to the data.
+/// `borrow(data)`, with gaps where `mask` is false. The mask holds `bool` and broadcasts to the data.
 template <class D, class M>
   requires Expression<std::remove_cvref_t<D>> && Expression<std::remove_cvref_t<M>>
 [[nodiscard]] auto borrow(D&& data, M&& mask) {
