@@ -99,12 +99,6 @@ struct Literal {
   std::vector<Literal> items;
 };
 
-/// One element, on the host.
-struct Item {
-  Bits bits;
-  bool specified;
-};
-
 MT_API Tensor from_literal(DType dtype, const Literal& literal);
 
 /// A row-major host tensor with no gaps, whose data the caller must fill.
