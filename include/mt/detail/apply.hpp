@@ -23,13 +23,13 @@ MaskedTensor<R> apply(const char* call, Operation operation, A& a, B& b, Join jo
   return wrap<R>(binary({call, operation, dtype_of<Common>, dtype_of<R>}, take(a), take(b), join));
 }
 
-/// Integers are whole already, so they need no kernel and no copy.
+/// Integers are whole already, so they need no kernel. The cast copies only memory that is borrowed.
 template <class T>
 MaskedTensor<T> round_to_whole(const char* call, Operation operation, MaskedTensor<T>& x) {
   if constexpr (Floating<T>) {
     return apply<T>(call, operation, x);
   } else {
-    return wrap<T>(take(x));
+    return wrap<T>(cast_checked(call, take(x), dtype_of<T>));
   }
 }
 
