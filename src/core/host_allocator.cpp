@@ -25,7 +25,6 @@
 namespace mt::detail {
 namespace {
 
-constexpr std::size_t cache_line = 64;
 constexpr std::size_t huge_page = std::size_t{2} << 20;
 
 /// Below this, malloc reuses memory well by itself.

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/storage.hpp"
 #include "core/summary.hpp"
 #include "cpu/covariance_kernels.hpp"
 #include "cpu/pool_kernels.hpp"
@@ -16,6 +17,7 @@
 
 namespace mt::cpu {
 
+using detail::cache_line;
 using detail::DType;
 
 /// The bytes in the widest vector, and so the most lanes that any batch has.

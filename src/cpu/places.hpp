@@ -13,8 +13,6 @@ using detail::Lookup;
 using detail::Triple;
 using detail::Volume;
 
-inline constexpr index_t cache_line = 64;
-
 /// The most elements in a box that is read at once. Its indices, places and values share the first-level cache.
 inline constexpr index_t box_capacity = tile_bytes / sizeof(index_t) / 2;
 

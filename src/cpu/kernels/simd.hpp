@@ -37,8 +37,6 @@ MT_INLINE Batch<T> load(const T* values) {
   return Batch<T>::load_unaligned(values);
 }
 
-inline constexpr index_t cache_line = 64;
-
 /// Asks for the cache line of `values[i]`, which need not exist.
 template <class T>
 MT_INLINE void prefetch(const T* values, index_t i) {
