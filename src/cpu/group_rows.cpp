@@ -163,12 +163,6 @@ class Worker {
   bool flags_[span];
 };
 
-/// Part `index` of `parts` nearly equal ones.
-Interval part_of(index_t size, index_t parts, index_t index) {
-  const auto start = [&](index_t part) { return size / parts * part + std::min(part, size % parts); };
-  return {start(index), start(index + 1)};
-}
-
 /// Equal stretches of memory. Each ends with a gap that keeps threads from prefetching each other's cache lines.
 class Slots {
  public:

@@ -90,7 +90,7 @@ class Room {
  public:
   Room(const Lines& lines, bool with_positions, index_t threads, index_t group)
       // A cache line more, or lines whose length is a power of two would evict each other.
-      : pitch_((divide_up(lines.along.size(), widest_vector) * widest_vector) + widest_vector / sizeof(Key)),
+      : pitch_(round_up(lines.along.size(), widest_vector) + widest_vector / sizeof(Key)),
         group_(group),
         size_(threads * (group + 1) * pitch_),
         with_positions_(with_positions),

@@ -49,10 +49,12 @@ class Crew {
   /// Calls `function(chunk, begin, end)` for each chunk.
   template <class Function>
   void run(const Function& function) const {
-    const auto start = [&](index_t chunk) { return size_ / chunks_ * chunk + std::min(chunk, size_ % chunks_); };
     if (chunks_ == 1) return function(0, 0, size_);
     parallel_for(chunks_, size_, [&](index_t begin, index_t end) {
-      for (index_t chunk = begin; chunk < end; ++chunk) function(chunk, start(chunk), start(chunk + 1));
+      for (index_t chunk = begin; chunk < end; ++chunk) {
+        const math::Interval part = part_of(size_, chunks_, chunk);
+        function(chunk, part.begin, part.end);
+      }
     });
   }
 

@@ -12,8 +12,6 @@
 
 namespace mt::cpu {
 
-inline index_t round_up(index_t size, index_t multiple) { return math::divide_up(size, multiple) * multiple; }
-
 /// How much of the first `rows` by `columns` of a matrix of flags is true.
 Coverage coverage_of(const detail::Matrix& flags, index_t rows, index_t columns);
 

@@ -209,7 +209,7 @@ void CpuBackend::reduce(const ReduceJob& job) {
 
   // Tasks go chunk by chunk, so that those of one thread lie near each other in memory.
   const index_t tasks = chunks * kept.count();
-  const index_t task_bytes = math::divide_up(kept.full_size() * kernel.state_bytes, widest_vector) * widest_vector;
+  const index_t task_bytes = round_up(kept.full_size() * kernel.state_bytes, widest_vector);
   const detail::Plane partial = allocate_bytes(job.call, allocator(), tasks * task_bytes);
   const auto states_of = [&](index_t task) { return partial.pointer + task * task_bytes; };
   parallel_for(tasks, elements, [&](index_t begin, index_t end) {

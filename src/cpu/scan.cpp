@@ -252,7 +252,7 @@ void CpuBackend::scan(const ScanJob& job) {
   const index_t possible = possible_chunks(job.length, tiles.full_size());
   if (plan.is_whole || tiles.count() >= enough_tiles || possible < 2) return scan_whole_lines(job, plan, tiles);
   const index_t chunks = std::min(wanted_tasks / tiles.count(), possible);
-  scan_in_chunks(job, plan, tiles, divide_up(job.length, chunks * plan.stretch) * plan.stretch);
+  scan_in_chunks(job, plan, tiles, round_up(divide_up(job.length, chunks), plan.stretch));
 }
 
 }  // namespace mt::cpu

@@ -1,20 +1,18 @@
 // Softmax of rows that are longer than a tile. Each thread has room for one, where its weights wait for their total.
 #include <algorithm>
 
-#include "cpu/backend.hpp"
+#include "core/storage.hpp"
 #include "cpu/parallel.hpp"
 #include "cpu/scan.hpp"
-#include "math/window.hpp"
 
 namespace mt::cpu {
 
 using detail::ScanJob;
-using math::divide_up;
 
 void softmax_of_rows(const ScanJob& job, const ScanKernels& kernel) {
   const Tiling lines(job.lines, 1);
   const index_t bytes = size_of(kernel.element);
-  const index_t pitch = divide_up(job.length, widest_vector) * widest_vector;
+  const index_t pitch = round_up(job.length, widest_vector);
   const index_t shares = std::min<index_t>(lines.count(), thread_limit());
   const detail::Plane memory = allocate_bytes(job.call, detail::host_allocator(), shares * pitch * (bytes + 1));
   const index_t out_step = job.steps[ScanJob::out_operand];

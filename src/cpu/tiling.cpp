@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "math/window.hpp"
-
 namespace mt::cpu {
 namespace {
 

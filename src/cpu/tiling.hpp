@@ -1,10 +1,21 @@
 // Cutting a planned loop into tiles that fit the first-level cache.
 #pragma once
 
+#include <algorithm>
+
 #include "core/loop.hpp"
+#include "math/window.hpp"
 #include "mt/element.hpp"
 
 namespace mt::cpu {
+
+inline index_t round_up(index_t size, index_t multiple) { return math::divide_up(size, multiple) * multiple; }
+
+/// Part `index` of `parts` nearly equal ones.
+inline math::Interval part_of(index_t size, index_t parts, index_t index) {
+  const auto start = [&](index_t part) { return size / parts * part + std::min(part, size % parts); };
+  return {start(index), start(index + 1)};
+}
 
 /// The elements of one plane that a tile covers, in the tile's row-major order.
 struct Region {
