@@ -1,5 +1,4 @@
 // Gathering: whole rows where one index names each, and otherwise element by element.
-#include <algorithm>
 #include <cstring>
 
 #include "core/dtype.hpp"

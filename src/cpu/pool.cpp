@@ -1,7 +1,6 @@
 // Pooling. For a piece of a row of windows, the rows that they cover are reduced to one row of cells, and then the taps
 // of each window along it. So a window of k by k costs 2k steps, and nothing leaves the first-level cache in between.
 #include <algorithm>
-#include <cstdint>
 #include <limits>
 
 #include "core/dtype.hpp"

@@ -1,6 +1,5 @@
 // Covariance kernels. A variable is packed as deviations from its own mean, which is nearly always near enough to its
 // mean over the observations that it shares with another. A pair for which it is not is done again, in double.
-#include <cstring>
 
 #include "cpu/kernels/batch_lanes.hpp"
 #include "cpu/kernels/entries.hpp"

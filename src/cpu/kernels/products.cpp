@@ -1,8 +1,6 @@
 // The register-blocked product of two tiles, and the steps around it.
 #include "math/products.hpp"
 
-#include <cstring>
-
 #include "cpu/kernels/batch_lanes.hpp"
 #include "cpu/kernels/entries.hpp"
 
