@@ -6,6 +6,8 @@
 
 #include "core/dtype.hpp"
 #include "math/accumulators.hpp"
+#include "math/moments.hpp"
+#include "math/product_accumulators.hpp"
 #include "mt/reductions.hpp"
 
 namespace mt::math {

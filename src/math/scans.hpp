@@ -11,6 +11,7 @@
 
 #include "core/dtype.hpp"
 #include "math/accumulators.hpp"
+#include "math/product_accumulators.hpp"
 #include "mt/scans.hpp"
 
 namespace mt::math {

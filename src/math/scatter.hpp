@@ -10,8 +10,8 @@
 
 #include "core/dtype.hpp"
 #include "core/index_jobs.hpp"
-#include "math/accumulators.hpp"
 #include "math/division.hpp"
+#include "math/product_accumulators.hpp"
 
 namespace mt::math {
 

@@ -4,7 +4,7 @@
 
 #include "core/dtype.hpp"
 #include "core/layout.hpp"
-#include "math/accumulators.hpp"
+#include "math/moments.hpp"
 #include "mt/create.hpp"
 #include "mt/masks.hpp"
 #include "ops/operands.hpp"
