@@ -29,6 +29,7 @@ core_library = static_library(
     'cpu/covariance.cpp',
     'cpu/dispatch.cpp',
     'cpu/fold.cpp',
+    'cpu/fold_plan.cpp',
     'cpu/gather.cpp',
     'cpu/group_rows.cpp',
     'cpu/groups.cpp',

@@ -4,12 +4,12 @@
 #include <array>
 #include <cstdlib>
 #include <span>
-#include <tuple>
 #include <utility>
 
 #include "core/dtype.hpp"
 #include "cpu/backend.hpp"
 #include "cpu/fold_kernels.hpp"
+#include "cpu/fold_plan.hpp"
 #include "cpu/parallel.hpp"
 #include "cpu/staging.hpp"
 
@@ -33,70 +33,14 @@ constexpr auto all_specified = [] {
   return flags;
 }();
 
-/// A run of slots shorter than this costs more to set up than to add.
-constexpr index_t shortest_run = 8;
-
 /// Runs are added together if their ends differ by no more than this. Cells that only some of them reach are slow.
 constexpr index_t widest_fringe = 16;
-
-struct Offsets {
-  index_t data;
-  index_t mask;
-};
-
-/// The blocks or the taps of one axis.
-struct Series {
-  index_t count;
-  index_t cell_step;
-  Offsets memory_step;
-};
-
-/// The axis along which lines of cells lie. Its slots are taken as one run of `inner` for each of `outer`.
-struct Line {
-  int axis;
-  Series outer;
-  Series inner;
-};
-
-Line line_along(const FoldJob& job, int axis) {
-  const math::WindowAxis& along = job.axes[axis];
-  const Series blocks{along.blocks, along.stride, {job.data.block_strides[axis], job.mask.block_strides[axis]}};
-  const Series taps{along.kernel, along.dilation, {job.data.tap_strides[axis], job.mask.tap_strides[axis]}};
-  const bool are_taps_denser = std::abs(taps.memory_step.data) < std::abs(blocks.memory_step.data);
-  const bool are_both_long = std::min(taps.count, blocks.count) >= shortest_run;
-  return (are_both_long ? are_taps_denser : taps.count > blocks.count) ? Line{axis, blocks, taps}
-                                                                       : Line{axis, taps, blocks};
-}
-
-/// The innermost axis whose runs are long enough, or else the one with the longest.
-Line choose_line(const FoldJob& job) {
-  Line best = line_along(job, window_rank - 1);
-  for (int axis = window_rank - 2; axis >= 0 && best.inner.count < shortest_run; --axis) {
-    const Line line = line_along(job, axis);
-    if (line.inner.count > best.inner.count) best = line;
-  }
-  return best;
-}
-
-/// The other axes, in the order in which lines advance: first the one whose slots lie closest, and so may share cache
-/// lines.
-std::array<int, window_rank - 1> axes_across(const FoldJob& job, int line_axis) {
-  std::array<int, window_rank - 1> axes{};
-  for (int axis = window_rank - 1, i = 0; axis >= 0; --axis) {
-    if (axis != line_axis) axes[i++] = axis;
-  }
-  const auto distance = [&](int axis) {
-    return std::tuple(job.axes[axis].cells == 1, detail::spacing(job.data.block_strides[axis]), -axis);
-  };
-  std::ranges::sort(axes, {}, distance);
-  return axes;
-}
 
 /// Folds one piece at a time. A run lands on every `cell_step`-th cell, so the sums are kept in that many phases, each
 /// of which holds such cells side by side.
 class Worker {
  public:
-  Worker(const FoldJob& job, const Line& line, bool stream)
+  Worker(const FoldJob& job, const FoldLine& line, bool stream)
       : job_(job),
         line_(line),
         across_(axes_across(job, line.axis)),
@@ -244,7 +188,7 @@ class Worker {
   static constexpr index_t room = 2 * piece_cells + widest_vector;
 
   const FoldJob& job_;
-  const Line& line_;
+  const FoldLine& line_;
   std::array<int, window_rank - 1> across_;
   Offsets line_step_;
   DType dtype_;
@@ -277,7 +221,7 @@ class Worker {
 }  // namespace
 
 void CpuBackend::fold(const FoldJob& job) {
-  const Line line = choose_line(job);
+  const FoldLine line = choose_line(job);
   const index_t length = job.axes[line.axis].cells;
   const index_t pieces = math::divide_up(length, piece_cells);
   index_t cells = 1;
