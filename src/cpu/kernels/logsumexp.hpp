@@ -3,15 +3,11 @@
 #pragma once
 
 #include "cpu/kernels/reducer.hpp"
-#include "cpu/kernels/scan_rows.hpp"
-#include "math/softmax.hpp"
+#include "cpu/kernels/weights.hpp"
 #include "math/summaries.hpp"
 
 namespace mt::cpu::MT_ISA {
 namespace {  // NOLINT(cert-dcl59-cpp, misc-anonymous-namespace-in-header): as in reducer.hpp
-
-/// Batches in a step. Their weights are added in their own type, where each can cost half an ulp.
-constexpr index_t batches_in_step = 8;
 
 template <class T>
 struct Weigher {
@@ -32,13 +28,9 @@ struct Weigher {
     MT_INLINE static V bounded(V x) { return math::at_most(x, V(-math::least_finite<T>)); }
 
     MT_INLINE void move_origin(V largest) {
-      const Wide before = Wide::of(bounded(origin));
+      const V before = bounded(origin);
       origin = math::at_least(origin, largest);
-      const Wide after = Wide::of(bounded(origin));
-      for (int i = 0; i < Wide::count; ++i) {
-        if (xsimd::all(total.batches[i] == Batch<double>(0))) continue;
-        total.batches[i] = math::reweighed(total.batches[i], before.batches[i], after.batches[i]);
-      }
+      reweigh(total, before, bounded(origin));
     }
 
     /// Takes in `read(0)` to `read(Size - 1)`. Along a row, all lanes keep the same origin.
@@ -63,8 +55,7 @@ struct Weigher {
       V sum(0);
 #pragma GCC unroll 8
       for (index_t i = 0; i < Size; ++i) sum += math::softmax_weight(logits[i] - base);
-      const Wide widened = Wide::of(sum);
-      for (int i = 0; i < Wide::count; ++i) total.batches[i] += widened.batches[i];
+      add_to(total, Wide::of(sum));
     }
   };
 
@@ -98,11 +89,11 @@ struct Weigher {
   [[gnu::flatten]] static State weigh_row(const Block& block, index_t index) {
     const Row row(block, index);
     const index_t size = block.columns;
-    constexpr index_t step = batches_in_step * width;
+    constexpr index_t step = weights_in_sum * width;
     Run run;
     index_t first = 0;
     for (; first + step <= size; first += step) {
-      run.template add<true, batches_in_step>([&](index_t i) {
+      run.template add<true, weights_in_sum>([&](index_t i) {
         look_ahead<Masked, false>(block, index, first + i * width);
         return row.template whole<Masked>(first + i * width);
       });
