@@ -11,7 +11,8 @@ if host_machine.cpu_family() == 'x86_64'
     'avx512': avx2_flags + ['-mavx512f', '-mavx512cd', '-mavx512dq', '-mavx512bw', '-mavx512vl'] + avx512_quiet_args,
   }
 else
-  instruction_set_flags = {'baseline': []}
+  # On AArch64, GCC notes each struct of vectors that it passes differently from GCC 9. None crosses the table.
+  instruction_set_flags = {'baseline': cpp.get_supported_arguments('-Wno-psabi')}
 endif
 
 instruction_sets = []
