@@ -196,7 +196,7 @@ void reduce_rows_by(const GroupJob& job, const ReduceKernels& kernel) {
   const index_t cuts = chunks * shares;
   const index_t tasks = rows.count() * cuts;
 
-  // Threads may not allocate, so the tasks are dealt to teams that have their memory already: one for each thread, or
+  // Memory is allocated once, so the tasks are dealt to teams that have their memory already: one for each thread, or
   // where that memory is small, enough to even out busy cores.
   const index_t teams = std::min(job.groups <= most_group_outputs ? std::max(threads, wanted_tasks) : threads, tasks);
   const index_t most_groups = math::divide_up(job.groups, shares);

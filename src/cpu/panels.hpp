@@ -1,9 +1,7 @@
 // From matrices of any layout and type to the panels that product kernels read, and the memory that holds those.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
-#include <exception>
 
 #include "core/product_jobs.hpp"
 #include "core/storage.hpp"
@@ -68,18 +66,11 @@ void run_tasks(index_t count, double products, const MakeWorker& make_worker) {
   constexpr double products_per_element = 4;
   constexpr double most_elements = 0x1p60;
   const double elements = products / products_per_element;
-  std::exception_ptr failure;
-  std::atomic_flag has_failed;
   parallel_for(count, static_cast<index_t>(elements < most_elements ? elements : most_elements),
                [&](index_t begin, index_t end) {
-                 try {
-                   auto worker = make_worker();
-                   for (index_t task = begin; task < end; ++task) worker(task);
-                 } catch (...) {
-                   if (!has_failed.test_and_set()) failure = std::current_exception();
-                 }
+                 auto worker = make_worker();
+                 for (index_t task = begin; task < end; ++task) worker(task);
                });
-  if (failure) std::rethrow_exception(failure);
 }
 
 /// The product of some extents, which may be too large for an integer.
