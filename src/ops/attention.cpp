@@ -9,6 +9,7 @@
 #include "core/layout.hpp"
 #include "mt/products.hpp"
 #include "mt/views.hpp"
+#include "ops/arguments.hpp"
 #include "ops/matrices.hpp"
 #include "ops/operands.hpp"
 #include "ops/runtime.hpp"
@@ -120,6 +121,7 @@ bool add_condition(AttentionJob& job, const Matrices& condition) {
 }  // namespace
 
 Tensor attention(Tensor query, Tensor key, Tensor value, const AttentionArguments& arguments) {
+  check_enumerator(call, "a Causal", arguments.causal, Causal::bottom_right);
   check_operands(query, key, value);
   const Heads heads = match_heads(query, key, value);
   AttentionJob job{};

@@ -9,6 +9,7 @@
 #include "math/operations.hpp"
 #include "mt/create.hpp"
 #include "mt/logic.hpp"
+#include "ops/arguments.hpp"
 #include "ops/operands.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/runtime.hpp"
@@ -57,6 +58,7 @@ Plane joined_mask(const Frame& frame, const Signature& signature, Tensor& a, Ten
     return either(frame, std::move(a.mask), std::move(b.mask));
   }
   if (join == Join::both) return both(frame, std::move(a.mask), std::move(b.mask));
+  check_enumerator(frame.call, "a Join", join, Join::same);
   if (const index_t differing = count_true(frame, mismatches(frame, a.mask, b.mask)); differing != 0) {
     fail<ValueError>(frame.call, "Join::same needs equal masks, but they differ in ", differing, " of the ",
                      frame.size(), " elements of shape ", frame.shape);

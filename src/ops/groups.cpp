@@ -8,6 +8,7 @@
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "mt/create.hpp"
+#include "ops/arguments.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/reductions.hpp"
 #include "ops/runtime.hpp"

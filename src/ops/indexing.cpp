@@ -10,6 +10,7 @@
 #include "core/layout.hpp"
 #include "core/value.hpp"
 #include "mt/create.hpp"
+#include "ops/arguments.hpp"
 #include "ops/operands.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/runtime.hpp"
@@ -196,10 +197,9 @@ class WritablePart {
 
 void check_mode(const char* call, ScatterMode mode, DType dtype) {
   constexpr std::array names = {"update", "add", "sub", "mul", "div", "min", "max", "mean"};
-  const auto number = static_cast<std::size_t>(mode);
-  if (number >= names.size()) fail<ValueError>(call, number, " is not a ScatterMode");
+  check_enumerator(call, "a ScatterMode", mode, ScatterMode::mean);
   if (dtype == DType::boolean && mode != ScatterMode::update && mode != ScatterMode::min && mode != ScatterMode::max) {
-    fail<ValueError>(call, "mode ", names[number],
+    fail<ValueError>(call, "mode ", names[static_cast<std::size_t>(mode)],
                      " is arithmetic, which bool tensors lack; use max for 'or' and min for 'and', or cast first");
   }
 }

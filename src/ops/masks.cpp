@@ -10,6 +10,7 @@
 #include "core/value.hpp"
 #include "mt/create.hpp"
 #include "mt/views.hpp"
+#include "ops/arguments.hpp"
 #include "ops/operands.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/steps.hpp"
@@ -80,7 +81,7 @@ Tensor where(const char* call, DType dtype, Tensor condition, Operand if_true, O
 
 Tensor sequence_mask(Tensor lengths, index_t max_length) {
   const char* call = "sequence_mask";
-  if (max_length < 0) fail<ValueError>(call, "max_length is ", max_length, ", but cannot be negative");
+  check_not_negative(call, "max_length", max_length);
   checked_size(call, with_inserted(lengths.shape, lengths.shape.size(), max_length));
   const DType common = lengths.dtype == DType::uint64 ? DType::uint64 : DType::int64;
   Tensor positions = arange(call, common, max_length, lengths.device);

@@ -10,6 +10,7 @@
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "mt/create.hpp"
+#include "ops/arguments.hpp"
 #include "ops/operands.hpp"
 #include "ops/reductions.hpp"
 #include "ops/runtime.hpp"

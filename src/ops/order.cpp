@@ -8,6 +8,7 @@
 #include "core/layout.hpp"
 #include "core/order_jobs.hpp"
 #include "mt/create.hpp"
+#include "ops/arguments.hpp"
 #include "ops/planes.hpp"
 #include "ops/reductions.hpp"
 
@@ -38,6 +39,7 @@ Plane from_lines(const Frame& frame, std::size_t axis, Plane plane, DType dtype)
 enum class Wanted : std::uint8_t { values, indices, both };
 
 Sorted first_in_order(const char* call, const Tensor& x, std::size_t axis, index_t k, Order order, Wanted wanted) {
+  check_enumerator(call, "an Order", order, Order::descending);
   Frame frame = frame_of(call, x);
   frame.shape[axis] = k;
   if (frame.size() == 0 || is_all_false(x.mask)) {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "mt/create.hpp"
 #include "mt/reductions.hpp"
+#include "ops/arguments.hpp"
 
 namespace mt::detail {
 
@@ -21,10 +21,6 @@ index_t fewest_values(const char* call, Reduction reduction, const VarianceOptio
     case Reduction::any: return options.min_count;
     default: return std::max(options.min_count, std::min(options.ddof, max_elements) + 1);
   }
-}
-
-void check_not_negative(const char* call, const char* name, index_t value) {
-  if (value < 0) fail<ValueError>(call, name, " is ", value, ", but cannot be negative");
 }
 
 Tensor reduce(const ReduceRequest& request, const Tensor& x, const Axes& axes) {

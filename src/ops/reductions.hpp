@@ -17,9 +17,6 @@ struct ReduceRequest {
   const Tensor* weights = nullptr;  ///< of the input's shape; its mask is all true unless the input's is in memory
 };
 
-/// Throws a ValueError if the option called `name` is negative.
-void check_not_negative(const char* call, const char* name, index_t value);
-
 /// The fewest specified values that give a result. Throws if an option is negative.
 index_t fewest_values(const char* call, Reduction reduction, const VarianceOptions& options);
 

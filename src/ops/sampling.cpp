@@ -12,6 +12,7 @@
 #include "mt/masks.hpp"
 #include "mt/scans.hpp"
 #include "mt/views.hpp"
+#include "ops/arguments.hpp"
 #include "ops/operands.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/runtime.hpp"
@@ -71,7 +72,7 @@ Tensor keep_largest(const char* call, Tensor logits, int axis, std::optional<dou
 Tensor keep_top_k(Tensor logits, index_t k, int axis) {
   const char* call = "keep_top_k";
   const std::size_t along = resolve_axis(call, axis, logits.shape);
-  if (k < 0) fail<ValueError>(call, "k is ", k, ", but cannot be negative");
+  check_not_negative(call, "k", k);
   if (k >= logits.shape[along]) return logits;
   const Frame frame = frame_of(call, logits);
   if (k == 0) return frame.tensor(logits.dtype, std::move(logits.data), frame.constant(0));

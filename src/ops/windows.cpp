@@ -6,6 +6,7 @@
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "ops/arguments.hpp"
 #include "ops/planes.hpp"
 #include "ops/views.hpp"
 #include "ops/window_geometry.hpp"
@@ -19,8 +20,8 @@ using math::WindowAxis;
 template <class Describe>
 Tensor run_fold(const Frame& frame, const Tensor& x, const WindowAxes& axes, FoldMode mode, WindowOptions options,
                 const Describe& describe) {
-  if (options.min_count < 0)
-    fail<ValueError>(frame.call, "min_count is ", options.min_count, ", but cannot be negative");
+  check_enumerator(frame.call, "a FoldMode", mode, FoldMode::strict);
+  check_not_negative(frame.call, "min_count", options.min_count);
   const DType result = is_floating(x.dtype) ? x.dtype : DType::float64;
   Plane data = frame.allocate(result);
   Plane mask = frame.allocate(DType::boolean);

@@ -1,0 +1,19 @@
+// Checks of the plain arguments that several families of operations take.
+#pragma once
+
+#include "core/fail.hpp"
+
+namespace mt::detail {
+
+/// Throws a ValueError if the argument called `name` is negative.
+inline void check_not_negative(const char* call, const char* name, index_t value) {
+  if (value < 0) fail<ValueError>(call, name, " is ", value, ", but cannot be negative");
+}
+
+/// Throws a ValueError if `value` is past the `last` enumerator of its type, which is named with an article.
+template <class Enum>
+void check_enumerator(const char* call, const char* type, Enum value, Enum last) {
+  if (value > last) fail<ValueError>(call, static_cast<int>(value), " is not ", type);
+}
+
+}  // namespace mt::detail
