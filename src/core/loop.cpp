@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <limits>
 
 namespace mt::detail {
 
@@ -19,9 +18,7 @@ Loop plan_loop(const Shape& shape, std::initializer_list<const Shape*> operands,
     return strides == nullptr ? 0 : (*strides)[axis];
   };
   // A broadcast axis goes outermost, so that the inner loop does move through memory.
-  const auto distance = [&](std::size_t axis) {
-    return stride(0, axis) == 0 ? std::numeric_limits<index_t>::max() : std::abs(stride(0, axis));
-  };
+  const auto distance = [&](std::size_t axis) { return spacing(stride(0, axis)); };
 
   std::array<std::size_t, max_rank> order{};
   std::size_t count = 0;

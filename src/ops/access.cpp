@@ -146,12 +146,8 @@ void assign(Tensor& x, const std::vector<Slice>& region, Operand values) {
   if (frame.size() == 0) return;
   const Writes writes = prepare_write(frame.call, x, source.mask);
   const Tensor target = slice(frame.call, x, region);
-  const auto write = [&](const Plane& out, const Plane& input, DType dtype) {
-    const CopyJob job = plan_copy(frame.shape, out.pointer, out.strides, input, dtype);
-    frame.backend().copy({&job, 1});
-  };
-  if (writes.data) write(target.data, source.data, x.dtype);
-  if (writes.mask) write(target.mask, source.mask, DType::boolean);
+  if (writes.data) copy_into(frame, target.data, source.data, x.dtype);
+  if (writes.mask) copy_into(frame, target.mask, source.mask, DType::boolean);
 }
 
 }  // namespace mt::detail

@@ -35,8 +35,7 @@ Tensor ramp(const char* call, DType dtype, double first, double last, index_t si
 /// Only the distinct elements travel: a broadcast plane is as small on the other side.
 Plane moved_plane(const Frame& from, Device device, const Plane& plane, DType dtype) {
   if (is_constant(plane)) return plane;
-  const Plane* const planes[] = {&plane};
-  const Frame here{from.call, from.device, compact_shape(from.shape, planes)};
+  const Frame here{from.call, from.device, compact_shape(from.shape, {&plane})};
   const Frame there{from.call, device, here.shape};
   const Plane dense = dense_plane(here, plane, dtype);
   Plane moved = there.allocate(dtype);
@@ -80,9 +79,8 @@ Tensor eye(DType dtype, index_t n, Device device) {
   Tensor x = full("eye", dtype, {n, n}, 0, device);
   if (n == 0) return x;
   const Frame diagonal{"eye", device, {n}};
-  const CopyJob job =
-      plan_copy(diagonal.shape, x.data.pointer, {n + 1}, diagonal.constant(to_element("eye", 1, dtype)), dtype);
-  diagonal.backend().copy({&job, 1});
+  const Plane places{.buffer = {}, .pointer = x.data.pointer, .strides = {n + 1}};
+  copy_into(diagonal, places, diagonal.constant(to_element("eye", 1, dtype)), dtype);
   return x;
 }
 

@@ -151,8 +151,7 @@ Tensor gathered(const Indexing& indexing, Tensor x, Tensor indices, std::size_t 
   const std::size_t axis = indexing.axis;
   Plane line_mask = x.mask;
   line_mask.strides = spliced(x.mask.strides, axis, repeated(count, 0));
-  const Plane* const planes[] = {&line_mask, &indices.data, &indices.mask};
-  const Shape compact = compact_shape(frame.shape, planes);
+  const Shape compact = compact_shape(frame.shape, {&line_mask, &indices.data, &indices.mask});
   const bool varies_along_axis = x.shape[axis] > 1 && x.mask.strides[axis] != 0;
   if (varies_along_axis && compact == frame.shape) return run_gather(indexing, x, indices, count, false);
 
@@ -181,10 +180,7 @@ class WritablePart {
 
   /// The whole plane, with what was written.
   Plane finish() {
-    if (dense_.pointer != plane_.pointer) {
-      const CopyJob job = plan_copy(part_.shape, plane_.pointer, plane_.strides, dense_, dtype_);
-      part_.backend().copy({&job, 1});
-    }
+    if (dense_.pointer != plane_.pointer) copy_into(part_, plane_, dense_, dtype_);
     return std::move(plane_);
   }
 

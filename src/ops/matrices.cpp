@@ -56,8 +56,7 @@ index_t pop_batch_axis(Batches& batches) {
 }
 
 Tensor any_specified(const char* call, const Tensor& x, int axis) {
-  const Plane* const planes[] = {&x.mask};
-  const Frame frame{call, x.device, compact_shape(x.shape, planes)};
+  const Frame frame{call, x.device, compact_shape(x.shape, {&x.mask})};
   Tensor flags = frame.tensor(DType::boolean, x.mask, frame.all_true());
   if (extent(flags, axis) == 1) return flags;
   return reduce(call, Reduction::any, flags, DType::boolean, axis, {.min_count = 0, .keepdims = true});
@@ -65,8 +64,7 @@ Tensor any_specified(const char* call, const Tensor& x, int axis) {
 
 Tensor converted(const char* call, Tensor x, DType dtype) {
   if (x.dtype == dtype) return x;
-  const Plane* const planes[] = {&x.data, &x.mask};
-  const Frame frame{call, x.device, compact_shape(x.shape, planes)};
+  const Frame frame{call, x.device, compact_shape(x.shape, {&x.data, &x.mask})};
   x.data = spread(convert_plane(frame, dtype, {x.data, x.dtype}, x.mask), frame.shape);
   x.dtype = dtype;
   return x;

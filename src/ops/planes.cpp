@@ -73,11 +73,14 @@ CopyJob plan_copy(const Shape& shape, std::byte* out, const Shape& out_strides, 
   return {plan_loop(shape, {&out_strides, &input.strides}, Traversal::memory), out, source_of(input, dtype)};
 }
 
+void copy_into(const Frame& frame, const Plane& out, const Plane& input, DType dtype) {
+  const CopyJob job = plan_copy(frame.shape, out.pointer, out.strides, input, dtype);
+  frame.backend().copy({&job, 1});
+}
+
 Plane copy_plane(const Frame& frame, const Plane& plane, DType dtype) {
   Plane out = frame.allocate(dtype);
-  if (frame.size() == 0) return out;
-  const CopyJob job = plan_copy(frame.shape, out.pointer, out.strides, plane, dtype);
-  frame.backend().copy({&job, 1});
+  if (frame.size() > 0) copy_into(frame, out, plane, dtype);
   return out;
 }
 
@@ -86,8 +89,7 @@ Plane dense_plane(const Frame& frame, const Plane& plane, DType dtype) {
 }
 
 Plane compact_copy(const Frame& frame, const Plane& plane, DType dtype) {
-  const Plane* const planes[] = {&plane};
-  const Frame compact{frame.call, frame.device, compact_shape(frame.shape, planes)};
+  const Frame compact{frame.call, frame.device, compact_shape(frame.shape, {&plane})};
   return spread(copy_plane(compact, plane, dtype), compact.shape);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <initializer_list>
 #include <span>
 
 #include "core/backend.hpp"
@@ -65,11 +66,17 @@ Shape result_strides(const Shape& shape, const Inputs& inputs, StridesOf strides
 
 /// `shape` with extent 1 along each axis that all of `planes` are broadcast over.
 Shape compact_shape(const Shape& shape, std::span<const Plane* const> planes);
+inline Shape compact_shape(const Shape& shape, std::initializer_list<const Plane*> planes) {
+  return compact_shape(shape, std::span(planes));
+}
 
 /// Gives a plane that was made for `compact` stride 0 along the axes that it does not span.
 Plane spread(Plane plane, const Shape& compact);
 
 CopyJob plan_copy(const Shape& shape, std::byte* out, const Shape& out_strides, const Plane& input, DType dtype);
+
+/// Copies `input` to the elements of `out`, over a frame that is not empty. It allocates nothing.
+void copy_into(const Frame& frame, const Plane& out, const Plane& input, DType dtype);
 
 /// A row-major copy in fresh memory.
 Plane copy_plane(const Frame& frame, const Plane& plane, DType dtype);

@@ -48,8 +48,7 @@ ProductJob plan_product(const Frame& frame, const Tensor& a, const Tensor& b, Ta
 /// The mask of `x` as a tensor's mask and its data too, with extent 1 along each axis but `depth_axis` that it is
 /// broadcast over.
 Tensor compact_mask(const Tensor& x, std::size_t depth_axis) {
-  const Plane* const planes[] = {&x.mask};
-  Shape shape = compact_shape(x.shape, planes);
+  Shape shape = compact_shape(x.shape, {&x.mask});
   shape[depth_axis] = x.shape[depth_axis];
   return {DType::boolean, x.device, std::move(shape), x.mask, x.mask};
 }
