@@ -1,4 +1,5 @@
 // Reading and writing elements.
+#include <optional>
 #include <utility>
 
 #include "core/dtype.hpp"
@@ -53,21 +54,34 @@ Bits read_value(const char* call, const Tensor& x, const Shape& position, const 
   return read(call, x.device, x.data, x.dtype, position);
 }
 
-/// Which planes a write has to touch.
+/// Which planes a write has to touch, and the copies that its target must take first.
 struct Writes {
   bool data;
   bool mask;
+  std::optional<Plane> data_copy;
+  std::optional<Plane> mask_copy;
+
+  void give_copies_to(Tensor& x) noexcept {
+    if (data_copy) x.data = *std::move(data_copy);
+    if (mask_copy) x.mask = *std::move(mask_copy);
+  }
 };
 
-/// Gives `x` its own copy of each plane that `new_mask` and its values will change, and of borrowed data in any case:
-/// whether its owner's writes still show must not depend on the value written. No element changes, so a throw here
-/// leaves `x` as it was.
-Writes prepare_write(const char* call, Tensor& x, const Plane& new_mask) {
-  const Writes writes{.data = !is_all_false(new_mask),
-                      .mask = !(is_constant(x.mask) && is_same_plane(x.mask, new_mask))};
-  if (writes.data && !is_writable(x.shape, x.data)) x.data = copy_plane(frame_of(call, x), x.data, x.dtype);
-  if (x.data.buffer.is_borrowed()) x.data = compact_copy(frame_of(call, x), x.data, x.dtype);
-  if (writes.mask && !is_writable(x.shape, x.mask)) x.mask = copy_plane(frame_of(call, x), x.mask, DType::boolean);
+/// Copies each plane that `new_mask` and its values will change, unless `x` may write to it, and borrowed data in any
+/// case: whether its owner's writes still show must not depend on the value written. For the same reason `x` takes no
+/// copy until all memory has been found.
+Writes prepare_write(const char* call, const Tensor& x, const Plane& new_mask) {
+  Writes writes;
+  writes.data = !is_all_false(new_mask);
+  writes.mask = !(is_constant(x.mask) && is_same_plane(x.mask, new_mask));
+  if (writes.data && !is_writable(x.shape, x.data)) {
+    writes.data_copy = copy_plane(frame_of(call, x), x.data, x.dtype);
+  } else if (x.data.buffer.is_borrowed()) {
+    writes.data_copy = compact_copy(frame_of(call, x), x.data, x.dtype);
+  }
+  if (writes.mask && !is_writable(x.shape, x.mask)) {
+    writes.mask_copy = copy_plane(frame_of(call, x), x.mask, DType::boolean);
+  }
   return writes;
 }
 
@@ -131,7 +145,8 @@ void set(Tensor& x, const Shape& position, const Literal& value) {
   const Shape place = resolve(call, x, position);
   const Bits element = to_element(call, value.number, x.dtype);
   const Bits specified = value.kind == Literal::Kind::number ? 1 : 0;
-  const Writes writes = prepare_write(call, x, {.buffer = {}, .strides = {}, .constant = specified});
+  Writes writes = prepare_write(call, x, {.buffer = {}, .strides = {}, .constant = specified});
+  writes.give_copies_to(x);
   const auto write = [&](const Plane& plane, DType dtype, const Bits& bits) {
     backend_of(call, x.device)
         .upload(locate(plane, dtype, place), reinterpret_cast<const std::byte*>(&bits), size_of(dtype));
@@ -144,8 +159,12 @@ void assign(Tensor& x, const std::vector<Slice>& region, Operand values) {
   const Frame frame = frame_of("assign", slice("assign", x, region));
   const Tensor source = detached_values(frame, x, std::move(values));
   if (frame.size() == 0) return;
-  const Writes writes = prepare_write(frame.call, x, source.mask);
-  const Tensor target = slice(frame.call, x, region);
+  Writes writes = prepare_write(frame.call, x, source.mask);
+  // Slicing allocates at high ranks, so `x` is replaced only afterwards.
+  Tensor written = x;
+  writes.give_copies_to(written);
+  const Tensor target = slice(frame.call, written, region);
+  x = std::move(written);
   if (writes.data) copy_into(frame, target.data, source.data, x.dtype);
   if (writes.mask) copy_into(frame, target.mask, source.mask, DType::boolean);
 }
