@@ -98,6 +98,8 @@ void Replacement::inherit_attributes() {
 }
 
 void Replacement::commit() {
+  // Once the file is replaced nothing may throw, and making a path allocates.
+  const std::filesystem::path folder = target_.parent_path();
   inherit_attributes();
   // Without the fsync, a crash could leave the new name on disk ahead of the new contents.
   if (::fsync(descriptor_.number()) != 0 || !descriptor_.close() ||
@@ -105,7 +107,7 @@ void Replacement::commit() {
     give_up(system_message());
   }
   temporary_.clear();
-  synchronize_folder(target_.parent_path());
+  synchronize_folder(folder);
 }
 
 }  // namespace mt::detail::io

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <ctime>
+#include <new>
 
 namespace mt::detail::io {
 namespace {
@@ -69,7 +70,10 @@ std::size_t ZipWriter::write_callback(void* writer, mz_uint64 position, const vo
 void ZipWriter::check(mz_bool succeeded) {
   // Even on success: miniz takes a producer that failed for the end of the member.
   guard_.rethrow();
-  if (succeeded == MZ_FALSE) file_->give_up(mz_zip_get_error_string(mz_zip_get_last_error(&archive_)));
+  if (succeeded != MZ_FALSE) return;
+  const mz_zip_error error = mz_zip_get_last_error(&archive_);
+  if (error == MZ_ZIP_ALLOC_FAILED) throw std::bad_alloc();
+  file_->give_up(mz_zip_get_error_string(error));
 }
 
 }  // namespace mt::detail::io
