@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/dtype.hpp"
+#include "core/layout.hpp"
 #include "io/input_file.hpp"
 #include "io/npy_header.hpp"
 #include "io/zip_reader.hpp"
@@ -18,6 +19,7 @@
 #include "mt/io.hpp"
 #include "mt/reductions.hpp"
 #include "mt/views.hpp"
+#include "ops/steps.hpp"
 
 namespace mt::detail {
 namespace {
@@ -61,12 +63,6 @@ Tensor read_member(io::ZipReader& archive, unsigned index) {
   Tensor x = read_array(member);
   member.verify();
   return x;
-}
-
-bool broadcasts_to(const Shape& from, const Shape& to) {
-  return from.size() <= to.size() &&
-         std::equal(from.begin(), from.end(), to.end() - from.size(),
-                    [](index_t extent, index_t target) { return extent == target || extent == 1; });
 }
 
 /// `data` with a gap wherever `missing`, NumPy's mask, is not zero.
@@ -144,7 +140,9 @@ std::optional<Tensor> cast_exactly(const Tensor& x, DType dtype) {
 
 Tensor convert(Tensor x, DType dtype, const io::Subject& file) {
   if (x.dtype == dtype) return x;
-  if (is_floating(dtype) && (is_floating(x.dtype) || always_fits(x.dtype, dtype))) return cast(std::move(x), dtype);
+  if (is_floating(dtype) && (is_floating(x.dtype) || always_fits(x.dtype, dtype))) {
+    return cast("load", std::move(x), dtype);
+  }
   if (std::optional<Tensor> converted = cast_exactly(x, dtype)) return *std::move(converted);
   io::refuse(file, "holds ", x.dtype, " values that would change as ", dtype, "; load it as ", x.dtype, " and cast it");
 }

@@ -4,11 +4,11 @@
 #include <array>
 #include <charconv>
 #include <cstddef>
-#include <limits>
 #include <optional>
 #include <system_error>
 
 #include "core/dtype.hpp"
+#include "core/layout.hpp"
 
 namespace mt::detail::io {
 namespace {
@@ -148,9 +148,9 @@ std::uint32_t read_preamble(Source& source) {
   return length;
 }
 
-/// Whether byte strides fit an `index_t` for any element type. An empty array has strides too, so zeros count as one.
+/// Whether a tensor can be so large. An empty one has strides too, so zeros count as one.
 bool is_addressable(const Shape& shape) {
-  index_t room = std::numeric_limits<index_t>::max() / size_of(DType::float64);
+  index_t room = max_elements;
   for (const index_t extent : shape) room /= std::max<index_t>(extent, 1);
   return room > 0;
 }
@@ -170,11 +170,7 @@ NpyHeader read_header(Source& source) {
   return header;
 }
 
-std::uint64_t data_bytes(DType dtype, const Shape& shape) {
-  auto bytes = static_cast<std::uint64_t>(size_of(dtype));
-  for (const index_t extent : shape) bytes *= static_cast<std::uint64_t>(extent);
-  return bytes;
-}
+std::uint64_t data_bytes(DType dtype, const Shape& shape) { return product(shape) * size_of(dtype); }
 
 std::string format_header(DType dtype, const Shape& shape) {
   std::string extents;

@@ -1,7 +1,6 @@
 // Saving a tensor as an .npz, a piece at a time, so that no layout or device needs a whole copy.
 #include <algorithm>
 #include <cstddef>
-#include <limits>
 #include <span>
 #include <string>
 #include <utility>
@@ -14,6 +13,7 @@
 #include "mt/create.hpp"
 #include "mt/io.hpp"
 #include "mt/views.hpp"
+#include "ops/steps.hpp"
 
 namespace mt::detail {
 namespace {
@@ -73,12 +73,9 @@ Tensor missing(const Tensor& x) {
 void save(const std::filesystem::path& path, const Tensor& x) {
   const DType dtype = io::saved_type(x.dtype);
   io::Replacement file(path);
-  // A broadcast view can be this large.
-  if (x.size() > std::numeric_limits<index_t>::max() / (size_of(dtype) + 1)) {
-    file.give_up(text("no file can hold a tensor of shape ", x.shape));
-  }
+
   io::ZipWriter archive(file);
-  add_array(archive, "data.npy", dtype, x, [&](Tensor piece) { return cast(std::move(piece), dtype); });
+  add_array(archive, "data.npy", dtype, x, [&](Tensor piece) { return cast("save", std::move(piece), dtype); });
   add_array(archive, "mask.npy", DType::boolean, x, missing);
   archive.finish();
   file.commit();
