@@ -100,15 +100,17 @@ struct Handles {
 Handles& handles(const CublasLibrary& library) {
   static const CublasLibrary* const loaded = &library;
   static Handles* const all = [] {
+    auto* const made = new Handles;
     // For the sake of leak checkers. This runs before cuBLAS's own handlers, which were registered as it loaded.
     static_cast<void>(std::atexit([] {
       const std::scoped_lock lock(handles(*loaded).mutex);
       for (const auto& [ordinal, handle] : std::exchange(handles(*loaded).of_devices, {})) {
+        if (handle == nullptr) continue;
         const CurrentDevice current(ordinal, false);
         loaded->destroy(handle);
       }
     }));
-    return new Handles;
+    return made;
   }();
   return *all;
 }
@@ -154,12 +156,13 @@ bool multiply_with_cublas(CudaBackend& device, const ProductJob& job) {
   const CurrentDevice current(ordinal);
   Handles& all = handles(*library);
   const std::scoped_lock lock(all.mutex);
-  if (!all.of_devices.contains(ordinal)) {
+  // The entry comes first: if making it failed, a new handle would be lost.
+  cublasHandle_t& handle = all.of_devices[ordinal];
+  if (handle == nullptr) {
     cublasHandle_t created = nullptr;
     require(library->create(&created), "starting cuBLAS");
-    all.of_devices[ordinal] = created;
+    handle = created;
   }
-  cublasHandle_t handle = all.of_devices[ordinal];
   // Partial sums of half types would otherwise be rounded to those types.
   require(library->set_math_mode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
           "setting cuBLAS's precision");

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <deque>
+#include <memory>
 
 #include "backend.hpp"
 #include "core/cuda.hpp"
@@ -43,13 +44,13 @@ std::atomic<bool> is_in_use = false;
 /// Never destroyed, so that static tensors may outlive `main`.
 std::deque<CudaBackend>& backends() {
   static auto* const all = [] {
-    std::deque<CudaBackend> made;
-    for (int ordinal = 0; ordinal < census().count; ++ordinal) made.emplace_back(ordinal);
+    auto made = std::make_unique<std::deque<CudaBackend>>();
+    for (int ordinal = 0; ordinal < census().count; ++ordinal) made->emplace_back(ordinal);
     // For the sake of leak checkers. This runs before the runtime's own handler, which was registered earlier.
     static_cast<void>(std::atexit([] {
       for (CudaBackend& each : backends()) each.close();
     }));
-    return new std::deque(std::move(made));
+    return made.release();
   }();
   return *all;
 }
