@@ -15,6 +15,9 @@ static_assert(digit_values == block_threads, "a thread sums the counts of one di
 /// A chunk must outweigh the histogram that it leaves, and two launches for each byte.
 constexpr index_t shortest_chunk = 8192;
 
+/// The histogram of a chunk, or of a line that one warp takes, counts in 32 bits.
+constexpr index_t longest_chunk = index_t{1} << 31;
+
 /// Enough blocks to fill a large device; from this many lines, a warp for each does.
 constexpr index_t wanted_chunks = 1024;
 constexpr index_t enough_lines = 4096;
@@ -236,7 +239,8 @@ MT_KERNEL choose_digits(MT_PARAMETER(LongTask<Key>) task) {
 
 template <class Key>
 void select_long(CudaBackend& device, const KeyLines<Key>& lines, const Goal<Key>& goal) {
-  const Chunks chunks(lines.kept.size, lines.along.size, shortest_chunk, wanted_chunks);
+  const index_t fewest_chunks = lines.kept.size * divide_up(lines.along.size, longest_chunk);
+  const Chunks chunks(lines.kept.size, lines.along.size, shortest_chunk, std::max(wanted_chunks, fewest_chunks));
   const detail::Plane histograms = device.scratch<unsigned>(chunks.count * digit_values);
   const detail::Plane extremes = device.scratch<Extremes<Key>>(chunks.count * block_warps);
   const detail::Plane progress = device.scratch<LineSelection<Key>>(lines.kept.size);
@@ -260,7 +264,9 @@ void select_keys(CudaBackend& device, const KeyLines<Key>& lines, const Goal<Key
   const index_t length = lines.along.size;
   if (length <= 16) return select_short<4>(device, lines, goal);
   if (length <= 1 << most_levels) return select_short<most_levels>(device, lines, goal);
-  if (length > shortest_chunk && lines.kept.size < enough_lines) return select_long(device, lines, goal);
+  if (length > (lines.kept.size < enough_lines ? shortest_chunk : longest_chunk)) {
+    return select_long(device, lines, goal);
+  }
   launch(device, select_in_warps<Key>, lines.kept.size * warp_size, {lines, goal});
 }
 
