@@ -13,9 +13,6 @@ namespace {
 
 using detail::GroupJob;
 
-/// Enough to fill the largest device.
-constexpr index_t wanted_threads = 1 << 18;
-
 /// A thread adds at least this many elements into a state that must then be stored and merged.
 constexpr index_t shortest_run = 64;
 

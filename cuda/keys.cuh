@@ -89,8 +89,6 @@ struct Chunks {
   [[nodiscard]] MT_DEVICE index_t clipped(index_t position) const { return position < length ? position : length; }
 };
 
-MT_DEVICE unsigned earlier_lanes() { return (1U << static_cast<unsigned>(lane_index())) - 1; }
-
 /// Batcher's odd-even merge sort, unrolled so that the items stay in registers.
 template <int Levels, class Item>
 MT_DEVICE void sort_by_network(Item (&items)[1 << Levels]) {

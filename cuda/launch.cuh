@@ -19,6 +19,10 @@ using math::divide_up;
 inline constexpr int warp_size = 32;
 inline constexpr int block_threads = 256;
 
+/// Work is cut until so many threads have some, which fills the largest device. It is not the device's own size, so
+/// that the order of a sum depends on the shapes alone.
+inline constexpr index_t wanted_threads = 1 << 18;
+
 /// The limit of CUDA 12.0 and its drivers. Later compilers accept more without a word.
 inline constexpr std::size_t most_parameter_bytes = 4096;
 

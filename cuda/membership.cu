@@ -89,8 +89,7 @@ MT_KERNEL scan_digits(MT_PARAMETER(Pass) pass) {
 
 MT_KERNEL place_labels(MT_PARAMETER(Pass) pass) {
   const auto place = [&](index_t i, index_t label, int digit, const Digits& digits, index_t next) {
-    const unsigned earlier_lanes = (1U << static_cast<unsigned>(lane_index())) - 1;
-    const index_t rank = from_lane(next, digit) + __popc(digits.lanes_with(digit) & earlier_lanes);
+    const index_t rank = from_lane(next, digit) + __popc(digits.lanes_with(digit) & earlier_lanes());
     if (i >= pass.length) return;
     pass.sorted_labels[rank] = label;
     pass.sorted_positions[rank] = pass.positions == nullptr ? i : pass.positions[i];

@@ -13,9 +13,6 @@ using detail::ProductJob;
 /// empty.
 constexpr index_t thin_extent = 4;
 
-/// Sums are cut into parts until so many threads are at work, which fills the largest device. It is not the device's
-/// own size, so that the order of a sum depends on the shapes alone.
-constexpr index_t busy_threads = index_t{1} << 18;
 constexpr index_t least_products_per_thread = 32;
 constexpr index_t most_parts = 2048;
 
@@ -97,7 +94,7 @@ void run_thin(CudaBackend& device, const ProductJob& job) {
   const index_t depth_step = job.rows >= job.columns ? job.left.data.first.column_step : job.right.data.first.row_step;
   task.group = job.depth >= 2 * warp_size && (depth_step == 1 || sums < warp_size) ? warp_size : 1;
   const index_t wanted =
-      std::min(busy_threads / task.group / sums, job.depth / (least_products_per_thread * task.group));
+      std::min(wanted_threads / task.group / sums, job.depth / (least_products_per_thread * task.group));
   task.part_depth =
       divide_up(divide_up(job.depth, std::clamp<index_t>(wanted, 1, most_parts)), task.group) * task.group;
   task.parts = divide_up(job.depth, task.part_depth);

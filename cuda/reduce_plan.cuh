@@ -9,9 +9,6 @@ namespace reduction {
 
 using detail::Loop;
 
-/// Enough to fill the largest device.
-inline constexpr index_t wanted_threads = 1 << 18;
-
 /// Shorter rows would leave most of such a packet empty. They are taken as columns.
 inline constexpr index_t shortest_row = 32;
 

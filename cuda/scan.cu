@@ -8,9 +8,6 @@ namespace {
 /// Chunks read the input twice, so lines are only cut if they employ fewer threads than this.
 constexpr index_t enough_threads = 1 << 16;
 
-/// Threads to aim for when they are: enough to fill the largest device.
-constexpr index_t wanted_threads = 1 << 18;
-
 /// A thread takes at least this many elements into a state that must then be stored and combined.
 constexpr index_t shortest_run = 32;
 

@@ -98,7 +98,6 @@ struct WalkTask {
 template <class Action>
 MT_KERNEL walk_flags(MT_PARAMETER(WalkTask<Action>) task) {
   const index_t size = task.flags.size;
-  const unsigned earlier_lanes = (1U << static_cast<unsigned>(lane_index())) - 1;
   for (index_t index = warp_index(); index < task.flags.segments; index += warp_count()) {
     index_t next_rank = task.flags.before(index);
     for (index_t start = index * segment; start < (index + 1) * segment && start < size;
@@ -112,7 +111,7 @@ MT_KERNEL walk_flags(MT_PARAMETER(WalkTask<Action>) task) {
 #pragma unroll
       for (int k = 0; k < flags_at_once; ++k) {
         const unsigned votes = start + k * warp_size < size ? __ballot_sync(whole_warp, selected[k]) : 0;
-        ranks[k] = selected[k] ? next_rank + __popc(votes & earlier_lanes) : unselected;
+        ranks[k] = selected[k] ? next_rank + __popc(votes & earlier_lanes()) : unselected;
         next_rank += __popc(votes);
         if (position(k) < size) values[k] = task.action.get(position(k), ranks[k]);
       }

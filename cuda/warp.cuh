@@ -12,6 +12,9 @@ namespace mt::cuda {
 
 inline constexpr unsigned whole_warp = 0xffffffffU;
 
+/// The bits of the lanes before this one, as a ballot has them.
+MT_DEVICE unsigned earlier_lanes() { return (1U << static_cast<unsigned>(lane_index())) - 1; }
+
 /// The threads, as a power of two up to `most`, that give each about `share` of `items`.
 inline int group_shift(index_t items, index_t share, index_t most = warp_size) {
   return std::bit_width(static_cast<std::uint64_t>(std::min(divide_up(items, share), most) - 1));
