@@ -10,6 +10,7 @@
 #include "core/layout.hpp"
 #include "core/value.hpp"
 #include "mt/create.hpp"
+#include "ops/arguments.hpp"
 #include "ops/operands.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/runtime.hpp"
@@ -150,8 +151,7 @@ Tensor gathered(const Indexing& indexing, Tensor x, Tensor indices, std::size_t 
   const std::size_t axis = indexing.axis;
   Plane line_mask = x.mask;
   line_mask.strides = spliced(x.mask.strides, axis, repeated(count, 0));
-  const Plane* const planes[] = {&line_mask, &indices.data, &indices.mask};
-  const Shape compact = compact_shape(frame.shape, planes);
+  const Shape compact = compact_shape(frame.shape, {&line_mask, &indices.data, &indices.mask});
   const bool varies_along_axis = x.shape[axis] > 1 && x.mask.strides[axis] != 0;
   if (varies_along_axis && compact == frame.shape) return run_gather(indexing, x, indices, count, false);
 
@@ -180,10 +180,7 @@ class WritablePart {
 
   /// The whole plane, with what was written.
   Plane finish() {
-    if (dense_.pointer != plane_.pointer) {
-      const CopyJob job = plan_copy(part_.shape, plane_.pointer, plane_.strides, dense_, dtype_);
-      part_.backend().copy({&job, 1});
-    }
+    if (dense_.pointer != plane_.pointer) copy_into(part_, plane_, dense_, dtype_);
     return std::move(plane_);
   }
 
@@ -196,10 +193,9 @@ class WritablePart {
 
 void check_mode(const char* call, ScatterMode mode, DType dtype) {
   constexpr std::array names = {"update", "add", "sub", "mul", "div", "min", "max", "mean"};
-  const auto number = static_cast<std::size_t>(mode);
-  if (number >= names.size()) fail<ValueError>(call, number, " is not a ScatterMode");
+  check_enumerator(call, "a ScatterMode", mode, ScatterMode::mean);
   if (dtype == DType::boolean && mode != ScatterMode::update && mode != ScatterMode::min && mode != ScatterMode::max) {
-    fail<ValueError>(call, "mode ", names[number],
+    fail<ValueError>(call, "mode ", names[static_cast<std::size_t>(mode)],
                      " is arithmetic, which bool tensors lack; use max for 'or' and min for 'and', or cast first");
   }
 }
