@@ -61,6 +61,7 @@ test_sources = files(
   'table/arithmetic.cpp',
   'table/binary.cpp',
   'table/comparisons.cpp',
+  'table/creation.cpp',
   'table/functions.cpp',
   'table/groups.cpp',
   'table/indexing.cpp',

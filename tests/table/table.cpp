@@ -1,5 +1,9 @@
 #include "table/table.hpp"
 
+#include <doctest/doctest.h>
+
+#include <set>
+
 namespace mt::test {
 
 const Table& table() {
@@ -7,6 +11,7 @@ const Table& table() {
     Table all;
     add_arithmetic(all);
     add_comparisons(all);
+    add_creation(all);
     add_functions(all);
     add_groups(all);
     add_indexing(all);
@@ -33,5 +38,14 @@ std::vector<Outline> large_elementwise() {
 }
 
 std::vector<Outline> large_moves() { return {{{70001}}, {{5, 53, 257}}, {{3001, 3}}}; }
+
+// docs/check_operations.py runs this with --success, and reads the names from its messages.
+TEST_CASE("each record has a name of its own") {
+  std::set<std::string> names;
+  for (const Record& record : table()) {
+    const bool is_new = names.insert(record.name).second;
+    CHECK_MESSAGE(is_new, "record: ", record.name);
+  }
+}
 
 }  // namespace mt::test

@@ -27,6 +27,7 @@ struct Trial {
 };
 
 struct Record {
+  /// Starts with the name of the call, which is how docs/check_operations.py knows that the call has a record.
   std::string name;
   Types types;
   /// Cases that are large enough to reach each tiled and threaded path of the operation's family.
@@ -40,6 +41,7 @@ const Table& table();
 
 void add_arithmetic(Table& records);
 void add_comparisons(Table& records);
+void add_creation(Table& records);
 void add_functions(Table& records);
 void add_groups(Table& records);
 void add_indexing(Table& records);
