@@ -17,6 +17,7 @@ examples = executable(
   'examples/reductions.cpp',
   'examples/scans.cpp',
   'examples/selection.cpp',
+  'examples/semantics.cpp',
   'examples/tensors.cpp',
   'examples/windows.cpp',
   'examples/xtensor.cpp',
