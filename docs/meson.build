@@ -31,3 +31,5 @@ examples = executable(
 test('examples', examples, suite: 'docs')
 test('blocks', find_program('check_blocks.py'), suite: 'docs')
 test('block checker', find_program('test_check_blocks.py'), suite: 'docs')
+test('links', find_program('check_links.py'), suite: 'docs')
+test('link checker', find_program('test_check_links.py'), suite: 'docs')
