@@ -1,0 +1,10 @@
+# What differential.py loads. It is no Meson test, as it needs a Python with NumPy and PyTorch.
+shared_module(
+  'differential',
+  files('axis_calls.cpp', 'elementwise_calls.cpp', 'module.cpp', 'moving_calls.cpp', '../support/settings.cpp'),
+  name_prefix: '',
+  include_directories: '..',
+  dependencies: mt_dep,
+  override_options: ['optimization=0'],
+  build_by_default: false,
+)
