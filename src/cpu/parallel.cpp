@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <exception>
+
+#include "cpu/tiling.hpp"
 
 namespace mt::cpu {
 namespace {
@@ -38,12 +41,20 @@ void run_ranges(index_t count, index_t elements, RangeFunction function, const v
     return;
   }
   const index_t ranges = std::min(useful, threads * ranges_per_thread);
-  const auto start_of = [&](index_t range) { return count / ranges * range + std::min(range, count % ranges); };
+  // An exception that left the region would end the program.
+  std::exception_ptr failure;
+  std::atomic_flag has_failed;
 #pragma omp parallel for num_threads(threads) schedule(dynamic)
   for (index_t range = 0; range < ranges; ++range) {
-    function(context, start_of(range), start_of(range + 1));
+    try {
+      const math::Interval part = part_of(count, ranges, range);
+      function(context, part.begin, part.end);
+    } catch (...) {
+      if (!has_failed.test_and_set()) failure = std::current_exception();
+    }
     publish_stores();
   }
+  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace mt::cpu

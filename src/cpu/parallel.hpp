@@ -28,7 +28,8 @@ using RangeFunction = void (*)(const void* context, index_t begin, index_t end);
 void run_ranges(index_t count, index_t elements, RangeFunction function, const void* context);
 
 /// Calls `function(begin, end)` on ranges that make up 0 to `count`, on several threads if the `elements` that they
-/// touch in all are worth it. It must not throw, and its results must not depend on where the ranges are cut.
+/// touch in all are worth it. Its results must not depend on where the ranges are cut. What it throws is thrown here,
+/// once every range has run.
 template <class Function>
 void parallel_for(index_t count, index_t elements, const Function& function) {
   const RangeFunction call = [](const void* context, index_t begin, index_t end) {

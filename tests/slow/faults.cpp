@@ -1,0 +1,152 @@
+// When memory runs out, wherever that is, the call throws, its arguments are unchanged and nothing leaks. A call that
+// can do without the memory gives the right answer.
+#include <sstream>
+
+#include "io/bytes.hpp"
+#include "laws/driver.hpp"
+#include "mt/memory_map.hpp"
+#include "slow/shortage.hpp"
+#include "support/manual.hpp"
+
+namespace mt::test {
+namespace {
+
+using Floats = MaskedTensor<float>;
+
+void survives_with_lvalues(Case& drawn) {
+  const std::vector<Tensor> inputs = drawn.place_inputs(drawn.any_placements());
+  fail_each_allocation([&](const Attempt& attempt) {
+    Tensor result;
+    if (attempt([&] { result = drawn.run(inputs); })) drawn.require_right(result);
+  });
+  drawn.require_unchanged(inputs, "in a call that failed");
+}
+
+/// Here a result may take an argument's memory, and a writer works in place.
+void survives_with_sole_owners(Case& drawn) {
+  const std::vector<Placement> placements = drawn.any_placements();
+  const bool plainly = drawn.random().chance(0.5);
+  fail_each_allocation([&](const Attempt& attempt) {
+    std::vector<Tensor> inputs = plainly ? drawn.place_inputs({.mask = Layout::implicit}) : drawn.place_inputs(placements);
+    Tensor result;
+    if (attempt([&] { result = drawn.trial().call(inputs); })) return drawn.require_right(result);
+    if (drawn.trial().writes) drawn.require_unchanged({inputs[0]}, "in a write that failed");
+  });
+}
+
+/// `make()` throws or gives `expected`, as `shown` writes it.
+template <class Make>
+void gives_or_throws(const std::string& expected, Make make, Allocations which = Allocations::of_new) {
+  CAPTURE(expected);
+  const auto scenario = [&](const Attempt& attempt) {
+    decltype(make()) result;
+    if (attempt([&] { result = make(); })) require_no(shown(result) == expected ? "" : "it gave " + shown(result), "");
+  };
+  CHECK_NOTHROW(fail_each_allocation(scenario, which));
+}
+
+void require_that(bool holds, const char* otherwise) { require_no(holds ? "" : otherwise, ""); }
+
+}  // namespace
+
+TEST_SUITE("faults") {
+  TEST_CASE("every operation survives the failure of each allocation") {
+    check_every_record(small_cases(1), survives_with_lvalues);
+    check_every_record(small_cases(1), survives_with_sole_owners);
+    CHECK((device().is_cuda() ? failures().on_device : failures().on_host) > 0);
+  }
+
+  TEST_CASE("and does so in large cases, inside its threads too" * doctest::skip(!large_cases())) {
+    const ThreadScope threads(3);
+    check_every_record(some_large_cases(device().is_cuda() ? 8 : 1), survives_with_lvalues);
+    check_every_record(some_large_cases(8), [](Case& drawn) {
+      if (drawn.trial().writes) survives_with_sole_owners(drawn);
+    });
+    const Failures total = failures();
+    CHECK((device().is_cuda() || total.in_threads > 0));
+    MESSAGE(total.on_host, " allocations failed on the host, ", total.in_threads, " of them in threads, and ",
+            total.on_device, " on the device");
+  }
+
+  TEST_CASE("making and reading tensors") {
+    const std::vector<float> values = {1, 2, 3};
+    const std::vector<bool> specified = {true, false, true};
+    const Floats x = tensor<float>({1, na, 3});
+    gives_or_throws("[[1, --], [3, 4]]", [] { return tensor<float>({{1, na}, {3, 4}}); });
+    gives_or_throws("[2, 2]", [] { return full<float>({2}, 2, device()); });
+    gives_or_throws("[0, 1, 2]", [] { return arange<int>(3, device()); });
+    gives_or_throws("[0, 0.5, 1]", [] { return linspace<float>(0, 1, 3, device()); });
+    gives_or_throws("[[1, 0], [0, 1]]", [] { return eye<int>(2, device()); });
+    gives_or_throws("[1, --, 3]", [&] { return from_range({3}, values, specified); });
+    gives_or_throws("[1, 2, 3]", [&] { return borrow<float>({3}, {values.data()}, {}, {}, std::make_shared<int>()); });
+    gives_or_throws("[1, 0, 3]", [&] { return from_range({3}, to_vector(x, 0)); });
+    gives_or_throws("[3, 4, 1, 1]", [&] { return Floats{x.at(2), sum(x).item(), identical(x, x), allclose(x, x + 0)}; });
+  }
+
+  TEST_CASE("printing throws, or marks the stream as failed") {
+    const Floats x = tensor<float>({{1.5, na}, {300, 4}});
+    CHECK_NOTHROW(fail_each_allocation([&](const Attempt& attempt) {
+      std::ostringstream stream;
+      if (!attempt([&] { stream << x; }) || !stream) return;
+      require_that(stream.str() == "[[  1.5    --]\n [300.    4. ]]", stream.str().c_str());
+    }));
+  }
+
+  TEST_CASE("an assignment of a tensor with many axes happens whole or not at all") {
+    const Floats x = reshape(tensor<float>({1, na}), {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2});
+    CHECK_NOTHROW(fail_each_allocation([&](const Attempt& attempt) {
+      Floats target = tensor<float>({5, 6, 7});
+      const std::string expected = attempt([&] { target = x; }) ? shown(x) : "[5, 6, 7]";
+      require_that(shown(target) == expected, "the target is a mixture");
+    }));
+  }
+
+  TEST_CASE("an accumulator takes a chunk whole or not at all") {
+    const Floats chunk = tensor<float>({{1, na}, {3, 4}});
+    CHECK_NOTHROW(fail_each_allocation([&](const Attempt& attempt) {
+      Accumulator<float> totals(0, device());
+      totals.add(chunk);
+      const Accumulator<float> other = totals;
+      int chunks = 1;
+      attempt([&] {
+        totals.add(chunk);
+        ++chunks;
+        totals.merge(other);
+        ++chunks;
+      });
+      require_that(to_vector(totals.count(), 0) == std::vector<index_t>{2 * chunks, chunks}, "the count is wrong");
+      require_that(totals.sum().at(0) == static_cast<float>(4 * chunks), "the sum is wrong");
+    }));
+  }
+
+  TEST_CASE("loading and mapping, with miniz's allocations too") {
+    using namespace file_bytes;
+    const Folder folder;
+    const std::string values = npy(">i2", "(3,)", encode<std::int16_t>({1, 2, 3}, std::endian::big));
+    const std::vector<Member> members = {{"data.npy", values}, {"mask.npy", npy("|b1", "(3,)", std::string{0, 1, 0})}};
+    const std::filesystem::path path = folder / "x";
+    for (const int method : {stored, deflated}) {
+      write_file(path, zip(members, {.method = method, .zip64 = true}));
+      gives_or_throws("[1, --, 3]", [&] { return load<float>(path); }, Allocations::of_new_and_malloc);
+    }
+    write_file(path, npy("<f4", "(2,)", encode<float>({1, 2})));
+    gives_or_throws("[1, 2]", [&] { return memory_map<float>(path); });
+  }
+
+  TEST_CASE("a save leaves the old file or the new one, and nothing else") {
+    using namespace file_bytes;
+    const Folder folder;
+    const std::filesystem::path path = folder / "x.npz";
+    const Floats x = transpose(tensor<float>({{1, na}, {3, 4}}));
+    const auto scenario = [&](const Attempt& attempt) {
+      write_file(path, "old");
+      const bool is_saved = attempt([&] { save(path, x); });
+      require_that(is_saved ? shown(load<float>(path)) == "[[1, 3], [--, 4]]" : read_file(path) == "old",
+                   is_saved ? "the new file is wrong" : "the old file is gone");
+      require_that(folder.listing().size() == 1, "another file is left");
+    };
+    CHECK_NOTHROW(fail_each_allocation(scenario, Allocations::of_new_and_malloc));
+  }
+}
+
+}  // namespace mt::test

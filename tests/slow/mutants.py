@@ -1,0 +1,144 @@
+"""Bugs of the kinds that this code invites. Each changes one piece of text, which its file must hold exactly once."""
+
+from typing import NamedTuple
+
+
+class Mutant(NamedTuple):
+    name: str
+    file: str
+    right: str
+    wrong: str
+
+
+MUTANTS = [
+    Mutant(
+        "fold divides by L on the CPU",
+        "src/cpu/kernels/fold.cpp",
+        "(results.mode, slots, specified, total)",
+        "(results.mode, slots, slots, total)",
+    ),
+    Mutant(
+        "packing by a mask stops one short of the tail",
+        "src/cpu/kernels/select.cpp",
+        "for (; i < size; ++i) {",
+        "for (; i + 1 < size; ++i) {",
+    ),
+    Mutant(
+        "a hidden NaN reaches the quantile of a long line",
+        "src/cpu/kernels/order.cpp",
+        "? last_key<Key> : 0) & ~hidden;",
+        "? last_key<Key> : 0);",
+    ),
+    Mutant(
+        "attention rescales its sums only if every peak in a vector rose",
+        "src/cpu/kernels/attention.cpp",
+        "xsimd::all(peak == old_peak)",
+        "xsimd::any(peak == old_peak)",
+    ),
+    Mutant(
+        "the quantile of a long line ignores min_count",
+        "src/cpu/order.cpp",
+        "line.size >= job.min_count",
+        "line.size > 0",
+    ),
+    Mutant(
+        "softmax in chunks is normalised by the last chunk alone", "src/cpu/scan.cpp", "row <= chunks;", "row < chunks;"
+    ),
+    Mutant("a sparse scatter settles a repeated place again", "src/cpu/accumulate.cpp", "states[slot].count = 0;", ""),
+    Mutant(
+        "the first of repeated indices wins when whole rows are scattered",
+        "src/cpu/scatter.cpp",
+        "at.along = 0; at.along < band.extents.along; ++at.along",
+        "at.along = band.extents.along - 1; at.along >= 0; --at.along",
+    ),
+    Mutant(
+        "gather drops the mask of the indices",
+        "src/ops/indexing.cpp",
+        "both(frame, line_mask, indices.mask)",
+        "line_mask",
+    ),
+    Mutant(
+        "a write goes through a broadcast mask",
+        "src/ops/access.cpp",
+        "!is_writable(x.shape, x.mask)",
+        "!x.mask.buffer.is_exclusive()",
+    ),
+    Mutant(
+        "borrowed memory is written by its only borrower",
+        "src/core/storage.cpp",
+        " && storage_->allocator != nullptr &&",
+        " &&",
+    ),
+    Mutant(
+        "load heeds Fortran order only for matrices",
+        "src/io/load.cpp",
+        "header.shape.size() > 1",
+        "header.shape.size() == 2",
+    ),
+    Mutant(
+        "an accumulator keeps the borrowed mask of a single frame",
+        "src/scale/statistics.cpp",
+        "if (!is_constant(x.mask)) x.mask = compact_copy(frame, x.mask, DType::boolean);",
+        "",
+    ),
+    Mutant(
+        "the tail of a streamed map takes the flags of an earlier piece",
+        "src/exchange/map_on_host.cpp",
+        "flags_ + start + whole",
+        "flags_ + whole",
+    ),
+    Mutant(
+        "fold divides by L on CUDA", "cuda/fold.cu", "sums.counts[k], sums.totals[k]", "sums.slots[k], sums.totals[k]"
+    ),
+    Mutant(
+        "a gathered row is one short on CUDA",
+        "cuda/gather.cu",
+        "lookup.shape.inner - positions[k].inner",
+        "lookup.shape.inner - positions[k].inner - 1",
+    ),
+    Mutant(
+        "keep_top_p lacks a barrier between digits on CUDA",
+        "cuda/nucleus.cu",
+        "if constexpr (Team > 1) __syncthreads();",
+        "",
+    ),
+    Mutant(
+        "var_by ignores ddof when it merges pieces on CUDA",
+        "cuda/groups.cu",
+        "task.threads = (chunks * outputs) << task.lane_shift;",
+        "task.threads = (chunks * outputs) << task.lane_shift; task.ddof = 0;",
+    ),
+    Mutant(
+        "an atomic scatter ignores include_self on CUDA",
+        "cuda/accumulate.cu",
+        "math::settle(task.job, task.rule, place, sum);",
+        "ScatterJob job = task.job; job.options.include_self = true; math::settle(job, task.rule, place, sum);",
+    ),
+    Mutant(
+        "topk of a long line prefers the later of a tie on CUDA",
+        "cuda/sort.cu",
+        "__popc(equal & earlier_lanes())",
+        "__popc(equal & ~earlier_lanes()) - 1",
+    ),
+    Mutant(
+        "the quantile of a long line merges too few extremes on CUDA",
+        "cuda/quantile.cu",
+        "i < chunks * block_warps",
+        "i < chunks",
+    ),
+    Mutant(
+        "softmax adds up chunks without reweighing them on CUDA", "cuda/softmax.cu", "lower.raise(higher.largest);", ""
+    ),
+    Mutant(
+        "cov reads the mask by the strides of the data on CUDA",
+        "cuda/covariance.cu",
+        "offset(task.job.mask)",
+        "offset(task.job.data)",
+    ),
+    Mutant(
+        "later work does not wait for the stream of a scope on CUDA",
+        "cuda/streams.cpp",
+        "order(before, current_stream(link.ordinal))",
+        "order(current_stream(link.ordinal), before)",
+    ),
+]

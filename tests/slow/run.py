@@ -1,0 +1,120 @@
+"""The steps of `./dev test slow`: run.py [STEP...]. docs/testing.md says what each shows."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import subprocess
+import sys
+import time
+
+from fuzz import fuzz
+from mutate import mutants
+from tools import CPU_ONLY, HERE, ROOT, build, clang, dev, environment, has_simulator, require, run
+
+# The second device, as in `./dev test cuda`. The simulator is slow, and its large cases are few.
+SIMULATED = {"MT_TEST_DEVICE": "cuda:1"}
+
+
+def differential() -> None:
+    python = environment(ROOT / "tests/bench/peers.yml", "peers") / "python"
+    release, module = dev.configure(), "tests/differential/differential.so"
+    build(release, module)
+    run(python, ROOT / "tests/differential/differential.py", release / module)
+
+
+def chains() -> None:
+    release = dev.configure()
+    build(release, "tests/suite")
+    run(release / "tests/suite", "-ts=chains", MT_TEST_SCALE="50")
+
+
+def sizes() -> None:
+    release = dev.configure()
+    build(release, "tests/slow/huge")
+    run(release / "tests/slow/huge", "-ts=huge")
+
+
+def faults() -> None:
+    release = dev.configure()
+    build(release, "tests/slow/faults")
+    run(release / "tests/slow/faults", "-ts=faults,killed saves")
+    if not has_simulator(release):
+        sys.exit("the device's half needs GCC, the CUDA Toolkit and Boost.Context")
+    build(release, "tests/slow/faults-simt")
+    run(release / "tests/slow/faults-simt", "-ts=faults", MT_TEST_SCALE="0", **SIMULATED)
+
+
+def threads() -> None:
+    release = dev.configure()
+    build(release, "tests/slow/threads")
+    run(release / "tests/slow/threads", "-ts=threads,steady memory")
+
+
+def races() -> None:
+    """ThreadSanitizer cannot see GCC's OpenMP synchronise. LLVM's tells it through the tool Archer."""
+    compiler = clang()
+    libraries = ROOT / ".env/clang/lib"
+    os.environ["CXX"] = shlex.join(compiler)
+    options = ["-Db_sanitize=thread", "-Db_lundef=false", "-Doptimization=1", f"-Dcpp_link_args=-L{libraries}"]
+    folder = dev.configure("races", *CPU_ONLY, dev.instruction_sets("avx2"), "-Dwerror=false", *options)
+    build(folder, "tests/slow/threads")
+    run(
+        folder / "tests/slow/threads",
+        "-ts=threads",
+        LD_LIBRARY_PATH=str(libraries),
+        OMP_TOOL_LIBRARIES=str(next(libraries.glob("libarcher.so*"))),
+        TSAN_OPTIONS="halt_on_error=1 ignore_noninstrumented_modules=1",
+    )
+
+
+def nehalem() -> None:
+    """Unoptimised code calls its inline functions, and so would run a copy that was built for AVX."""
+    require("qemu-x86_64", "qemu-user")
+    folder = dev.configure("unoptimised", *CPU_ONLY, "-Doptimization=0", "-Dinstruction_sets=sse2,avx2,avx512")
+    build(folder, "tests/suite")
+    run("meson", "test", "-C", folder, "--print-errorlogs", "symbols")
+    run("qemu-x86_64", "-cpu", "Nehalem", folder / "tests/suite")
+
+
+def aarch64() -> None:
+    require("aarch64-linux-gnu-g++", "g++-aarch64-linux-gnu")
+    require("qemu-aarch64", "qemu-user")
+    cross = [f"--cross-file={HERE / 'aarch64.ini'}", "--force-fallback-for=miniz", "-Dblas=disabled"]
+    folder = dev.configure("aarch64", *CPU_ONLY, *cross)
+    build(folder, "tests/suite")
+    run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", folder / "tests/suite")
+
+
+def coverage() -> None:
+    """Of the CPU's code. `./dev test cuda` measures that of the CUDA sources."""
+    options = ["-Db_coverage=true", "-Doptimization=0", dev.instruction_sets("avx2")]
+    folder = dev.configure("coverage", *CPU_ONLY, *options)
+    build(folder, "tests/suite")
+    # Work is still cut as for threads, but one thread does it all, so that no count is lost.
+    measure = [sys.executable, ROOT / "tests/line_coverage.py", "gcov", folder, "src,include"]
+    run(*measure, folder / "tests/suite", OMP_THREAD_LIMIT="1")
+
+
+ALL_STEPS = [differential, chains, sizes, faults, threads, races, fuzz, nehalem, aarch64, mutants, coverage]
+STEPS = {step.__name__: step for step in ALL_STEPS}
+
+
+def main(*names: str) -> None:
+    if not set(names) <= STEPS.keys():
+        sys.exit("dev: the slow steps are " + ", ".join(STEPS))
+    if len(names) == 1:
+        return STEPS[names[0]]()
+    # Each in a process of its own, since a step may change the compiler or end in a failure.
+    outcomes = []
+    for name in names or STEPS:
+        start = time.monotonic()
+        passed = subprocess.call([sys.executable, __file__, name]) == 0
+        outcomes.append((name, passed, time.monotonic() - start))
+    for name, passed, seconds in outcomes:
+        print(f"{name:14}{'passed' if passed else 'FAILED'} in {seconds:.0f} s")
+    sys.exit(0 if all(passed for _, passed, _ in outcomes) else 1)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,63 @@
+// A long-running program does not grow.
+#include <unistd.h>
+
+#include <fstream>
+#include <thread>
+
+#include "support/manual.hpp"
+#include "support/random.hpp"
+
+namespace mt::test {
+namespace {
+
+index_t resident_bytes() {
+  index_t all_pages = 0;
+  index_t resident_pages = 0;
+  std::ifstream("/proc/self/statm") >> all_pages >> resident_pages;
+  return resident_pages * ::sysconf(_SC_PAGESIZE);
+}
+
+/// A little of each family, and an error. Returns whether the answers are right.
+bool work_on(index_t rows, index_t columns) {
+  auto x = keep_where(ones<float>({rows, columns}), arange<int>(columns) > 0);
+  x += cumsum(x, 0) - cummax(cumsum(x, 0), 0);
+  x.set({0, 0}, na);
+  const auto image = unsqueeze(sort(x), 0);
+  const auto folded = fold(unfold(image, {.kernel = {2, 2}}), {rows, columns}, {.kernel = {2, 2}}, FoldMode::mean);
+  const auto totals = matmul(stack({x, x}), ones<float>({columns}));
+  try {
+    static_cast<void>(x + ones<float>({columns + 1}));
+  } catch (const ShapeError&) {
+    return median(folded).item() == 1 && amin(totals).item() == static_cast<float>(columns - 1) &&
+           compressed(softmax(x, -1)).size() == rows * (columns - 1);
+  }
+  return false;
+}
+
+}  // namespace
+
+TEST_SUITE("steady memory") {
+  TEST_CASE("a long loop over changing sizes, on threads that come and go, holds no more at its end") {
+    Random random(seed());
+    index_t wrong = 0;
+    const auto run_rounds = [&](int rounds) {
+      for (int round = 0; round < rounds; ++round) {
+        std::jthread([&] {
+          for (int i = 0; i < 500; ++i) wrong += work_on(random.between(2, 12), random.between(2, 12)) ? 0 : 1;
+          wrong += work_on(random.between(100, 400), random.between(100, 400)) ? 0 : 1;
+        }).join();
+      }
+    };
+    run_rounds(100);
+    const index_t settled = resident_bytes();
+    run_rounds(1000);
+    const index_t growth = resident_bytes() - settled;
+    MESSAGE("resident memory settled at ", settled >> 10, " KiB, and then changed by ", growth / 1024, " KiB");
+    CHECK(wrong == 0);
+    REQUIRE(settled > 0);
+    // The cache's contents vary by some megabytes. The smallest leak, 32 bytes in each pass, would come to 16.
+    CHECK(growth < index_t{12} << 20);
+  }
+}
+
+}  // namespace mt::test
