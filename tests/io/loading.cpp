@@ -136,6 +136,8 @@ TEST_CASE("a header cannot ask for more memory than its file holds") {
   for (const char* shape : {"(4294967296, 4294967296)", "(2305843009213693958,)", "(0, 4611686018427387904, 4)"}) {
     CHECK(mentions(refusal(npy("<f8", shape, one_to_six())), "too large"));
   }
+  // Its bytes could be counted, but no tensor has such an axis.
+  CHECK(mentions(refusal(npy("|u1", "(0, 576460752303423489)", "")), "too large"));
 }
 
 TEST_CASE("a .npy that is cut anywhere is refused") {

@@ -70,6 +70,20 @@ void Case::require_right(const Tensor& result, const std::string& circumstance) 
   require_no(difference(Snapshot(result), trial_.expected), circumstance);
 }
 
+void Case::require_unchanged(const std::vector<Tensor>& inputs, const std::string& circumstance) const {
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    Array original = trial_.inputs[i];
+    original.slack.clear();
+    require_no(difference(Snapshot(inputs[i]), original), "input " + std::to_string(i) + " changed " + circumstance);
+  }
+}
+
+void scribble(Tensor& x) {
+  if (x.size() > 0) detail::set(x, Extents(x.shape.size(), 0), detail::Literal{});
+  detail::assign(x, {}, detail::Value(x.size() % 2));
+  detail::assign(x, {}, na);
+}
+
 void require_no(const std::string& problem, const std::string& circumstance) {
   if (!problem.empty()) throw std::runtime_error(circumstance.empty() ? problem : circumstance + ", " + problem);
 }
@@ -137,6 +151,16 @@ std::vector<Request> each_large_case(const Record& record, Random& random) {
     }
   }
   return requests;
+}
+
+Plan some_large_cases(std::size_t share) {
+  return [=](const Record& record, Random& random) {
+    std::vector<Request> requests = each_large_case(record, random);
+    random.shuffle(requests);
+    requests.resize((requests.size() + share - 1) / share);
+    for (Request& request : requests) request.values = Values::ordinary;
+    return requests;
+  };
 }
 
 }  // namespace mt::test

@@ -34,6 +34,9 @@ class Case {
   /// Fails unless `result` is the reference's answer.
   void require_right(const Tensor& result, const std::string& circumstance = "") const;
 
+  /// Fails unless `inputs`, which may be the first few, hold what was drawn.
+  void require_unchanged(const std::vector<Tensor>& inputs, const std::string& circumstance) const;
+
  private:
   Trial trial_;
   Random& random_;
@@ -42,6 +45,9 @@ class Case {
 
 /// Fails the case, unless there is no `problem`.
 void require_no(const std::string& problem, const std::string& circumstance);
+
+/// Writes to `x` with each kind of writer, so that every element changes whatever it was.
+void scribble(Tensor& x);
 
 struct Request {
   DType type;
@@ -69,5 +75,8 @@ Plan small_cases(int rounds, Values values = Values::ordinary);
 /// Each of the record's large cases, with a type of its own and with `float`, whose paths are the most tuned.
 /// None at scale 0.
 std::vector<Request> each_large_case(const Record& record, Random& random);
+
+/// One in `share` of those, but at least one if there is any, with ordinary values.
+Plan some_large_cases(std::size_t share);
 
 }  // namespace mt::test

@@ -52,27 +52,12 @@ void shows_no_stale_memory(Case& drawn) {
   require_no(difference(run_after(0x33), first, Slots::all), "with other bytes in freed memory");
 }
 
-/// Writes to `x` with each kind of writer, so that every element changes whatever it was.
-void scribble(Tensor& x) {
-  if (x.size() > 0) detail::set(x, Extents(x.shape.size(), 0), detail::Literal{});
-  detail::assign(x, {}, detail::Value(x.size() % 2));
-  detail::assign(x, {}, na);
-}
-
-void require_unchanged(const Case& drawn, const std::vector<Tensor>& inputs, const char* circumstance) {
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    Array original = drawn.trial().inputs[i];
-    original.slack.clear();
-    require_no(difference(Snapshot(inputs[i]), original), "input " + std::to_string(i) + " changed " + circumstance);
-  }
-}
-
 void keeps_tensors_apart(Case& drawn) {
   std::vector<Tensor> inputs = drawn.place_inputs(drawn.any_placements());
   Tensor result = drawn.run(inputs);
-  require_unchanged(drawn, inputs, "in the call");
+  drawn.require_unchanged(inputs, "in the call");
   scribble(result);
-  require_unchanged(drawn, inputs, "with a write to the result");
+  drawn.require_unchanged(inputs, "with a write to the result");
 
   result = drawn.run(inputs);
   for (Tensor& input : inputs) scribble(input);
@@ -87,7 +72,7 @@ void never_writes_to_borrowed_memory(Case& drawn) {
   Tensor result = drawn.run(std::move(loans));
   drawn.require_right(result, "on borrowed rvalues");
   scribble(result);
-  require_unchanged(drawn, owners, "though it was only borrowed");
+  drawn.require_unchanged(owners, "though it was only borrowed");
 }
 
 void is_right_with_lvalues_and_rvalues(Case& drawn, std::vector<Tensor> inputs) {
@@ -175,14 +160,7 @@ TEST_SUITE("laws") {
   }
 
   TEST_CASE("2, 6 and 7 hold in large cases too" * doctest::skip(!large_cases())) {
-    const Plan plan = [](const Record& record, Random& random) {
-      std::vector<Request> requests = each_large_case(record, random);
-      random.shuffle(requests);
-      requests.resize((requests.size() + 5) / 6);
-      for (Request& request : requests) request.values = Values::ordinary;
-      return requests;
-    };
-    check_every_record(plan, [](Case& drawn) {
+    check_every_record(some_large_cases(6), [](Case& drawn) {
       ignores_hidden_values(drawn, {drawn.random().pick(every_poison())});
       shows_no_stale_memory(drawn);
       drawn.require_right(drawn.run(drawn.place_inputs({.mask = Layout::implicit})), "on rvalues");

@@ -208,6 +208,10 @@ TEST_SUITE("sharing") {
     const Mask no = zeros<bool>({2});
     const std::vector<MaskedTensor<int>> results = {x + 0,
                                                     cast<int>(x),
+                                                    floor(x),
+                                                    ceil(x),
+                                                    round(x),
+                                                    trunc(x),
                                                     where(yes, x, na),
                                                     coalesce(x, unspecified_like(x)),
                                                     masked_fill(x, no, 0),

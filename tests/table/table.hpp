@@ -24,6 +24,8 @@ struct Trial {
   Call call;
   /// The same from simpler calls, for an operation that is a composite.
   Call parts = {};
+  /// The call writes to its first input, and leaves that among the inputs if it throws.
+  bool writes = false;
 };
 
 struct Record {

@@ -8,12 +8,17 @@
 namespace mt::test {
 namespace {
 
-/// The `Call` of `write(target, in)`.
+/// The `Call` of `write(target, in)`. If that throws, the target goes back among the inputs, for a check to see.
 template <Types Set = Types::every, class Write>
 Call writing(const Draw& draw, Write write) {
   return typed<Set>(draw, [=](auto in) {
     auto target = in[0];
-    write(target, in);
+    try {
+      write(target, in);
+    } catch (...) {
+      in.tensors[0] = untyped(std::move(target));
+      throw;
+    }
     return target;
   });
 }
@@ -81,7 +86,14 @@ void add_writers(Table& records) {
       compound<Types::integral>("operator|=", rules::bit_or(), [](auto& x, auto other) { x |= std::move(other); }),
       compound<Types::integral>("operator^=", rules::bit_xor(), [](auto& x, auto other) { x ^= std::move(other); }),
   };
-  records.insert(records.end(), added.begin(), added.end());
+  for (Record record : added) {
+    record.draw = [draw_trial = record.draw](Draw& draw) {
+      Trial trial = draw_trial(draw);
+      trial.writes = true;
+      return trial;
+    };
+    records.push_back(std::move(record));
+  }
 }
 
 }  // namespace mt::test
