@@ -208,3 +208,22 @@ struct Tail {
 };
 
 }  // namespace mt::cpu::MT_ISA
+
+#if XSIMD_WITH_NEON64 && !XSIMD_WITH_SVE
+// For floats xsimd refines an estimate, as 32-bit ARM must: that misrounds, and gives NaN for the root of infinity.
+// These take the place of both wherever batches are divided or rooted, in xsimd's own functions too.
+namespace xsimd::kernel {
+
+template <>
+MT_INLINE batch<float> div<default_arch>(const batch<float>& a, const batch<float>& b,
+                                         requires_arch<neon> /*tag*/) noexcept {
+  return vdivq_f32(a, b);
+}
+
+template <>
+MT_INLINE batch<float> sqrt<default_arch>(const batch<float>& x, requires_arch<neon> /*tag*/) noexcept {
+  return vsqrtq_f32(x);
+}
+
+}  // namespace xsimd::kernel
+#endif
