@@ -109,6 +109,11 @@ TEST_SUITE("map on the host" * doctest::skip(device().is_cuda())) {
     CHECK(identical(map(subtract, gappy, transpose(contiguous(transpose(x)))), -gappy));
     CHECK(identical(map([](double a) { return a + 1; }, slice(x, {range(), range(1, {})})),
                     slice(x + 1, {range(), range(1, {})})));
+    // The last tile ends part way through its first piece, or through a later one.
+    for (const index_t tail : {44, 300, 555}) {
+      const auto start = slice(flatten(gappy), {range(0, (1 << 20) + tail)});
+      CHECK(identical(map([](double a) { return a + 1; }, start), start + 1));
+    }
   }
 
   TEST_CASE("the result keeps a lone mask and the inputs' order in memory, but nothing that is borrowed") {

@@ -1,4 +1,5 @@
 // scaled_dot_product_attention.
+#include <cmath>
 #include <limits>
 
 #include "support/manual.hpp"
@@ -83,6 +84,24 @@ TEST_CASE("scores of -infinity weigh nothing, even if they fill the first tiles,
   CHECK(attended(values, {.bias = where(counting({200}) < 198, -inf, zeros<double>({200}, device()))}) == "[198.5]");
   CHECK(attended(values, {.bias = tensor({-inf})}) == "[nan]");
   CHECK(attended(values, {.bias = counting({200}) * 1e30}) == "[199]");
+}
+
+TEST_CASE_TEMPLATE("over many keys, a query's best may come late while its neighbour's comes first", T, float, double) {
+  constexpr index_t queries = 20;
+  constexpr index_t keys = 400;
+  const auto slopes = (remainder(counting<T>({queries, 1}), 3) - 1) / 64;  // falling, flat and rising in turn
+  const auto ramp = counting<T>({keys, 1});
+  const auto attended = scaled_dot_product_attention(slopes, ramp, ramp);
+  for (index_t query = 0; query < queries; ++query) {
+    double total = 0;
+    double weighted = 0;
+    for (index_t key = 0; key < keys; ++key) {
+      const double weight = std::exp(static_cast<double>((query % 3 - 1) * key) / 64);
+      total += weight;
+      weighted += weight * static_cast<double>(key);
+    }
+    CHECK(attended.at(query, 0) == doctest::Approx(weighted / total).epsilon(1e-5));
+  }
 }
 
 TEST_CASE("attention needs no memory for its scores" * doctest::skip(device().is_cuda())) {

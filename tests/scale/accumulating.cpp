@@ -209,6 +209,21 @@ TEST_SUITE("accumulators") {
     CHECK(shown(x.var()) == "[4, 0]");
   }
 
+  TEST_CASE("the extremes of one borrowed frame keep its gaps when the owner changes them") {
+    float values[] = {1, 2};
+    bool specified[] = {true, false};
+    const auto frame = borrow<float>({1, 2}, {values}, {specified});
+    Accumulator<float> x(0);
+    x.add(frame);
+    std::swap(specified[0], specified[1]);
+    CHECK(shown(x.amin()) == "[1, --]");
+    CHECK(shown(x.amax()) == "[1, --]");
+    values[1] = 7;
+    x.add(frame);
+    CHECK(shown(x.amin()) == "[1, 7]");
+    CHECK(shown(x.amax()) == "[1, 7]");
+  }
+
   TEST_CASE("accumulators on different devices merge") {
     Accumulator<float> on_host(0);
     on_host.add({{1, na}});

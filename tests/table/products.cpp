@@ -24,6 +24,7 @@ std::vector<Outline> large_matmuls() {
 
 std::vector<Outline> large_attentions() {
   return {{{2, 70, 9}, {{1, 110, 10}}},     // several tiles each way
+          {{1, 19, 4}, {{1, 300, 3}}},      // peaks that rise from tile to tile
           {{1, 13, 37}, {{1, 40, 135}}},    // wide heads
           {{2, 4, 1, 24}, {{2, 290, 16}}},  // decoding with grouped heads
           {{1, 2, 8}, {{1, 130, 136}}}};    // decoding with wide values
