@@ -55,13 +55,18 @@ PairSums pair_sums(const Array& x, index_t row, index_t column) {
   PairSums sums;
   Real x_mean = 0;
   Real y_mean = 0;
-  for_each_shared([&](Real a, Real b) {
-    sums.count += 1;
-    x_mean += a;
-    y_mean += b;
-  });
-  x_mean /= sums.count;
-  y_mean /= sums.count;
+  for_each_shared([&](Real /*a*/, Real /*b*/) { sums.count += 1; });
+  // The second pass takes out the rounding of the first, so that a constant deviates by exactly 0.
+  for (int pass = 0; pass < 2; ++pass) {
+    Real x_excess = 0;
+    Real y_excess = 0;
+    for_each_shared([&](Real a, Real b) {
+      x_excess += a - x_mean;
+      y_excess += b - y_mean;
+    });
+    x_mean += x_excess / sums.count;
+    y_mean += y_excess / sums.count;
+  }
   for_each_shared([&](Real a, Real b) {
     sums.x_squares += (a - x_mean) * (a - x_mean);
     sums.y_squares += (b - y_mean) * (b - y_mean);
