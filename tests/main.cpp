@@ -31,7 +31,9 @@ class LeakListener : public doctest::IReporter {
     before_ = live_bytes();
   }
 
-  void test_case_end(const doctest::CurrentTestCaseStats& /*statistics*/) override {
+  void test_case_end(const doctest::CurrentTestCaseStats& statistics) override {
+    // A crash may have left an allocator locked, as a finding of the simulator's does.
+    if ((statistics.failure_flags & doctest::TestCaseFailureReason::Crash) != 0) return;
     if (live_bytes() == before_) return;
     ++leaking_tests;
     std::cerr << "ERROR: \"" << name_ << "\" began with " << before_ << " live bytes and left " << live_bytes() << '\n';
