@@ -23,41 +23,15 @@ harness = static_library(
     'support/snapshot.cpp',
     'table/draw.cpp',
   ),
-  cpp_args: test_args,
+  cpp_args: test_args + (get_option('b_sanitize').contains('thread') ? ['-fno-sanitize=thread'] : []),
   include_directories: public_includes,
   override_options: ['optimization=2'],
 )
 
-test_sources = files(
+# The slow tests link these too.
+table_sources = files(
   'laws/driver.cpp',
-  'laws/laws.cpp',
-  'laws/sizes.cpp',
   'main.cpp',
-  'manual/accuracy.cpp',
-  'manual/attention.cpp',
-  'manual/creation.cpp',
-  'manual/devices.cpp',
-  'manual/elementwise.cpp',
-  'manual/functions.cpp',
-  'manual/groups.cpp',
-  'manual/indexing.cpp',
-  'manual/kernel_paths.cpp',
-  'manual/known_faults.cpp',
-  'manual/moments.cpp',
-  'manual/order.cpp',
-  'manual/pooling.cpp',
-  'manual/products.cpp',
-  'manual/reductions.cpp',
-  'manual/sampling.cpp',
-  'manual/scans.cpp',
-  'manual/selection.cpp',
-  'manual/sharing.cpp',
-  'manual/tensor.cpp',
-  'manual/ulp.cpp',
-  'manual/views.cpp',
-  'manual/vocabulary.cpp',
-  'manual/windows.cpp',
-  'misuse/constraints.cpp',
   'table/arithmetic.cpp',
   'table/binary.cpp',
   'table/comparisons.cpp',
@@ -81,6 +55,38 @@ test_sources = files(
   'table/windows.cpp',
   'table/writers.cpp',
 )
+
+test_sources = files(
+  'laws/chains.cpp',
+  'laws/laws.cpp',
+  'laws/sizes.cpp',
+  'manual/accuracy.cpp',
+  'manual/attention.cpp',
+  'manual/creation.cpp',
+  'manual/devices.cpp',
+  'manual/elementwise.cpp',
+  'manual/functions.cpp',
+  'manual/groups.cpp',
+  'manual/indexing.cpp',
+  'manual/kernel_paths.cpp',
+  'manual/known_faults.cpp',
+  'manual/limits.cpp',
+  'manual/moments.cpp',
+  'manual/order.cpp',
+  'manual/pooling.cpp',
+  'manual/products.cpp',
+  'manual/reductions.cpp',
+  'manual/sampling.cpp',
+  'manual/scans.cpp',
+  'manual/selection.cpp',
+  'manual/sharing.cpp',
+  'manual/tensor.cpp',
+  'manual/ulp.cpp',
+  'manual/views.cpp',
+  'manual/vocabulary.cpp',
+  'manual/windows.cpp',
+  'misuse/constraints.cpp',
+)
 subdir('exchange')
 subdir('io')
 subdir('scale')
@@ -88,6 +94,7 @@ subdir('xtensor')
 
 suite = executable(
   'suite',
+  table_sources,
   test_sources,
   cpp_pch: 'pch/suite.hpp',
   link_with: harness,
@@ -115,6 +122,8 @@ test(
 subdir('simt')
 subdir('cuda')
 subdir('bench')
+subdir('differential')
+subdir('slow')
 
 # Sanitizers and coverage add initialisers of their own.
 nm = find_program('nm', required: false)

@@ -80,6 +80,7 @@ simulated_user_kernels = static_library(
 simulated_host = static_library(
   'simulated-host',
   cuda_host_sources,
+  cpp_args: coverage_args,
   include_directories: private_includes,
   dependencies: simt_toolkit_dep,
   override_options: ['optimization=1'],
@@ -110,7 +111,7 @@ else
   test(
     'simulated',
     find_program('python3'),
-    args: [files('coverage.py'), gcov.full_path(), simulated_kernels, simulated_suite],
+    args: [files('../line_coverage.py'), gcov.full_path(), meson.current_build_dir(), 'cuda', simulated_suite],
     suite: 'cuda',
     env: simulated_environment,
     timeout: 1200,

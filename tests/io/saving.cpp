@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <cstdlib>
 #include <fstream>
 
 #include "bytes.hpp"
@@ -215,17 +214,6 @@ TEST_CASE("save refuses what it cannot replace") {
   CHECK(mentions(failure_to_save(folder / "absent/x.npz"), "cannot be written"));
   CHECK(mentions(failure_to_save(""), "cannot be written"));
   CHECK(folder.listing() == Names{"folder", "loop", "pipe"});
-}
-
-// It takes 9 GB of memory and as much of disk.
-TEST_CASE("members above 4 GiB come back as they were" * doctest::skip(std::getenv("MT_TEST_LARGE") == nullptr)) {
-  const Folder folder;
-  constexpr index_t columns = 1'000'003;
-  const auto x = broadcast_to(hide_equal(cast<std::uint8_t>(arange<int>(columns) % 251), 7), {4300, columns});
-  save(folder / "x.npz", x);
-  const auto back = load<std::uint8_t>(folder / "x.npz");
-  REQUIRE(back.shape() == x.shape());
-  for (index_t row = 0; row < x.shape(0); ++row) REQUIRE(identical(slice(back, {row}), slice(x, {row})));
 }
 
 TEST_SUITE_END();

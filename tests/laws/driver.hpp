@@ -46,6 +46,8 @@ class Case {
 /// Fails the case, unless there is no `problem`.
 void require_no(const std::string& problem, const std::string& circumstance);
 
+inline void require_that(bool holds, const std::string& otherwise) { require_no(holds ? "" : otherwise, ""); }
+
 /// Writes to `x` with each kind of writer, so that every element changes whatever it was.
 void scribble(Tensor& x);
 

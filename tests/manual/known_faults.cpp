@@ -77,18 +77,6 @@ TEST_SUITE("known faults") {
     CHECK(shown(means) == "[1, --]");
   }
 
-  // It needs 6 GiB, so it runs only at a raised MT_TEST_SCALE.
-  TEST_CASE("masked_select takes 2^31 + 1 elements" * doctest::skip(scale() < 2)) {
-    constexpr index_t size = (index_t{1} << 31) + 2;
-    auto x = zeros<std::uint8_t>({size}, device());
-    x.set({-1}, 7);
-    auto selector = ones<bool>({size}, device());
-    selector.set({0}, false);
-    const auto selected = masked_select(x, selector);
-    CHECK(selected.shape() == Shape{size - 1});
-    CHECK(shown(slice(selected, {range(-2, {})})) == "[0, 7]");
-  }
-
   TEST_CASE("stack in a loop gives its memory back") {
     const auto x = tensor({1, na, 3});
     const index_t before = live_bytes();

@@ -40,6 +40,12 @@ std::size_t set_capacity(int device, std::size_t bytes);
 /// That call does nothing, unless it frees or destroys: the caller could not avoid the leak.
 void fail_call(std::int64_t n, int status = 999);
 
+/// Whether the calling thread is in the stand-in runtime, whose own use of the host's memory is not the library's.
+inline constinit thread_local bool is_in_runtime = false;
+
+/// If set, it is asked before each allocation from a pool, and false makes that one run out of memory.
+inline bool (*allows_allocation)() = nullptr;
+
 /// The name of the call that the last `fail_call` has hit, or nothing if it has hit none yet.
 [[nodiscard]] std::string_view failed_call();
 

@@ -96,7 +96,9 @@ cudaError_t runtime_call(std::string_view name, Body body, OnFailure on_failure 
   const std::lock_guard lock(state.mutex);
   const bool failing = ++state.counters.calls == state.failing_call;
   cudaError_t status = cudaSuccess;
+  is_in_runtime = true;
   if (!failing || on_failure == OnFailure::proceed) status = body(state);
+  is_in_runtime = false;
   if (failing) {
     status = state.failure;
     state.failed_call = name;

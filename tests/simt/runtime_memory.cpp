@@ -128,6 +128,7 @@ cudaError_t cudaMallocFromPoolAsync(void** result, std::size_t bytes, cudaMemPoo
     if (stream->device() != pool->device) report("an allocation is ordered on another device's stream");
     *result = nullptr;
     if (bytes == 0) return cudaSuccess;
+    if (allows_allocation != nullptr && !allows_allocation()) return cudaErrorMemoryAllocation;
     const std::size_t growth = bytes - std::min(bytes, pool->reserved - pool->used);
     if (pool->max_bytes != 0 && growth > pool->max_bytes - pool->reserved) return cudaErrorMemoryAllocation;
     std::byte* address = allocate(pool->device, bytes, growth, pool);

@@ -27,7 +27,8 @@ void survives_with_sole_owners(Case& drawn) {
   const std::vector<Placement> placements = drawn.any_placements();
   const bool plainly = drawn.random().chance(0.5);
   fail_each_allocation([&](const Attempt& attempt) {
-    std::vector<Tensor> inputs = plainly ? drawn.place_inputs({.mask = Layout::implicit}) : drawn.place_inputs(placements);
+    std::vector<Tensor> inputs =
+        plainly ? drawn.place_inputs({.mask = Layout::implicit}) : drawn.place_inputs(placements);
     Tensor result;
     if (attempt([&] { result = drawn.trial().call(inputs); })) return drawn.require_right(result);
     if (drawn.trial().writes) drawn.require_unchanged({inputs[0]}, "in a write that failed");
@@ -40,12 +41,17 @@ void gives_or_throws(const std::string& expected, Make make, Allocations which =
   CAPTURE(expected);
   const auto scenario = [&](const Attempt& attempt) {
     decltype(make()) result;
-    if (attempt([&] { result = make(); })) require_no(shown(result) == expected ? "" : "it gave " + shown(result), "");
+    if (attempt([&] { result = make(); })) require_that(shown(result) == expected, "it gave " + shown(result));
   };
   CHECK_NOTHROW(fail_each_allocation(scenario, which));
 }
 
-void require_that(bool holds, const char* otherwise) { require_no(holds ? "" : otherwise, ""); }
+Failures reported_failures() {
+  const Failures total = failures();
+  MESSAGE("so far ", total.on_host, " allocations have failed on the host, ", total.in_threads,
+          " of them in threads, and ", total.on_device, " on the device");
+  return total;
+}
 
 }  // namespace
 
@@ -53,7 +59,8 @@ TEST_SUITE("faults") {
   TEST_CASE("every operation survives the failure of each allocation") {
     check_every_record(small_cases(1), survives_with_lvalues);
     check_every_record(small_cases(1), survives_with_sole_owners);
-    CHECK((device().is_cuda() ? failures().on_device : failures().on_host) > 0);
+    const Failures total = reported_failures();
+    CHECK((device().is_cuda() ? total.on_device : total.on_host) > 0);
   }
 
   TEST_CASE("and does so in large cases, inside its threads too" * doctest::skip(!large_cases())) {
@@ -62,10 +69,7 @@ TEST_SUITE("faults") {
     check_every_record(some_large_cases(8), [](Case& drawn) {
       if (drawn.trial().writes) survives_with_sole_owners(drawn);
     });
-    const Failures total = failures();
-    CHECK((device().is_cuda() || total.in_threads > 0));
-    MESSAGE(total.on_host, " allocations failed on the host, ", total.in_threads, " of them in threads, and ",
-            total.on_device, " on the device");
+    CHECK((reported_failures().in_threads > 0 || device().is_cuda() || !only_operation().empty()));
   }
 
   TEST_CASE("making and reading tensors") {
@@ -80,7 +84,8 @@ TEST_SUITE("faults") {
     gives_or_throws("[1, --, 3]", [&] { return from_range({3}, values, specified); });
     gives_or_throws("[1, 2, 3]", [&] { return borrow<float>({3}, {values.data()}, {}, {}, std::make_shared<int>()); });
     gives_or_throws("[1, 0, 3]", [&] { return from_range({3}, to_vector(x, 0)); });
-    gives_or_throws("[3, 4, 1, 1]", [&] { return Floats{x.at(2), sum(x).item(), identical(x, x), allclose(x, x + 0)}; });
+    gives_or_throws("[3, 4, 1, 1]",
+                    [&] { return Floats{x.at(2), sum(x).item(), identical(x, x), allclose(x, x + 0)}; });
   }
 
   TEST_CASE("printing throws, or marks the stream as failed") {
@@ -88,7 +93,7 @@ TEST_SUITE("faults") {
     CHECK_NOTHROW(fail_each_allocation([&](const Attempt& attempt) {
       std::ostringstream stream;
       if (!attempt([&] { stream << x; }) || !stream) return;
-      require_that(stream.str() == "[[  1.5    --]\n [300.    4. ]]", stream.str().c_str());
+      require_that(stream.str() == "[[  1.5    --]\n [300.    4. ]]", "it printed " + stream.str());
     }));
   }
 
@@ -122,14 +127,14 @@ TEST_SUITE("faults") {
   TEST_CASE("loading and mapping, with miniz's allocations too") {
     using namespace file_bytes;
     const Folder folder;
-    const std::string values = npy(">i2", "(3,)", encode<std::int16_t>({1, 2, 3}, std::endian::big));
+    const std::string values = npy(">i2", "(3,)", file_bytes::encode<std::int16_t>({1, 2, 3}, std::endian::big));
     const std::vector<Member> members = {{"data.npy", values}, {"mask.npy", npy("|b1", "(3,)", std::string{0, 1, 0})}};
     const std::filesystem::path path = folder / "x";
     for (const int method : {stored, deflated}) {
       write_file(path, zip(members, {.method = method, .zip64 = true}));
       gives_or_throws("[1, --, 3]", [&] { return load<float>(path); }, Allocations::of_new_and_malloc);
     }
-    write_file(path, npy("<f4", "(2,)", encode<float>({1, 2})));
+    write_file(path, npy("<f4", "(2,)", file_bytes::encode<float>({1, 2})));
     gives_or_throws("[1, 2]", [&] { return memory_map<float>(path); });
   }
 

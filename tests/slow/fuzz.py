@@ -52,5 +52,5 @@ def fuzz() -> None:
     fuzzer = build_fuzzer(folder)
     run("python3", HERE / "fuzz_seeds.py", folder / "corpus")
     duration = "-max_total_time=" + os.environ.get("MT_FUZZ_SECONDS", "1200")
-    reports = [f"-artifact_prefix={folder}/", "-print_final_stats=1", "-verbosity=0"]
+    reports = [f"-artifact_prefix={folder}/", "-print_final_stats=1", "-print_funcs=0", "-verbosity=0"]
     run(fuzzer, duration, *LIMITS, *reports, folder / "corpus", OMP_NUM_THREADS="1")

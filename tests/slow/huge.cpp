@@ -61,7 +61,8 @@ index_t first_wrong(const MaskedTensor<T>& result, index_t length, Expected expe
   const index_t value_step = values.strides[0];
   const index_t mask_step = mask.strides[0];
   for (index_t i = 0; i < length; ++i) {
-    if ((mask.pointer[i * mask_step] ? static_cast<index_t>(values.pointer[i * value_step]) : no_value) != expected(i)) {
+    if ((mask.pointer[i * mask_step] ? static_cast<index_t>(values.pointer[i * value_step]) : no_value) !=
+        expected(i)) {
       return i;
     }
   }

@@ -1,75 +1,90 @@
-"""Plants each bug of mutants.py in a copy of the project, and fails unless the suite that CI runs notices it.
+"""Plants each bug of mutants.py, and fails unless the suite that CI runs notices it.
 
-MT_MUTANTS, a regular expression, picks some by their names.
+The checkout is not changed. A copy of one file is compiled as the build would, and linked ahead of the libraries into
+the simulator's suite, which also has the CPU back end. MT_MUTANTS, a regular expression, picks bugs by their names.
 """
 
 from __future__ import annotations
 
+import json
 import os
 import re
-import shutil
+import shlex
 import subprocess
 import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from mutants import MUTANTS, Mutant
-from tools import ROOT, build, dev, run
+from tools import ROOT, build, dev, has_simulator
 
-COPY = ROOT / "build/mutants"
-FOLDER = COPY / "build/release"
-CPU_SUITE, CUDA_SUITE = "tests/suite", "tests/cuda/suite-simt"
-
-
-def copy_project() -> None:
-    """Only what differs is written, so that a second run builds little."""
-    listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-    for name in subprocess.check_output(listing, cwd=ROOT, text=True).split("\0"):
-        source, target = ROOT / name, COPY / name
-        if source.is_file() and not (target.is_file() and target.read_bytes() == source.read_bytes()):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(source, target)
+SUITE = "tests/cuda/suite-simt"
+DEVICE_ONLY = "--source-file-exclude=*/cuda/*,*_streams.cpp,*map_kernels.cu,*map_simulated.cpp"
 
 
-def first_failure(suite: str) -> str | None:
-    """The test that fails, or how the suite ended. The quick cases go first, as they catch most."""
-    device = "cuda:1" if suite == CUDA_SUITE else "cpu"
-    for scale in "01":
-        variables = {**os.environ, "MT_TEST_DEVICE": device, "MT_TEST_SCALE": scale, "OMP_WAIT_POLICY": "passive"}
-        command = [FOLDER / suite, "--abort-after=1"]
-        result = subprocess.run(command, env=variables, capture_output=True, text=True, errors="replace", check=False)
+def with_output(words: list[str], output: Path) -> list[str]:
+    place = words.index("-o") + 1
+    return [*words[:place], str(output), *words[place + 1 :]]
+
+
+def compile_command(folder: Path, file: str) -> list[str]:
+    """Up to its outputs and its source. A CUDA source is built for the simulator, and a CPU kernel for AVX2."""
+    for entry in json.loads((folder / "compile_commands.json").read_text()):
+        is_source = (folder / entry["file"]).resolve() == ROOT / file or entry["file"] == f"tests/{file}.cpp"
+        if is_source and re.search("libsimulated-|libkernels-avx2|libcore", entry["output"]):
+            words = shlex.split(entry["command"])
+            return [word for word in words[: words.index("-MD")] if word not in {"-Werror", "--coverage"}]
+    sys.exit(f"the build does not compile {file}")
+
+
+def first_failure(suite: Path, is_cuda: bool, scales: str) -> str | None:
+    """The test that fails, or what the simulator reports."""
+    variables = {"MT_TEST_DEVICE": "cuda:1" if is_cuda else "cpu", "MT_ISA": "avx2", "OMP_WAIT_POLICY": "passive"}
+    command = [suite, "--abort-after=1", *([] if is_cuda else [DEVICE_ONLY])]
+    for scale in scales:
+        settings = {**os.environ, **variables, "MT_TEST_SCALE": scale}
+        result = subprocess.run(command, env=settings, capture_output=True, text=True, errors="replace", check=False)
         if result.returncode != 0:
-            case = re.search(r"TEST CASE: +(.*)", result.stdout)
-            return case[1] if case else f"status {result.returncode}"
+            cases = re.findall(r"TEST CASE: +(.*)", result.stdout)
+            return cases[-1] if "ERROR" in result.stdout else result.stderr.strip().partition("\n")[0] or "a crash"
     return None
 
 
-def is_caught(mutant: Mutant) -> bool:
-    path = COPY / mutant.file
-    original = path.read_text()
-    suite = CUDA_SUITE if mutant.file.startswith("cuda/") else CPU_SUITE
-    path.write_text(original.replace(mutant.right, mutant.wrong))
-    try:
-        build(FOLDER, "--quiet", suite)
-        failure = first_failure(suite)
-    finally:
-        path.write_text(original)
+def is_caught(folder: Path, link: list[str], mutant: Mutant) -> bool:
+    with tempfile.TemporaryDirectory() as scratch:
+        source, compiled, suite = (Path(scratch, name) for name in ["mutant.cpp", "mutant.o", "suite"])
+        source.write_text((ROOT / mutant.file).read_text().replace(mutant.right, mutant.wrong))
+        beside = f"-I{(ROOT / mutant.file).parent}"
+        command = [*compile_command(folder, mutant.file), "-w", beside, "-c", source, "-o", compiled]
+        subprocess.check_call(command, cwd=folder)
+        linker = with_output(link, suite)
+        linker.insert(linker.index("-o"), str(compiled))
+        subprocess.check_call(linker, cwd=folder)
+        # The quick cases go first, as they catch most.
+        failure = first_failure(suite, mutant.file.startswith("cuda/"), "01")
     print(f"{mutant.name}: " + (f'caught by "{failure}"' if failure else "SURVIVED"), flush=True)
     return failure is not None
 
 
 def mutants() -> None:
     chosen = [mutant for mutant in MUTANTS if re.search(os.environ.get("MT_MUTANTS", ""), mutant.name)]
-    stale = [mutant.name for mutant in chosen if Path(ROOT, mutant.file).read_text().count(mutant.right) != 1]
+    stale = [mutant.name for mutant in chosen if (ROOT / mutant.file).read_text().count(mutant.right) != 1]
     if stale or not chosen:
-        sys.exit("the code of these is not in its file exactly once: " + ", ".join(stale) if stale else "none is chosen")
-    dev.configure()
-    copy_project()
-    if not (FOLDER / "build.ninja").is_file():
-        run("meson", "setup", "-Dcuda=disabled", "-Dsimt=enabled", dev.instruction_sets("avx2"), FOLDER, COPY)
+        sys.exit("these do not match their files exactly once: " + ", ".join(stale) if stale else "none is chosen")
+    folder = dev.configure()
+    if not has_simulator(folder):
+        sys.exit("this needs GCC, the CUDA Toolkit and Boost.Context")
+    build(folder, SUITE)
+    link = subprocess.check_output(["ninja", "-C", folder, "-t", "commands", "-s", SUITE], text=True)
+    # Its run path to the dependencies starts from where it lies.
+    link = shlex.split(link.replace("$ORIGIN", str((folder / SUITE).parent)))
+
     # A suite that fails anyway would seem to catch everything.
-    build(FOLDER, CPU_SUITE, CUDA_SUITE)
-    run(FOLDER / CPU_SUITE, "--minimal", MT_TEST_SCALE="0")
-    run(FOLDER / CUDA_SUITE, "--minimal", MT_TEST_SCALE="0", MT_TEST_DEVICE="cuda:1")
-    survivors = [mutant.name for mutant in chosen if not is_caught(mutant)]
-    print(f"{len(chosen) - len(survivors)} of {len(chosen)} planted bugs were caught")
-    sys.exit("these survived: " + ", ".join(survivors) if survivors else 0)
+    for is_cuda in {mutant.file.startswith("cuda/") for mutant in chosen}:
+        if failure := first_failure(folder / SUITE, is_cuda, "0"):
+            sys.exit(f"the suite fails with no bug planted: {failure}")
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        caught = list(pool.map(lambda mutant: is_caught(folder, link, mutant), chosen))
+    print(f"{sum(caught)} of {len(chosen)} planted bugs were caught")
+    sys.exit(0 if all(caught) else 1)

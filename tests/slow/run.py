@@ -12,8 +12,8 @@ from fuzz import fuzz
 from mutate import mutants
 from tools import CPU_ONLY, HERE, ROOT, build, clang, dev, environment, has_simulator, require, run
 
-# The second device, as in `./dev test cuda`. The simulator is slow, and its large cases are few.
-SIMULATED = {"MT_TEST_DEVICE": "cuda:1"}
+# Under QEMU the reference is many times slower, so the large cases are left out unless they are asked for.
+EMULATED_SCALE = os.environ.get("MT_TEST_SCALE", "0")
 
 
 def differential() -> None:
@@ -42,7 +42,7 @@ def faults() -> None:
     if not has_simulator(release):
         sys.exit("the device's half needs GCC, the CUDA Toolkit and Boost.Context")
     build(release, "tests/slow/faults-simt")
-    run(release / "tests/slow/faults-simt", "-ts=faults", MT_TEST_SCALE="0", **SIMULATED)
+    run(release / "tests/slow/faults-simt", "-ts=faults", MT_TEST_SCALE="0", MT_TEST_DEVICE="cuda:1")
 
 
 def threads() -> None:
@@ -71,10 +71,11 @@ def races() -> None:
 def nehalem() -> None:
     """Unoptimised code calls its inline functions, and so would run a copy that was built for AVX."""
     require("qemu-x86_64", "qemu-user")
-    folder = dev.configure("unoptimised", *CPU_ONLY, "-Doptimization=0", "-Dinstruction_sets=sse2,avx2,avx512")
+    options = ["-Doptimization=0", "-Db_ndebug=true", "-Dinstruction_sets=sse2,avx2,avx512"]
+    folder = dev.configure("unoptimised", *CPU_ONLY, *options)
     build(folder, "tests/suite")
     run("meson", "test", "-C", folder, "--print-errorlogs", "symbols")
-    run("qemu-x86_64", "-cpu", "Nehalem", folder / "tests/suite")
+    run("qemu-x86_64", "-cpu", "Nehalem", folder / "tests/suite", MT_TEST_SCALE=EMULATED_SCALE)
 
 
 def aarch64() -> None:
@@ -83,7 +84,7 @@ def aarch64() -> None:
     cross = [f"--cross-file={HERE / 'aarch64.ini'}", "--force-fallback-for=miniz", "-Dblas=disabled"]
     folder = dev.configure("aarch64", *CPU_ONLY, *cross)
     build(folder, "tests/suite")
-    run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", folder / "tests/suite")
+    run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", folder / "tests/suite", MT_TEST_SCALE=EMULATED_SCALE)
 
 
 def coverage() -> None:

@@ -5,11 +5,13 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdlib>
 #include <new>
 #include <string>
 #include <string_view>
 
 #include "laws/driver.hpp"
+#include "mt/error.hpp"
 #include "simt/control.hpp"
 #include "support/settings.hpp"
 
@@ -99,7 +101,7 @@ void run_through(Shortage wanted, const std::function<void(const Attempt&)>& sce
     try {
       scenario([&](const std::function<void()>& call) { return attempt_during(wanted, call); });
       const index_t after = holdings();
-      require_no(after == before ? "" : "memory leaked", "");
+      require_that(after == before, "memory leaked");
     } catch (const std::exception& error) {
       require_no(error.what(), std::string(wanted.place == Place::host ? "host" : "device") + " allocation " +
                                    std::to_string(wanted.allowed + 1) + (wanted.lasts ? " and on" : "") + " failing");
@@ -112,6 +114,8 @@ void run_through(Shortage wanted, const std::function<void(const Attempt&)>& sce
 
 void fail_each_allocation(const std::function<void(const Attempt&)>& scenario, Allocations which) {
   simt::allows_allocation = [] { return allows(Place::device); };
+  // With no TZ, each of miniz's calls of mktime frees a string of glibc's and allocates it again.
+  ::setenv("TZ", "UTC0", 1);
   // What is made on first use and kept is no leak.
   scenario([](const std::function<void()>& call) { return attempt_during({}, call); });
   for (const bool lasts : {false, true}) {

@@ -14,8 +14,8 @@ using Attempt = std::function<bool(const std::function<void()>& call)>;
 /// `malloc` too is for calls on one thread, since OpenMP's runtime ends the program when its own memory runs out.
 enum class Allocations : std::uint8_t { of_new, of_new_and_malloc };
 
-/// Runs `scenario` with the first allocation of its attempt failing, then the second, until none is left. It does so with
-/// that one failing alone and with all after it too, on the host and on a simulated device. Throws if a run leaks.
+/// Runs `scenario` with the first allocation of its attempt failing, then the second, until none is left. It does so
+/// with that one failing alone and with all after it too, on the host and on a simulated device. Throws if a run leaks.
 void fail_each_allocation(const std::function<void(const Attempt&)>& scenario, Allocations which = Allocations::of_new);
 
 /// Since the program began.

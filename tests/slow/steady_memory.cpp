@@ -1,4 +1,5 @@
 // A long-running program does not grow.
+#include <malloc.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -15,6 +16,13 @@ index_t resident_bytes() {
   index_t resident_pages = 0;
   std::ifstream("/proc/self/statm") >> all_pages >> resident_pages;
   return resident_pages * ::sysconf(_SC_PAGESIZE);
+}
+
+/// Without what is only kept for reuse, which varies by megabytes and would hide a small leak.
+index_t held_bytes() {
+  release_cached_memory();
+  ::malloc_trim(0);
+  return resident_bytes();
 }
 
 /// A little of each family, and an error. Returns whether the answers are right.
@@ -49,14 +57,16 @@ TEST_SUITE("steady memory") {
       }
     };
     run_rounds(100);
-    const index_t settled = resident_bytes();
-    run_rounds(1000);
-    const index_t growth = resident_bytes() - settled;
-    MESSAGE("resident memory settled at ", settled >> 10, " KiB, and then changed by ", growth / 1024, " KiB");
+    const index_t early = resident_bytes();
+    const index_t held_early = held_bytes();
+    run_rounds(400);
+    const index_t late = resident_bytes();
+    const index_t growth = held_bytes() - held_early;
+    MESSAGE("resident KiB: ", early / 1024, ", then ", late / 1024, "; without caches it grew by ", growth / 1024);
     CHECK(wrong == 0);
-    REQUIRE(settled > 0);
-    // The cache's contents vary by some megabytes. The smallest leak, 32 bytes in each pass, would come to 16.
-    CHECK(growth < index_t{12} << 20);
+    CHECK(late < 2 * early);
+    // The smallest leak, 32 bytes in each pass, would come to 6 MB.
+    CHECK(growth < index_t{2} << 20);
   }
 }
 

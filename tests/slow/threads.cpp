@@ -38,8 +38,6 @@ void on_threads(int count, const std::function<void(int)>& work) {
   }
 }
 
-void require_that(bool holds, const char* otherwise) { require_no(holds ? "" : otherwise, ""); }
-
 /// 0, 1, 2, ..., with a gap for the first.
 Doubles ramp(index_t size) { return hide_equal(counting({size}), 0); }
 
@@ -137,7 +135,7 @@ TEST_SUITE("threads") {
     const int levels_before = omp_get_max_active_levels();
     for (const int levels : {1, 2}) {
       omp_set_max_active_levels(levels);
-      check_every_record(some_large_cases(levels == 1 ? 2 : 8), is_the_same_in_a_parallel_region);
+      check_every_record(some_large_cases(8), is_the_same_in_a_parallel_region);
     }
     omp_set_max_active_levels(levels_before);
   }

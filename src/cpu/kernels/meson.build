@@ -26,7 +26,7 @@ assert(instruction_sets != [], 'the option instruction_sets cannot be empty')
 
 # The linker keeps one copy of each inline function, and could hand baseline code the copy built for AVX2. So kernels
 # are optimised in every build, which inlines them all, and the tests check that no shared symbol is left.
-kernel_optimization = get_option('optimization') == '3' ? '3' : '2'
+kernel_optimization = get_option('b_coverage') ? '1' : '3'
 # GCC would copy and clear short tails with string instructions, which take longer to start than a call to finish.
 tail_args = cpp.get_supported_arguments('-mstringop-strategy=libcall')
 library_args += tail_args
