@@ -15,7 +15,9 @@ namespace {
 /// What Meson takes for a skipped test.
 constexpr int skipped = 77;
 
+int started_tests = 0;
 int leaking_tests = 0;
+bool has_run = false;
 
 std::size_t live_bytes() {
   const mt::Device device = mt::test::device();
@@ -27,6 +29,7 @@ class LeakListener : public doctest::IReporter {
   explicit LeakListener(const doctest::ContextOptions& /*options*/) {}
 
   void test_case_start(const doctest::TestCaseData& test) override {
+    ++started_tests;
     name_ = test.m_name;
     before_ = live_bytes();
   }
@@ -40,7 +43,7 @@ class LeakListener : public doctest::IReporter {
   }
 
   void report_query(const doctest::QueryData& /*query*/) override {}
-  void test_run_start() override {}
+  void test_run_start() override { has_run = true; }
   void test_run_end(const doctest::TestRunStats& /*statistics*/) override {}
   void test_case_reenter(const doctest::TestCaseData& /*test*/) override {}
   void test_case_exception(const doctest::TestCaseException& /*exception*/) override {}
@@ -78,5 +81,9 @@ int main(int argc, char** argv) {
     return EXIT_FAILURE;
   }
   const int status = doctest::Context(argc, argv).run();
+  if (has_run && started_tests == 0) {
+    std::cerr << "ERROR: no test matches the filters\n";
+    return EXIT_FAILURE;
+  }
   return leaking_tests > 0 ? EXIT_FAILURE : status;
 }

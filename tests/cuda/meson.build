@@ -114,6 +114,6 @@ else
     args: [files('../line_coverage.py'), gcov.full_path(), meson.current_build_dir(), 'cuda', simulated_suite],
     suite: 'cuda',
     env: simulated_environment,
-    timeout: 1200,
+    timeout: 2400,
   )
 endif

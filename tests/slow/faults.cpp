@@ -13,13 +13,16 @@ namespace {
 
 using Floats = MaskedTensor<float>;
 
-void survives_with_lvalues(Case& drawn) {
-  const std::vector<Tensor> inputs = drawn.place_inputs(drawn.any_placements());
-  fail_each_allocation([&](const Attempt& attempt) {
-    Tensor result;
-    if (attempt([&] { result = drawn.run(inputs); })) drawn.require_right(result);
-  });
-  drawn.require_unchanged(inputs, "in a call that failed");
+Check survives_with_lvalues(Allocations which = Allocations::of_new) {
+  return [which](Case& drawn) {
+    const std::vector<Tensor> inputs = drawn.place_inputs(drawn.any_placements());
+    const auto scenario = [&](const Attempt& attempt) {
+      Tensor result;
+      if (attempt([&] { result = drawn.run(inputs); })) drawn.require_right(result);
+    };
+    fail_each_allocation(scenario, which);
+    drawn.require_unchanged(inputs, "in a call that failed");
+  };
 }
 
 /// Here a result may take an argument's memory, and a writer works in place.
@@ -57,19 +60,47 @@ Failures reported_failures() {
 
 TEST_SUITE("faults") {
   TEST_CASE("every operation survives the failure of each allocation") {
-    check_every_record(small_cases(1), survives_with_lvalues);
+    check_every_record(small_cases(1), survives_with_lvalues());
     check_every_record(small_cases(1), survives_with_sole_owners);
     const Failures total = reported_failures();
     CHECK((device().is_cuda() ? total.on_device : total.on_host) > 0);
   }
 
-  TEST_CASE("and does so in large cases, inside its threads too" * doctest::skip(!large_cases())) {
+  TEST_CASE("and does so in large cases, inside its threads too" * doctest::skip(device().is_cuda())) {
     const ThreadScope threads(3);
-    check_every_record(some_large_cases(device().is_cuda() ? 8 : 1), survives_with_lvalues);
+    check_every_record(some_large_cases(1), survives_with_lvalues());
     check_every_record(some_large_cases(8), [](Case& drawn) {
       if (drawn.trial().writes) survives_with_sole_owners(drawn);
     });
-    CHECK((reported_failures().in_threads > 0 || device().is_cuda() || !only_operation().empty()));
+    CHECK((reported_failures().in_threads > 0 || !only_operation().empty() || !large_cases()));
+  }
+
+  TEST_CASE("and with the scratch memory of large cases on a device" * doctest::skip(!device().is_cuda())) {
+    check_every_record(some_large_cases(2), survives_with_lvalues(Allocations::of_device_only));
+    CHECK(reported_failures().on_device > 0);
+  }
+
+  TEST_CASE("a write that fails leaves its target on the memory that it shared") {
+    // With so many axes even a slice allocates.
+    const Floats shared = reshape(tensor<float>({1, na, 3, 4}), {2, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2});
+    const std::function<void(Floats&)> writers[] = {
+        [](Floats& x) { x.set(Extents(12, 0), 5); },
+        [](Floats& x) { x.assign({0}, 5); },
+        [](Floats& x) { x.assign({0}, slice(x, {1})); },
+        [](Floats& x) { x += flip(x, 0); },
+    };
+    for (const auto& write : writers) {
+      CHECK_NOTHROW(fail_each_allocation([&](const Attempt& attempt) {
+        Floats target = shared;
+        if (attempt([&] { write(target); })) return;
+        require_that(data_address(target) == data_address(shared), "the data moved");
+        require_that(mask_address(target) == mask_address(shared), "the mask moved");
+      }));
+      CHECK_NOTHROW(fail_each_allocation([&](const Attempt& attempt) {
+        Floats sole_owner = reshape(tensor<float>({1, na, 3, 4}), shared.shape());
+        if (!attempt([&] { write(sole_owner); })) require_that(shown(sole_owner) == shown(shared), "it is half done");
+      }));
+    }
   }
 
   TEST_CASE("making and reading tensors") {

@@ -8,7 +8,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tools import HERE, ROOT, build, clang, dev, run
+from tools import HERE, ROOT, build, clang, dev, environment, run
 
 # These are built again with the fuzzer's counters. The kernels and the rest come from the ordinary build.
 INSTRUMENTED = [
@@ -50,7 +50,7 @@ def fuzz() -> None:
     folder = ROOT / "build/fuzz"
     (folder / "corpus").mkdir(parents=True, exist_ok=True)
     fuzzer = build_fuzzer(folder)
-    run("python3", HERE / "fuzz_seeds.py", folder / "corpus")
+    run(environment(ROOT / "environment.yml", "conda") / "python", HERE / "fuzz_seeds.py", folder / "corpus")
     duration = "-max_total_time=" + os.environ.get("MT_FUZZ_SECONDS", "1200")
     reports = [f"-artifact_prefix={folder}/", "-print_final_stats=1", "-print_funcs=0", "-verbosity=0"]
     run(fuzzer, duration, *LIMITS, *reports, folder / "corpus", OMP_NUM_THREADS="1")

@@ -17,9 +17,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from mutants import MUTANTS, Mutant
-from tools import ROOT, build, dev, has_simulator
+from tools import ROOT, build, dev
 
 SUITE = "tests/cuda/suite-simt"
+MOST_SECONDS = 1200
 DEVICE_ONLY = "--source-file-exclude=*/cuda/*,*_streams.cpp,*map_kernels.cu,*map_simulated.cpp"
 
 
@@ -38,13 +39,17 @@ def compile_command(folder: Path, file: str) -> list[str]:
     sys.exit(f"the build does not compile {file}")
 
 
-def first_failure(suite: Path, is_cuda: bool, scales: str) -> str | None:
+def first_failure(suite: Path, is_cuda: bool) -> str | None:
     """The test that fails, or what the simulator reports."""
     variables = {"MT_TEST_DEVICE": "cuda:1" if is_cuda else "cpu", "MT_ISA": "avx2", "OMP_WAIT_POLICY": "passive"}
     command = [suite, "--abort-after=1", *([] if is_cuda else [DEVICE_ONLY])]
-    for scale in scales:
+    # The quick cases go first, as they catch most.
+    for scale in "01":
         settings = {**os.environ, **variables, "MT_TEST_SCALE": scale}
-        result = subprocess.run(command, env=settings, capture_output=True, text=True, errors="replace", check=False)
+        try:
+            result = subprocess.run(command, env=settings, capture_output=True, errors="replace", timeout=MOST_SECONDS)
+        except subprocess.TimeoutExpired:
+            return "the time limit"
         if result.returncode != 0:
             cases = re.findall(r"TEST CASE: +(.*)", result.stdout)
             return cases[-1] if "ERROR" in result.stdout else result.stderr.strip().partition("\n")[0] or "a crash"
@@ -61,8 +66,7 @@ def is_caught(folder: Path, link: list[str], mutant: Mutant) -> bool:
         linker = with_output(link, suite)
         linker.insert(linker.index("-o"), str(compiled))
         subprocess.check_call(linker, cwd=folder)
-        # The quick cases go first, as they catch most.
-        failure = first_failure(suite, mutant.file.startswith("cuda/"), "01")
+        failure = first_failure(suite, mutant.file.startswith("cuda/"))
     print(f"{mutant.name}: " + (f'caught by "{failure}"' if failure else "SURVIVED"), flush=True)
     return failure is not None
 
@@ -73,8 +77,7 @@ def mutants() -> None:
     if stale or not chosen:
         sys.exit("these do not match their files exactly once: " + ", ".join(stale) if stale else "none is chosen")
     folder = dev.configure()
-    if not has_simulator(folder):
-        sys.exit("this needs GCC, the CUDA Toolkit and Boost.Context")
+    dev.require_simulator(folder)
     build(folder, SUITE)
     link = subprocess.check_output(["ninja", "-C", folder, "-t", "commands", "-s", SUITE], text=True)
     # Its run path to the dependencies starts from where it lies.
@@ -82,7 +85,7 @@ def mutants() -> None:
 
     # A suite that fails anyway would seem to catch everything.
     for is_cuda in {mutant.file.startswith("cuda/") for mutant in chosen}:
-        if failure := first_failure(folder / SUITE, is_cuda, "0"):
+        if failure := first_failure(folder / SUITE, is_cuda):
             sys.exit(f"the suite fails with no bug planted: {failure}")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         caught = list(pool.map(lambda mutant: is_caught(folder, link, mutant), chosen))

@@ -10,7 +10,7 @@ import time
 
 from fuzz import fuzz
 from mutate import mutants
-from tools import CPU_ONLY, HERE, ROOT, build, clang, dev, environment, has_simulator, require, run
+from tools import CPU_ONLY, HERE, ROOT, build, clang, dev, environment, require, run
 
 # Under QEMU the reference is many times slower, so the large cases are left out unless they are asked for.
 EMULATED_SCALE = os.environ.get("MT_TEST_SCALE", "0")
@@ -39,10 +39,9 @@ def faults() -> None:
     release = dev.configure()
     build(release, "tests/slow/faults")
     run(release / "tests/slow/faults", "-ts=faults,killed saves")
-    if not has_simulator(release):
-        sys.exit("the device's half needs GCC, the CUDA Toolkit and Boost.Context")
+    dev.require_simulator(release)
     build(release, "tests/slow/faults-simt")
-    run(release / "tests/slow/faults-simt", "-ts=faults", MT_TEST_SCALE="0", MT_TEST_DEVICE="cuda:1")
+    run(release / "tests/slow/faults-simt", "-ts=faults", MT_TEST_DEVICE="cuda:1")
 
 
 def threads() -> None:

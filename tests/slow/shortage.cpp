@@ -118,6 +118,7 @@ void fail_each_allocation(const std::function<void(const Attempt&)>& scenario, A
   ::setenv("TZ", "UTC0", 1);
   // What is made on first use and kept is no leak.
   scenario([](const std::function<void()>& call) { return attempt_during({}, call); });
+  if (which == Allocations::of_device_only) return run_through({Place::device, 0, true}, scenario);
   for (const bool lasts : {false, true}) {
     run_through({Place::host, 0, lasts, which == Allocations::of_new_and_malloc}, scenario);
     if (device().is_cuda()) run_through({Place::device, 0, lasts}, scenario);

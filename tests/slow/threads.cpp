@@ -1,4 +1,4 @@
-// The library among a program's own threads. `./dev test slow threads` runs these under ThreadSanitizer too.
+// The library among a program's own threads. `./dev test slow races` runs these under ThreadSanitizer.
 #include <omp.h>
 
 #include <atomic>
@@ -59,7 +59,13 @@ void is_the_same_in_a_parallel_region(Case& drawn) {
   require_no(difference(outside, drawn.trial().expected), "outside the region");
   std::array<std::string, 2> problems;
 #pragma omp parallel for num_threads(2)
-  for (std::string& problem : problems) problem = difference(Snapshot(drawn.run(inputs)), outside);
+  for (std::string& problem : problems) {
+    try {
+      problem = difference(Snapshot(drawn.run(inputs)), outside);
+    } catch (const std::exception& error) {
+      problem = error.what();
+    }
+  }
   for (const std::string& problem : problems) require_no(problem, "inside the region");
 }
 

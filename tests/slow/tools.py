@@ -47,7 +47,3 @@ def clang() -> list[str]:
     libgcc = Path(subprocess.check_output(["g++", "-print-libgcc-file-name"], text=True).strip())
     compiler = environment(HERE / "clang.yml", "clang") / "clang++"
     return [str(compiler), "--no-default-config", "--sysroot=/", f"--gcc-install-dir={libgcc.parent}"]
-
-
-def has_simulator(folder: Path) -> bool:
-    return "suite-simt" in (folder / "build.ninja").read_text()
