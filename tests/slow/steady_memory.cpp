@@ -18,11 +18,11 @@ index_t resident_bytes() {
   return resident_pages * ::sysconf(_SC_PAGESIZE);
 }
 
-/// Without what is only kept for reuse, which varies by megabytes and would hide a small leak.
+/// What malloc has given out. Resident memory varies by megabytes with its arenas, and would hide a small leak.
 index_t held_bytes() {
   release_cached_memory();
-  ::malloc_trim(0);
-  return resident_bytes();
+  const struct mallinfo2 use = ::mallinfo2();
+  return static_cast<index_t>(use.uordblks + use.hblkhd);
 }
 
 /// A little of each family, and an error. Returns whether the answers are right.
@@ -62,11 +62,11 @@ TEST_SUITE("steady memory") {
     run_rounds(400);
     const index_t late = resident_bytes();
     const index_t growth = held_bytes() - held_early;
-    MESSAGE("resident KiB: ", early / 1024, ", then ", late / 1024, "; without caches it grew by ", growth / 1024);
+    MESSAGE("resident KiB: ", early / 1024, ", then ", late / 1024, "; the bytes in use grew by ", growth);
     CHECK(wrong == 0);
     CHECK(late < 2 * early);
-    // The smallest leak, 32 bytes in each pass, would come to 6 MB.
-    CHECK(growth < index_t{2} << 20);
+    // The last threads may not have ended yet. The smallest leak, 32 bytes in each pass, would come to 6 MB.
+    CHECK(growth < index_t{64} << 10);
   }
 }
 
