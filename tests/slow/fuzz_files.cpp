@@ -46,12 +46,10 @@ template <class T>
 void check_as(const std::string& path) {
   const std::optional<MaskedTensor<T>> loaded = unless_refused(mt::load<T>, path);
   const std::optional<MaskedTensor<T>> mapped = unless_refused(mt::memory_map<T>, path);
-  if (mapped) {
-    require(loaded.has_value(), "what can be mapped can be loaded");
-    // Bytes may be mapped from a file of bools, and are then as they lie.
-    require(std::is_same_v<T, std::uint8_t> || identical(*mapped, *loaded), "mapping and loading agree");
-  }
+  require(loaded || !mapped, "what can be mapped can be loaded");
   if (!loaded) return;
+  // Bytes may be mapped from a file of bools, and are then as they lie.
+  if (mapped && !std::is_same_v<T, std::uint8_t>) require(identical(*mapped, *loaded), "mapping and loading agree");
   require(count(*loaded).item() <= loaded->size(), "no more elements are specified than there are");
   require(identical(contiguous(*loaded), *loaded), "a copy is identical");
   if (loaded->size() <= 64) require(static_cast<bool>(std::ostringstream() << *loaded), "it prints");
