@@ -56,14 +56,15 @@ def races() -> None:
     libraries = ROOT / ".env/clang/lib"
     os.environ["CXX"] = shlex.join(compiler)
     options = ["-Db_sanitize=thread", "-Db_lundef=false", "-Doptimization=1", f"-Dcpp_link_args=-L{libraries}"]
-    folder = dev.configure("races", *CPU_ONLY, dev.instruction_sets("avx2"), "-Dwerror=false", *options)
+    # It takes no notice of loads and stores that are wider than 16 bytes.
+    folder = dev.configure("races", *CPU_ONLY, "-Dinstruction_sets=sse2", "-Dwerror=false", *options)
     build(folder, "tests/slow/threads")
     run(
         folder / "tests/slow/threads",
         "-ts=threads",
         LD_LIBRARY_PATH=str(libraries),
         OMP_TOOL_LIBRARIES=str(next(libraries.glob("libarcher.so*"))),
-        TSAN_OPTIONS="halt_on_error=1 ignore_noninstrumented_modules=1",
+        TSAN_OPTIONS=f"halt_on_error=1 suppressions='{HERE / 'races.supp'}'",
     )
 
 
