@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <ctime>
 #include <new>
 
 namespace mt::detail::io {
@@ -28,15 +27,6 @@ struct Feed {
   }
 };
 
-/// The date that NumPy gives its members. ZIP keeps local time, so this is the same in every time zone.
-std::time_t start_of_1980() {
-  std::tm date{};
-  date.tm_year = 80;
-  date.tm_mday = 1;
-  date.tm_isdst = -1;
-  return std::mktime(&date);
-}
-
 }  // namespace
 
 ZipWriter::ZipWriter(Replacement& file) : file_(&file) {
@@ -50,10 +40,11 @@ ZipWriter::~ZipWriter() { mz_zip_writer_end(&archive_); }
 
 void ZipWriter::add(const char* name, std::uint64_t size, const Producer& next_piece) {
   Feed feed{.next_piece = &next_piece, .guard = &guard_, .size = size, .piece = {}};
-  const std::time_t date = start_of_1980();
+  // No date: miniz would convert it with localtime, whose one buffer all threads share.
+  const MZ_TIME_T* const date = nullptr;
   // Sizes go before the contents, not after: readers that never look at the directory need them there.
   constexpr mz_uint flags = mz_uint{MZ_NO_COMPRESSION} | mz_uint{MZ_ZIP_FLAG_WRITE_HEADER_SET_SIZE};
-  check(mz_zip_writer_add_read_buf_callback(&archive_, name, Feed::read_callback, &feed, size, &date, nullptr, 0, flags,
+  check(mz_zip_writer_add_read_buf_callback(&archive_, name, Feed::read_callback, &feed, size, date, nullptr, 0, flags,
                                             nullptr, 0, nullptr, 0));
 }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <ctime>
 #include <fstream>
 
 #include "bytes.hpp"
@@ -77,6 +78,13 @@ TEST_CASE("save writes zeros under the gaps, and a mask that is true for missing
 TEST_CASE("identical tensors give identical files") {
   CHECK(saved(transpose(hide_equal(Doubles{{1, 3}, {50, 4}}, 50))) == saved(Doubles{{1, na}, {3, 4}}));
   CHECK(saved(ones<double>({2})) == saved(filled(Doubles{1, na}, 1)));
+}
+
+TEST_CASE("save leaves the program's result of localtime alone") {
+  const std::time_t midsummer_2000 = 961'545'600;
+  const std::tm* const date = std::localtime(&midsummer_2000);
+  CHECK(!saved(Doubles{1, na}).empty());
+  CHECK(date->tm_year == 100);
 }
 
 TEST_CASE("a file does not depend on the tensor's device") {

@@ -63,6 +63,7 @@ def races() -> None:
         folder / "tests/slow/threads",
         "-ts=threads",
         LD_LIBRARY_PATH=str(libraries),
+        TZ="UTC0",  # else mktime frees a string under a lock of glibc's that cannot be seen
         OMP_TOOL_LIBRARIES=str(next(libraries.glob("libarcher.so*"))),
         TSAN_OPTIONS=f"halt_on_error=1 suppressions='{HERE / 'races.supp'}'",
     )
