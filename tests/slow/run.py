@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import shlex
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 from fuzz import fuzz
 from mutate import mutants
@@ -16,38 +18,38 @@ from tools import CPU_ONLY, HERE, ROOT, build, clang, dev, environment, require,
 EMULATED_SCALE = os.environ.get("MT_TEST_SCALE", "0")
 
 
+@functools.cache
+def release() -> Path:
+    """Set up only once: a second call would find the tools of the first on the PATH, and start the build afresh."""
+    return dev.configure()
+
+
+def built(target: str) -> Path:
+    build(release(), target)
+    return release() / target
+
+
 def differential() -> None:
     python = environment(ROOT / "tests/bench/peers.yml", "peers") / "python"
-    release, module = dev.configure(), "tests/differential/differential.so"
-    build(release, module)
-    run(python, ROOT / "tests/differential/differential.py", release / module)
+    run(python, ROOT / "tests/differential/differential.py", built("tests/differential/differential.so"))
 
 
 def chains() -> None:
-    release = dev.configure()
-    build(release, "tests/suite")
-    run(release / "tests/suite", "-ts=chains", MT_TEST_SCALE="50")
+    run(built("tests/suite"), "-ts=chains", MT_TEST_SCALE="50")
 
 
 def sizes() -> None:
-    release = dev.configure()
-    build(release, "tests/slow/huge")
-    run(release / "tests/slow/huge", "-ts=huge")
+    run(built("tests/slow/huge"), "-ts=huge")
 
 
 def faults() -> None:
-    release = dev.configure()
-    build(release, "tests/slow/faults")
-    run(release / "tests/slow/faults", "-ts=faults,killed saves")
-    dev.require_simulator(release)
-    build(release, "tests/slow/faults-simt")
-    run(release / "tests/slow/faults-simt", "-ts=faults", MT_TEST_DEVICE="cuda:1")
+    run(built("tests/slow/faults"), "-ts=faults,killed saves")
+    dev.require_simulator(release())
+    run(built("tests/slow/faults-simt"), "-ts=faults", MT_TEST_DEVICE="cuda:1")
 
 
 def threads() -> None:
-    release = dev.configure()
-    build(release, "tests/slow/threads")
-    run(release / "tests/slow/threads", "-ts=threads,steady memory")
+    run(built("tests/slow/threads"), "-ts=threads,steady memory")
 
 
 def races() -> None:
