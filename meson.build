@@ -1,7 +1,7 @@
 project(
   'masked-tensor',
   'cpp',
-  version: '0.1.0',
+  version: '0.2.0',
   license: 'BSD-3-Clause',
   meson_version: '>=1.4',
   default_options: [

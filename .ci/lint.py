@@ -49,7 +49,7 @@ def clang_commands(build: Path) -> dict[Path, list[str]]:
             continue
         # CUDA sources are tidied as the executor compiles them.
         if source.name.endswith(".cu.cpp"):
-            source = ROOT / "cuda" / source.stem
+            source = next(ROOT.glob(f"cuda/*/{source.stem}"))
         words = shlex.split(entry["command"])
         compiler = next(word for word in words if Path(word).name not in {"ccache", "sccache"})
         flags = [word for word in words if word.startswith(MEANINGFUL_FLAGS)]

@@ -30,8 +30,8 @@ def faults_of(nm: str, library: Path) -> Iterator[str]:
     # A function or a variable of the namespace, or a static variable inside such a function.
     own = re.compile(f"_ZZ?N[KRO]*{namespace}.*")
     exported = defined_symbols(nm, library, "--extern-only")
-    if f"_ZN{namespace}5tableE" not in exported:
-        yield f"{library.name} lacks mt::cpu::{name}::table"
+    if not any(map(own.fullmatch, exported)):
+        yield f"{library.name} has nothing in mt::cpu::{name}"
     for symbol in sorted(set(exported)):
         if not (own.fullmatch(symbol) or HARMLESS.fullmatch(symbol)):
             yield f"{library.name} shares {symbol}: inline it always, or move it into mt::cpu::{name}"

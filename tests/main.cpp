@@ -2,6 +2,7 @@
 #define DOCTEST_CONFIG_IMPLEMENT
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <iostream>
 #include <string>
@@ -9,6 +10,7 @@
 #include "mt/error.hpp"
 #include "mt/runtime.hpp"
 #include "support/settings.hpp"
+#include "table/table.hpp"
 
 namespace {
 
@@ -58,6 +60,22 @@ class LeakListener : public doctest::IReporter {
   std::size_t before_ = 0;
 };
 
+/// A family has the cases in its folder of `unit`, and the checks of the table on its own records. `runtime` also has
+/// every case that is in no family's folder, so the families together are the whole suite. False for an unknown name.
+bool choose_family(doctest::Context& context, const std::string& family) {
+  const mt::test::Table& records = mt::test::table();
+  if (std::ranges::find(records, family, &mt::test::Record::family) == records.end()) return false;
+  if (family != "runtime") {
+    context.addFilter("source-file", ("*/unit/" + family + "/*").c_str());
+    context.addFilter("source-file", "*/laws.cpp");
+    context.addFilter("source-file", "*/laws/sizes.cpp");
+  }
+  for (const mt::test::Record& record : records) {
+    if (record.family != family) context.addFilter("source-file-exclude", ("*/unit/" + record.family + "/*").c_str());
+  }
+  return true;
+}
+
 }  // namespace
 
 REGISTER_LISTENER("leaks", 1, LeakListener);
@@ -80,7 +98,12 @@ int main(int argc, char** argv) {
     std::cerr << "ERROR: MT_ISA asks for " << wanted << ", which is not in use\n";
     return EXIT_FAILURE;
   }
-  const int status = doctest::Context(argc, argv).run();
+  doctest::Context context(argc, argv);
+  if (const std::string family = mt::test::only_family(); !family.empty() && !choose_family(context, family)) {
+    std::cerr << "ERROR: MT_TEST_FAMILY is " << family << ", which is no folder of tests/unit\n";
+    return EXIT_FAILURE;
+  }
+  const int status = context.run();
   if (has_run && started_tests == 0) {
     std::cerr << "ERROR: no test matches the filters\n";
     return EXIT_FAILURE;

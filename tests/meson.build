@@ -1,3 +1,6 @@
+python = find_program('python3')
+headers = meson.project_source_root() / 'include'
+
 # These checks find nothing in code that only calls the library, and take a seventh of a sanitized build's time.
 test_args = get_option('b_sanitize') == 'none' ? [] : ['-fno-sanitize=alignment,null,pointer-overflow,vptr']
 
@@ -20,6 +23,7 @@ harness = static_library(
     'reference/windows.cpp',
     'support/placement.cpp',
     'support/settings.cpp',
+    'support/small_stack.cpp',
     'support/snapshot.cpp',
     'table/draw.cpp',
   ),
@@ -57,40 +61,47 @@ table_sources = files(
 )
 
 test_sources = files(
+  'io/archives.cpp',
+  'io/bytes.cpp',
+  'io/loading.cpp',
+  'io/printing.cpp',
+  'io/saving.cpp',
   'laws/chains.cpp',
   'laws/laws.cpp',
   'laws/sizes.cpp',
-  'manual/accuracy.cpp',
-  'manual/attention.cpp',
-  'manual/creation.cpp',
-  'manual/devices.cpp',
-  'manual/elementwise.cpp',
-  'manual/functions.cpp',
-  'manual/groups.cpp',
-  'manual/indexing.cpp',
-  'manual/kernel_paths.cpp',
-  'manual/known_faults.cpp',
-  'manual/limits.cpp',
-  'manual/moments.cpp',
-  'manual/order.cpp',
-  'manual/pooling.cpp',
-  'manual/products.cpp',
-  'manual/reductions.cpp',
-  'manual/sampling.cpp',
-  'manual/scans.cpp',
-  'manual/selection.cpp',
-  'manual/sharing.cpp',
-  'manual/tensor.cpp',
-  'manual/ulp.cpp',
-  'manual/views.cpp',
-  'manual/vocabulary.cpp',
-  'manual/windows.cpp',
   'misuse/constraints.cpp',
+  'unit/elementwise/elementwise.cpp',
+  'unit/elementwise/functions.cpp',
+  'unit/elementwise/map.cpp',
+  'unit/elementwise/ulp.cpp',
+  'unit/index/indexing.cpp',
+  'unit/index/selection.cpp',
+  'unit/linalg/attention.cpp',
+  'unit/linalg/products.cpp',
+  'unit/reduce/accuracy.cpp',
+  'unit/reduce/groups.cpp',
+  'unit/reduce/moments.cpp',
+  'unit/reduce/reductions.cpp',
+  'unit/runtime/creation.cpp',
+  'unit/runtime/devices.cpp',
+  'unit/runtime/kernel_paths.cpp',
+  'unit/runtime/known_faults.cpp',
+  'unit/runtime/limits.cpp',
+  'unit/runtime/sharing.cpp',
+  'unit/runtime/tensor.cpp',
+  'unit/runtime/type_rules.cpp',
+  'unit/runtime/views.cpp',
+  'unit/runtime/vocabulary.cpp',
+  'unit/scan/scans.cpp',
+  'unit/sort/order.cpp',
+  'unit/sort/sampling.cpp',
+  'unit/window/pooling.cpp',
+  'unit/window/windows.cpp',
+  'xtensor/exchange.cpp',
 )
 subdir('exchange')
-subdir('io')
-subdir('scale')
-subdir('xtensor')
+subdir('large_data')
+subdir('map')
 
 suite = executable(
   'suite',
@@ -103,22 +114,32 @@ suite = executable(
   override_options: ['optimization=0'],
 )
 
+# The suite asks for more threads than a small machine has cores, where spinning threads would starve the others.
+suite_environment = {'OMP_WAIT_POLICY': 'passive'}
+# The stack that the manual promises to be enough. A sanitizer's frames are larger.
+if get_option('b_sanitize') == 'none'
+  suite_environment += {'OMP_STACKSIZE': '128K'}
+endif
+
 foreach name : instruction_sets
-  # The suite asks for more threads than a small machine has cores, where spinning threads would starve the others.
-  test(name, suite, env: {'MT_ISA': name, 'OMP_WAIT_POLICY': 'passive'}, timeout: 900)
+  test(name, suite, env: suite_environment + {'MT_ISA': name}, timeout: 900)
 endforeach
 
 if has_blas
-  test('blas', suite, args: '-tc=large products*', env: {'MT_BLAS': '1', 'OMP_WAIT_POLICY': 'passive'})
+  test('blas', suite, args: '-tc=large products*', env: suite_environment + {'MT_BLAS': '1'})
 endif
 
 test(
   'misuse',
-  find_program('python3'),
-  args: [files('misuse/messages.py'), meson.project_source_root() / 'include', meson.get_compiler('cpp').cmd_array()],
+  python,
+  args: [files('misuse/messages.py'), headers, meson.get_compiler('cpp').cmd_array()],
   timeout: 300,
 )
 
+test('layers', python, args: files('layers.py'))
+test('layer checker', python, args: files('test_layers.py'))
+
+subdir('docs')
 subdir('simt')
 subdir('cuda')
 subdir('bench')
@@ -128,13 +149,13 @@ subdir('slow')
 # Sanitizers and coverage add initialisers of their own.
 nm = find_program('nm', required: false)
 if nm.found() and get_option('b_sanitize') == 'none' and not get_option('b_coverage')
-  test('symbols', find_program('python3'), args: [files('audit_symbols.py'), nm.full_path(), kernel_libraries])
+  test('symbols', python, args: [files('audit_symbols.py'), nm.full_path(), kernel_libraries])
 endif
 
 if nm.found() and get_option('default_library') != 'static' and host_machine.system() == 'linux'
   test(
     'exports',
-    find_program('python3'),
-    args: [files('install/exports.py'), nm.full_path(), mt_library, meson.project_source_root() / 'include'],
+    python,
+    args: [files('install/exports.py'), nm.full_path(), mt_library, headers],
   )
 endif

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "mt/detail/dtype.hpp"
 #include "mt/half.hpp"
 
 namespace mt {
@@ -40,62 +41,54 @@ using signed_t = std::conditional_t<
     Bytes == 1, std::int8_t,
     std::conditional_t<Bytes == 2, std::int16_t, std::conditional_t<Bytes == 4, std::int32_t, std::int64_t>>>;
 
-template <class A, class B>
-constexpr auto promoted_value() {
-  if constexpr (std::same_as<A, B> || std::same_as<B, bool> || (Floating<A> && !Floating<B>)) {
-    return A{};
-  } else if constexpr (std::same_as<A, bool> || (Floating<B> && !Floating<A>)) {
-    return B{};
-  } else if constexpr (Floating<A>) {
-    return std::conditional_t<OneOf<double, A, B>, double, float>{};
-  } else if constexpr (std::is_signed_v<A> == std::is_signed_v<B>) {
-    return std::conditional_t<(sizeof(A) >= sizeof(B)), A, B>{};
-  } else {
-    constexpr std::size_t signed_bytes = std::is_signed_v<A> ? sizeof(A) : sizeof(B);
-    constexpr std::size_t unsigned_bytes = std::is_signed_v<A> ? sizeof(B) : sizeof(A);
-    static_assert(unsigned_bytes < sizeof(std::uint64_t),
-                  "mt: no integer holds both uint64 and a signed type; mt::cast one of the operands");
-    return signed_t<(signed_bytes > unsigned_bytes ? signed_bytes : 2 * unsigned_bytes)>{};
-  }
-}
-
-/// An element type at run time.
-enum class DType : std::uint8_t {
-  boolean,
-  int8,
-  uint8,
-  int16,
-  uint16,
-  int32,
-  uint32,
-  int64,
-  uint64,
-  float16,
-  bfloat16,
-  float32,
-  float64
-};
-
-template <Element T>
+/// The `DType` of an element type. Any other type counts as the integer of its size, or else as `int64`.
+template <class T>
 inline constexpr DType dtype_of = [] {
   if constexpr (std::same_as<T, bool>) return DType::boolean;
   if constexpr (std::same_as<T, float16>) return DType::float16;
   if constexpr (std::same_as<T, bfloat16>) return DType::bfloat16;
   if constexpr (std::same_as<T, float>) return DType::float32;
   if constexpr (std::same_as<T, double>) return DType::float64;
-  return static_cast<DType>(2 * std::countr_zero(sizeof(T)) + (std::is_signed_v<T> ? 1 : 2));
+  if constexpr (std::integral<T>) return integer_type(sizeof(T) < 8 ? sizeof(T) : 8, std::is_signed_v<T>);
+  return DType::int64;
 }();
+
+template <DType dtype, class First, class... Others>
+constexpr auto first_of_type() {
+  if constexpr (dtype_of<First> == dtype) {
+    return First{};
+  } else {
+    return first_of_type<dtype, Others...>();
+  }
+}
+
+/// The C++ type for `dtype`. One of `Preferred` is taken if it fits, so that `long long` does not turn into `long`.
+template <DType dtype, class... Preferred>
+using type_of =
+    decltype(first_of_type<dtype, Preferred..., double, float, std::int64_t, std::uint64_t, std::int32_t, std::uint32_t,
+                           std::int16_t, std::uint16_t, std::int8_t, std::uint8_t, bool, float16, bfloat16>());
+
+template <class A, class B>
+constexpr auto promoted_value() {
+  constexpr DType a = dtype_of<A>;
+  constexpr DType b = dtype_of<B>;
+  static_assert(can_promote(a, b), "mt: no integer holds both uint64 and a signed type; mt::cast one of the operands");
+  if constexpr (is_integer(a) && is_integer(b) && is_signed_integer(a) != is_signed_integer(b)) {
+    return type_of<promoted_type(a, b)>{};
+  } else {
+    return type_of<promoted_type(a, b), A, B>{};
+  }
+}
 
 }  // namespace detail
 
 /// The type of a mean or a quotient: `T` if it is floating, else `double`.
 template <class T>
-using real_t = std::conditional_t<detail::Floating<T>, T, double>;
+using real_t = detail::type_of<detail::real_type(detail::dtype_of<T>)>;
 
 /// The type of a sum: `T` if it is floating, else 64 bits of the same signedness (`int64` for `bool`).
 template <class T>
-using sum_t = std::conditional_t<detail::Floating<T>, T,
-                                 std::conditional_t<Integer<T> && std::is_unsigned_v<T>, std::uint64_t, std::int64_t>>;
+using sum_t = detail::type_of<detail::sum_type(detail::dtype_of<T>)>;
 
 /// The type in which two tensors meet: the narrowest integer that holds both, or the wider floating type of the two.
 /// The two half types meet in `float`, and `uint64` with a signed type does not compile.

@@ -6,29 +6,10 @@
 #include <concepts>
 #include <cstdint>
 
+#include "mt/modes.hpp"
 #include "mt/tensor.hpp"
 
 namespace mt {
-
-/// How `scatter` joins the sources that land on one place. All but `update` skip gaps in the source.
-enum class ScatterMode : std::uint8_t {
-  update,  ///< the last source in row-major order, value or gap
-  add,     ///< the sum
-  sub,     ///< the old element, or else 0, less each source
-  mul,     ///< the product
-  div,     ///< the old element, or else 1, over each source; integers `floor_divide` at each step
-  min,     ///< the smallest, or NaN if one is
-  max,     ///< the largest, or NaN if one is
-  mean     ///< the mean, which integers round down
-};
-
-/// The options of `scatter`.
-struct ScatterOptions {
-  /// Whether the old element, if it is specified, takes part in the modes other than `update`.
-  bool include_self = true;
-  /// If false, a GPU may add floating values in any order, so that the last bits may differ from run to run.
-  bool deterministic = true;
-};
 
 namespace detail {
 

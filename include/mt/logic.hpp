@@ -35,37 +35,37 @@ inline Mask logical(const char* call, Operation operation, Truth& a, Truth& b) {
 template <class A, class B>
   requires detail::Operands<A, B>
 [[nodiscard]] Mask operator==(A a, B b) {
-  return detail::compare("operator==", detail::Operation::equal, a, b);
+  return detail::apply("operator==", detail::op::equal, a, b);
 }
 
 template <class A, class B>
   requires detail::Operands<A, B>
 [[nodiscard]] Mask operator!=(A a, B b) {
-  return detail::compare("operator!=", detail::Operation::not_equal, a, b);
+  return detail::apply("operator!=", detail::op::not_equal, a, b);
 }
 
 template <class A, class B>
   requires detail::Operands<A, B>
 [[nodiscard]] Mask operator<(A a, B b) {
-  return detail::compare("operator<", detail::Operation::less, a, b);
+  return detail::apply("operator<", detail::op::less, a, b);
 }
 
 template <class A, class B>
   requires detail::Operands<A, B>
 [[nodiscard]] Mask operator<=(A a, B b) {
-  return detail::compare("operator<=", detail::Operation::less_equal, a, b);
+  return detail::apply("operator<=", detail::op::less_equal, a, b);
 }
 
 template <class A, class B>
   requires detail::Operands<A, B>
 [[nodiscard]] Mask operator>(A a, B b) {
-  return detail::compare("operator>", detail::Operation::greater, a, b);
+  return detail::apply("operator>", detail::op::greater, a, b);
 }
 
 template <class A, class B>
   requires detail::Operands<A, B>
 [[nodiscard]] Mask operator>=(A a, B b) {
-  return detail::compare("operator>=", detail::Operation::greater_equal, a, b);
+  return detail::apply("operator>=", detail::op::greater_equal, a, b);
 }
 ///@}
 
@@ -73,38 +73,37 @@ template <class A, class B>
 template <class A, class B>
   requires detail::Operands<A, B>
 [[nodiscard]] auto operator&(A a, B b) {
-  return detail::bitwise("operator&", detail::Operation::bit_and, a, b);
+  return detail::apply("operator&", detail::op::bit_and, a, b);
 }
 
 /// Bitwise on integers, and `logical_or` on masks.
 template <class A, class B>
   requires detail::Operands<A, B>
 [[nodiscard]] auto operator|(A a, B b) {
-  return detail::bitwise("operator|", detail::Operation::bit_or, a, b);
+  return detail::apply("operator|", detail::op::bit_or, a, b);
 }
 
 /// Bitwise on integers, and `logical_xor` on masks.
 template <class A, class B>
   requires detail::Operands<A, B>
 [[nodiscard]] auto operator^(A a, B b) {
-  return detail::bitwise("operator^", detail::Operation::bit_xor, a, b);
+  return detail::apply("operator^", detail::op::bit_xor, a, b);
 }
 
 /// True where `x` is zero or false, with the same gaps.
 template <class T>
 [[nodiscard]] Mask operator!(MaskedTensor<T> x) {
   bool zero = false;
-  return detail::compare("operator!", detail::Operation::equal, x, zero);
+  return detail::apply("operator!", detail::op::equal, x, zero);
 }
 
 /// Bitwise on integers, and `logical_not` on masks.
 template <class T>
 [[nodiscard]] MaskedTensor<T> operator~(MaskedTensor<T> x) {
-  detail::require_bitwise<T>();
   if constexpr (std::same_as<T, bool>) {
     return !std::move(x);
   } else {
-    return detail::apply<T>("operator~", detail::Operation::bit_not, x);
+    return detail::apply("operator~", detail::op::bit_not, x);
   }
 }
 

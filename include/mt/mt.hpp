@@ -17,6 +17,7 @@
 #include "mt/logic.hpp"
 #include "mt/masks.hpp"
 #include "mt/memory_map.hpp"
+#include "mt/modes.hpp"
 #include "mt/moments.hpp"
 #include "mt/number.hpp"
 #include "mt/order.hpp"

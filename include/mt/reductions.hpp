@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "mt/detail/kinds.hpp"
 #include "mt/tensor.hpp"
 
 namespace mt {
@@ -27,8 +28,6 @@ struct VarianceOptions {
 };
 
 namespace detail {
-
-enum class Reduction : std::uint8_t { count, sum, prod, mean, var, stddev, amin, amax, argmin, argmax, all, any };
 
 MT_API Tensor reduce(const char* call, Reduction reduction, const Tensor& x, DType result, const Axes& axes,
                      VarianceOptions options);

@@ -6,12 +6,11 @@
 #include <utility>
 
 #include "mt/detail/apply.hpp"
+#include "mt/detail/kinds.hpp"
 #include "mt/tensor.hpp"
 
 namespace mt {
 namespace detail {
-
-enum class Scan : std::uint8_t { cumsum, cumprod, cummin, cummax, fill_forward, fill_backward, softmax, log_softmax };
 
 MT_API Tensor scan(const char* call, Scan kind, Tensor x, DType result, int axis);
 
@@ -54,7 +53,7 @@ template <class T>
   using namespace detail;
   auto later = wrap<T>(shortened("diff", unwrap(x), axis, true));
   auto earlier = wrap<T>(shortened("diff", unwrap(x), axis, false));
-  return arithmetic("diff", Operation::subtract, later, earlier, Join::both);
+  return detail::apply("diff", op::subtract, later, earlier);
 }
 
 /// Fills each gap with the nearest specified value before it along `axis`. Gaps before the first value stay.

@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "mt/detail/elementwise.hpp"
 #include "mt/detail/operands.hpp"
-#include "mt/detail/operations.hpp"
 #include "mt/detail/tensor.hpp"
 #include "mt/element.hpp"
 #include "mt/error.hpp"
@@ -207,38 +207,39 @@ class MaskedTensor {
   /// Applies the operator with a tensor or a number, keeping the shape and the type; a gap where either side has one.
   template <detail::TensorOrNumber B>
   MaskedTensor& operator+=(B other) & {
-    return update_arithmetic("operator+=", detail::Operation::add, other);
+    return update("operator+=", detail::op::add, other);
   }
 
   template <detail::TensorOrNumber B>
   MaskedTensor& operator-=(B other) & {
-    return update_arithmetic("operator-=", detail::Operation::subtract, other);
+    return update("operator-=", detail::op::subtract, other);
   }
 
   template <detail::TensorOrNumber B>
   MaskedTensor& operator*=(B other) & {
-    return update_arithmetic("operator*=", detail::Operation::multiply, other);
+    return update("operator*=", detail::op::multiply, other);
   }
 
   template <detail::TensorOrNumber B>
   MaskedTensor& operator/=(B other) & {
-    static_assert(detail::Floating<T>, "mt: /= would turn integers into floating values; use floor_divide, or cast");
-    return update_arithmetic("operator/=", detail::Operation::divide, other);
+    static_assert(detail::can_assign(dtype, detail::real_type(dtype)),
+                  "mt: /= would turn integers into floating values; use floor_divide, or cast");
+    return update("operator/=", detail::op::divide, other);
   }
 
   template <detail::TensorOrNumber B>
   MaskedTensor& operator&=(B other) & {
-    return update_bitwise("operator&=", detail::Operation::bit_and, other);
+    return update("operator&=", detail::op::bit_and, other);
   }
 
   template <detail::TensorOrNumber B>
   MaskedTensor& operator|=(B other) & {
-    return update_bitwise("operator|=", detail::Operation::bit_or, other);
+    return update("operator|=", detail::op::bit_or, other);
   }
 
   template <detail::TensorOrNumber B>
   MaskedTensor& operator^=(B other) & {
-    return update_bitwise("operator^=", detail::Operation::bit_xor, other);
+    return update("operator^=", detail::op::bit_xor, other);
   }
   ///@}
 
@@ -249,26 +250,14 @@ class MaskedTensor {
 
   MaskedTensor(detail::Access /*key*/, detail::Tensor&& tensor) : tensor_(std::move(tensor)) {}
 
-  template <class B>
-  MaskedTensor& update_arithmetic(const char* call, detail::Operation operation, B& other) {
-    detail::require_arithmetic<T>();
-    return update(call, operation, other);
-  }
-
-  template <class B>
-  MaskedTensor& update_bitwise(const char* call, detail::Operation operation, B& other) {
-    detail::require_bitwise<T>();
-    return update(call, operation, other);
-  }
-
-  template <class B>
-  MaskedTensor& update(const char* call, detail::Operation operation, B& other) {
-    using Common = detail::common_t<MaskedTensor, B>;
-    static_assert(
-        detail::Floating<T> == detail::Floating<Common> && std::same_as<T, bool> == std::same_as<Common, bool>,
-        "mt: a compound assignment cannot turn integers into floating values, or bool into integers; "
-        "cast one side first");
-    detail::update({call, operation, detail::dtype_of<Common>, dtype}, tensor_, detail::take(other));
+  template <detail::TypeRule rule, class B>
+  MaskedTensor& update(const char* call, detail::RuledOperation<rule> ruled, B& other) {
+    detail::require_legal<rule, T>();
+    constexpr detail::DType common = detail::dtype_of<detail::common_t<MaskedTensor, B>>;
+    static_assert(detail::can_assign(dtype, common),
+                  "mt: a compound assignment cannot turn integers into floating values, or bool into integers; "
+                  "cast one side first");
+    detail::update({call, ruled.operation, common, dtype}, tensor_, detail::take(other));
     return *this;
   }
 

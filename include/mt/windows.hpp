@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "mt/modes.hpp"
 #include "mt/tensor.hpp"
 
 namespace mt {
@@ -16,14 +17,6 @@ struct Window {
   Shape stride = {};     ///< the step from one window to the next
   Shape padding = {0};   ///< the cells added at both ends, which are gaps unless `unfold` is given a value
   Shape dilation = {1};  ///< the step from one slot of a window to the next
-};
-
-/// What a cell gets when L window slots land on it, of which N are specified and sum to S.
-enum class FoldMode : std::uint8_t {
-  rescale,  ///< (L / N) * S: the plain fold, with each gap estimated by the mean of the rest
-  sum,      ///< S
-  mean,     ///< S / N
-  strict    ///< S, but a gap unless all L slots are specified
 };
 
 /// The options of folding and pooling.

@@ -1,6 +1,6 @@
 # A conda package of the checkout: the shared library for the CPU, with its headers. See docs/installing.md.
 context:
-  version: 0.1.0
+  version: 0.2.0
 
 package:
   name: masked-tensor

@@ -1,4 +1,4 @@
-// Element types at run time.
+// From an element type at run time to a C++ type, a name, and the type that kernels compute it in.
 #pragma once
 
 #include <array>
@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "core/invariant.hpp"
 #include "mt/element.hpp"
 
 namespace mt::detail {
@@ -28,9 +29,9 @@ constexpr decltype(auto) visit(DType dtype, Function&& function) {
     case DType::float16: return function(std::type_identity<float16>{});
     case DType::bfloat16: return function(std::type_identity<bfloat16>{});
     case DType::float32: return function(std::type_identity<float>{});
-    case DType::float64: break;
+    case DType::float64: return function(std::type_identity<double>{});
   }
-  return function(std::type_identity<double>{});
+  unhandled(dtype);
 }
 
 /// Calls `function(std::type_identity<U>{})` for the unsigned type of `element_bytes`: moving data needs no more.
@@ -40,19 +41,9 @@ constexpr decltype(auto) visit_size(index_t element_bytes, Function&& function) 
     case 1: return function(std::type_identity<std::uint8_t>{});
     case 2: return function(std::type_identity<std::uint16_t>{});
     case 4: return function(std::type_identity<std::uint32_t>{});
-    default: return function(std::type_identity<std::uint64_t>{});
+    case 8: return function(std::type_identity<std::uint64_t>{});
+    default: unhandled(element_bytes);
   }
-}
-
-/// Bytes in one element.
-constexpr index_t size_of(DType dtype) {
-  return visit(dtype, []<class T>(std::type_identity<T>) { return index_t{sizeof(T)}; });
-}
-
-constexpr bool is_floating(DType dtype) { return dtype >= DType::float16; }
-
-constexpr bool is_signed_integer(DType dtype) {
-  return dtype == DType::int8 || dtype == DType::int16 || dtype == DType::int32 || dtype == DType::int64;
 }
 
 constexpr const char* name_of(DType dtype) {
@@ -70,8 +61,16 @@ constexpr DType compute_type(DType dtype) {
     case DType::uint16: return DType::int32;
     case DType::float16:
     case DType::bfloat16: return DType::float32;
-    default: return dtype;
+    case DType::boolean:
+    case DType::uint8:
+    case DType::int32:
+    case DType::uint32:
+    case DType::int64:
+    case DType::uint64:
+    case DType::float32:
+    case DType::float64: return dtype;
   }
+  unhandled(dtype);
 }
 
 }  // namespace mt::detail

@@ -5,6 +5,7 @@
 #include <ostream>
 
 #include "core/dtype.hpp"
+#include "core/invariant.hpp"
 
 namespace mt {
 namespace detail {
@@ -34,7 +35,8 @@ void append(std::string& message, Value number) {
   switch (number.dtype) {
     case DType::int64: return write(from_bits<std::int64_t>(number.bits));
     case DType::uint64: return write(number.bits);
-    default: return write(from_bits<double>(number.bits));
+    case DType::float64: return write(from_bits<double>(number.bits));
+    default: unhandled(number.dtype);
   }
 }
 

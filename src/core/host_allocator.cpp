@@ -12,15 +12,10 @@
 #include <stdexcept>
 #include <vector>
 
+#include "core/cache_line.hpp"
 #include "core/fail.hpp"
+#include "core/poison.hpp"
 #include "core/storage.hpp"
-
-#if __has_include(<sanitizer/asan_interface.h>)
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(address, size) static_cast<void>(size)
-#define ASAN_UNPOISON_MEMORY_REGION(address, size) static_cast<void>(size)
-#endif
 
 namespace mt::detail {
 namespace {

@@ -9,8 +9,6 @@
 
 namespace mt::detail {
 
-inline constexpr index_t cache_line = 64;
-
 /// The memory of one device. Thread-safe, and never destroyed, so that static tensors may outlive `main`.
 class Allocator {
  public:

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "core/cuda.hpp"
+#include "backend/cuda.hpp"
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"

@@ -1,4 +1,5 @@
 #include "io/number_text.hpp"
+#include "core/invariant.hpp"
 
 #include <algorithm>
 #include <array>
@@ -23,7 +24,8 @@ double positional_limit(DType dtype) {
     case DType::bfloat16: return 1e2;
     case DType::float16: return 1e3;
     case DType::float32: return 1e6;
-    default: return 1e16;
+    case DType::float64: return 1e16;
+    default: unhandled(dtype);
   }
 }
 
@@ -32,7 +34,8 @@ double round_to(DType dtype, double value) {
     case DType::bfloat16: return bfloat16(static_cast<float>(value));
     case DType::float16: return float16(static_cast<float>(value));
     case DType::float32: return static_cast<float>(value);
-    default: return value;
+    case DType::float64: return value;
+    default: unhandled(dtype);
   }
 }
 

@@ -1,9 +1,9 @@
-// The accumulator of variances.
+// The aggregator of variances.
 #pragma once
 
 #include <type_traits>
 
-#include "math/accumulators.hpp"
+#include "math/aggregators.hpp"
 
 namespace mt::math {
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "core/dtype.hpp"
+#include "core/invariant.hpp"
 #include "math/arithmetic.hpp"
 #include "math/division.hpp"
 #include "math/elementary/error_function.hpp"
@@ -23,13 +24,19 @@ namespace mt::math {
 template <class Function>
 constexpr decltype(auto) visit(detail::Operation operation, Function&& function) {
   switch (operation) {
-#define MT_CASE(name, functor) \
+#define MT_CASE(name, functor, rule) \
   case detail::Operation::name: return function(functor{});  // NOLINT(bugprone-macro-parentheses): a type
     MT_DETAIL_OPERATIONS(MT_CASE)
 #undef MT_CASE
   }
-  __builtin_unreachable();
+  detail::unhandled(operation);
 }
+
+#define MT_CHECK(name, functor, rule)                                           \
+  static_assert(functor::is_predicate == is_predicate(detail::Operation::name), \
+                "the functor and the TypeRule disagree");
+MT_DETAIL_OPERATIONS(MT_CHECK)
+#undef MT_CHECK
 
 /// Whether there is a kernel for `Functor` on `T`.
 template <class Functor, class T>
@@ -47,12 +54,10 @@ constexpr detail::DType kernel_type(detail::Operation operation, detail::DType c
   switch (size_of(common)) {
     case 1: return DType::uint8;
     case 8: return DType::uint64;
-    default: return DType::uint32;
+    case 2:
+    case 4: return DType::uint32;
+    default: detail::unhandled(size_of(common));
   }
-}
-
-constexpr bool is_predicate(detail::Operation operation) {
-  return visit(operation, [](auto functor) { return functor.is_predicate; });
 }
 
 }  // namespace mt::math

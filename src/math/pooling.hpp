@@ -5,8 +5,9 @@
 #include <cstdint>
 
 #include "core/dtype.hpp"
-#include "math/accumulators.hpp"
-#include "mt/reductions.hpp"
+#include "core/invariant.hpp"
+#include "math/aggregators.hpp"
+#include "mt/detail/kinds.hpp"
 
 namespace mt::math {
 
@@ -49,7 +50,7 @@ struct MaxPool {
   }
 };
 
-/// Calls `function` with the pooling, `mean` or else `amax`, for elements of `dtype` once converted to its `Input`.
+/// Calls `function` with the pooling, `mean` or `amax`, for elements of `dtype` once converted to its `Input`.
 template <class Function>
 constexpr auto visit_pool(detail::Reduction reduction, detail::DType dtype, const Function& function) {
   using detail::DType;
@@ -57,13 +58,17 @@ constexpr auto visit_pool(detail::Reduction reduction, detail::DType dtype, cons
   if (reduction == detail::Reduction::mean) {
     return compute == DType::float32 ? function(MeanPool<float>{}) : function(MeanPool<double>{});
   }
+  if (reduction != detail::Reduction::amax) detail::unhandled(reduction);
   switch (compute) {
     case DType::uint32: return function(MaxPool<std::uint32_t>{});
     case DType::int64: return function(MaxPool<std::int64_t>{});
     case DType::uint64: return function(MaxPool<std::uint64_t>{});
     case DType::float32: return function(MaxPool<float>{});
     case DType::float64: return function(MaxPool<double>{});
-    default: return function(MaxPool<std::int32_t>{});
+    case DType::boolean:
+    case DType::uint8:
+    case DType::int32: return function(MaxPool<std::int32_t>{});
+    default: detail::unhandled(compute);
   }
 }
 

@@ -1,14 +1,19 @@
-// Each reduction as an accumulator and the result that it takes from the final state.
+// What each `Reduction` computes, for both back ends.
+//
+// A reduction is a struct with two members: the `Aggregator` that gathers its values (see `aggregators.hpp`), and
+// `result`, which turns the aggregator's final state into the answer. `visit` goes from the enumerator to the struct.
 #pragma once
 
 #include <cstdint>
 #include <type_traits>
 
 #include "core/dtype.hpp"
-#include "math/accumulators.hpp"
+#include "core/invariant.hpp"
+#include "math/aggregators.hpp"
 #include "math/moments.hpp"
-#include "math/product_accumulators.hpp"
-#include "mt/reductions.hpp"
+#include "math/norms.hpp"
+#include "math/prod_aggregators.hpp"
+#include "mt/detail/kinds.hpp"
 
 namespace mt::math {
 
@@ -16,14 +21,14 @@ namespace mt::math {
 
 template <class T>
 struct Sum {
-  using Accumulator = Total<T>;
-  MT_SHARED_CODE static auto result(const typename Accumulator::State& state, index_t /*ddof*/) { return state.total; }
+  using Aggregator = Total<T>;
+  MT_SHARED_CODE static auto result(const typename Aggregator::State& state, index_t /*ddof*/) { return state.total; }
 };
 
 template <class T>
 struct Mean {
-  using Accumulator = Total<T>;
-  MT_SHARED_CODE static double result(const typename Accumulator::State& state, index_t /*ddof*/) {
+  using Aggregator = Total<T>;
+  MT_SHARED_CODE static double result(const typename Aggregator::State& state, index_t /*ddof*/) {
     using Signed = std::conditional_t<std::is_floating_point_v<T>, double, std::int64_t>;
     return static_cast<double>(static_cast<Signed>(state.total)) / static_cast<double>(state.count);
   }
@@ -31,24 +36,22 @@ struct Mean {
 
 template <bool Every>
 struct Truth {
-  using Accumulator = Total<bool>;
-  MT_SHARED_CODE static bool result(const Accumulator::State& state, index_t /*ddof*/) {
+  using Aggregator = Total<bool>;
+  MT_SHARED_CODE static bool result(const Aggregator::State& state, index_t /*ddof*/) {
     return Every ? static_cast<index_t>(state.total) == state.count : state.total != 0;
   }
 };
 
 template <class T>
 struct Product {
-  using Accumulator = std::conditional_t<std::is_floating_point_v<T>, ScaledProduct, WrappingProduct>;
-  MT_SHARED_CODE static auto result(const typename Accumulator::State& state, index_t /*ddof*/) {
-    return state.value();
-  }
+  using Aggregator = std::conditional_t<std::is_floating_point_v<T>, ScaledProduct, WrappingProduct>;
+  MT_SHARED_CODE static auto result(const typename Aggregator::State& state, index_t /*ddof*/) { return state.value(); }
 };
 
 template <class T, bool Root>
 struct Spread {
-  using Accumulator = Moments<T>;
-  MT_SHARED_CODE static double result(const typename Accumulator::State& state, index_t ddof) {
+  using Aggregator = Moments<T>;
+  MT_SHARED_CODE static double result(const typename Aggregator::State& state, index_t ddof) {
     const double variance = state.squares / static_cast<double>(state.count - ddof);
     return Root ? Lanes<double>::sqrt(variance) : variance;
   }
@@ -56,8 +59,8 @@ struct Spread {
 
 template <class T, bool Largest, bool Positions>
 struct Best {
-  using Accumulator = Extreme<T, Largest, Positions>;
-  MT_SHARED_CODE static auto result(const typename Accumulator::State& state, index_t /*ddof*/) {
+  using Aggregator = Extreme<T, Largest, Positions>;
+  MT_SHARED_CODE static auto result(const typename Aggregator::State& state, index_t /*ddof*/) {
     if constexpr (Positions) {
       return state.position;
     } else {
@@ -69,14 +72,17 @@ struct Best {
 template <class R>
 using result_t = decltype(R::result({}, 0));
 
-/// Calls `function` with the reduction that serves elements of `dtype`, which are to be converted to its accumulator's
-/// `Input`. A count is the sum of a mask.
+/// Calls `function` with the reduction that serves elements of `dtype`, which are to be converted to its aggregator's
+/// `Input`. A count is the sum of a mask. For the reductions of `norms.hpp`, `dtype` is the floating type to compute
+/// in.
 template <class Function>
 constexpr decltype(auto) visit(detail::Reduction reduction, detail::DType dtype, Function&& function) {
   using detail::DType;
   using detail::Reduction;
   const DType compute = compute_type(dtype);
-  const bool is_float = compute == DType::float32;
+  const auto floating = [&](auto of_floats, auto of_doubles) {
+    return compute == DType::float32 ? function(of_floats) : function(of_doubles);
+  };
   const auto extreme = [&]<bool Largest, bool Positions>() {
     switch (compute) {
       case DType::uint32: return function(Best<std::uint32_t, Largest, Positions>{});
@@ -84,7 +90,10 @@ constexpr decltype(auto) visit(detail::Reduction reduction, detail::DType dtype,
       case DType::uint64: return function(Best<std::uint64_t, Largest, Positions>{});
       case DType::float32: return function(Best<float, Largest, Positions>{});
       case DType::float64: return function(Best<double, Largest, Positions>{});
-      default: return function(Best<std::int32_t, Largest, Positions>{});
+      case DType::boolean:
+      case DType::uint8:
+      case DType::int32: return function(Best<std::int32_t, Largest, Positions>{});
+      default: detail::unhandled(compute);
     }
   };
   switch (reduction) {
@@ -92,19 +101,47 @@ constexpr decltype(auto) visit(detail::Reduction reduction, detail::DType dtype,
     case Reduction::sum:
       if (dtype == DType::boolean) return function(Sum<bool>{});
       if (!is_floating(dtype)) return function(Sum<std::uint64_t>{});
-      return is_float ? function(Sum<float>{}) : function(Sum<double>{});
+      return floating(Sum<float>{}, Sum<double>{});
     case Reduction::prod: return is_floating(dtype) ? function(Product<double>{}) : function(Product<std::uint64_t>{});
-    case Reduction::mean: return is_float ? function(Mean<float>{}) : function(Mean<double>{});
-    case Reduction::var: return is_float ? function(Spread<float, false>{}) : function(Spread<double, false>{});
-    case Reduction::stddev: return is_float ? function(Spread<float, true>{}) : function(Spread<double, true>{});
+    case Reduction::mean: return floating(Mean<float>{}, Mean<double>{});
+    case Reduction::var: return floating(Spread<float, false>{}, Spread<double, false>{});
+    case Reduction::stddev: return floating(Spread<float, true>{}, Spread<double, true>{});
     case Reduction::amin: return extreme.template operator()<false, false>();
     case Reduction::amax: return extreme.template operator()<true, false>();
     case Reduction::argmin: return extreme.template operator()<false, true>();
     case Reduction::argmax: return extreme.template operator()<true, true>();
     case Reduction::all: return function(Truth<true>{});
-    case Reduction::any: break;
+    case Reduction::any: return function(Truth<false>{});
+    case Reduction::zero_norm: return floating(PlainNorm<NonzeroTotal<float>>{}, PlainNorm<NonzeroTotal<double>>{});
+    case Reduction::one_norm:
+      return floating(PlainNorm<OfMagnitudes<Total<float>>>{}, PlainNorm<OfMagnitudes<Total<double>>>{});
+    case Reduction::two_norm: return floating(EuclideanNorm<float>{}, EuclideanNorm<double>{});
+    case Reduction::positive_norm: return floating(PowerNorm<float, false>{}, PowerNorm<double, false>{});
+    case Reduction::negative_norm: return floating(PowerNorm<float, true>{}, PowerNorm<double, true>{});
+    case Reduction::largest_magnitude: return floating(ExtremeNorm<float, true>{}, ExtremeNorm<double, true>{});
+    case Reduction::smallest_magnitude: return floating(ExtremeNorm<float, false>{}, ExtremeNorm<double, false>{});
+    case Reduction::logsumexp: return floating(LogSumExp<float>{}, LogSumExp<double>{});
+    case Reduction::average: return floating(Average<float>{}, Average<double>{});
+    case Reduction::mean_offset: return function(MeanOffset{});
   }
-  return function(Truth<false>{});
+  detail::unhandled(reduction);
+}
+
+/// Each back end compiles the kernels of the reductions in three files, so that they build side by side.
+enum class BuildUnit : std::uint8_t { totals, extremes, norms };
+
+template <class R>
+inline constexpr BuildUnit unit_of = std::is_base_of_v<FloatingReduction, R> ? BuildUnit::norms : BuildUnit::totals;
+template <class T, bool Largest, bool Positions>
+inline constexpr BuildUnit unit_of<Best<T, Largest, Positions>> = BuildUnit::extremes;
+
+/// `visit`, for a reduction of that unit. `function` is not instantiated for any other.
+template <BuildUnit unit, class Result, class Function>
+Result visit_in(detail::Reduction reduction, detail::DType dtype, const Function& function) {
+  return visit(reduction, dtype, [&]<class R>(R /*reduction*/) -> Result {
+    if constexpr (unit_of<R> == unit) return function(R{});
+    detail::unhandled(reduction);
+  });
 }
 
 }  // namespace mt::math

@@ -1,7 +1,7 @@
-// The accumulator of sums whose terms may be far out of range: exponentials and powers.
+// The aggregator of sums whose terms may be far out of range: exponentials and powers.
 #pragma once
 
-#include "math/accumulators.hpp"
+#include "math/aggregators.hpp"
 #include "math/elementary/exponential.hpp"
 #include "math/elementary/logarithm.hpp"
 
@@ -9,7 +9,7 @@ namespace mt::math {
 
 /// The terms `exp(x)`. A `distance` is the logarithm of the ratio of two terms where their values `differ`, else zero.
 struct Exponentials {
-  static constexpr Companion companion = Companion::step;
+  static constexpr Extra extra = Extra::step;
 
   template <class V>
   MT_SHARED_CODE static V distance(V x, V origin, mask_t<V> differ, V /*power*/) {
@@ -19,7 +19,7 @@ struct Exponentials {
 
 /// The terms `x^power`, of magnitudes.
 struct Powers {
-  static constexpr Companion companion = Companion::power;
+  static constexpr Extra extra = Extra::power;
 
   template <class V>
   MT_SHARED_CODE static V distance(V x, V origin, mask_t<V> differ, V power) {
@@ -49,7 +49,7 @@ struct RelativeTotal {
   using Input = T;
   using Lane = T;
 
-  static constexpr Companion companion = Terms::companion;
+  static constexpr Extra extra = Terms::extra;
 
   /// The origin moves only to a value this far beyond it. Following every new maximum of a rising series would pile up
   /// a rounding error for each.
@@ -70,7 +70,7 @@ struct RelativeTotal {
     V count = V(0);
 
     MT_SHARED_CODE void add(V x, mask_t<V> specified, V given_power) {
-      if constexpr (companion == Companion::power) power = given_power;
+      if constexpr (extra == Extra::power) power = given_power;
       origin = math::select<V>(count == V(0), x, origin);
       const V distance = Terms::distance(x, origin, specified && x != origin, given_power);
       const mask_t<V> moves = distance > V(T{margin});

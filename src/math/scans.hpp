@@ -10,9 +10,10 @@
 #include <type_traits>
 
 #include "core/dtype.hpp"
-#include "math/accumulators.hpp"
-#include "math/product_accumulators.hpp"
-#include "mt/scans.hpp"
+#include "core/invariant.hpp"
+#include "math/aggregators.hpp"
+#include "math/prod_aggregators.hpp"
+#include "mt/detail/kinds.hpp"
 
 namespace mt::math {
 
@@ -207,7 +208,10 @@ auto visit_scan(detail::Scan kind, detail::DType result, const Function& functio
     case Scan::cummax:
       if (is_floating) return is_wide ? function(RunningLargest<double>{}) : function(RunningLargest<float>{});
       return is_wide ? function(RunningLargest<std::int64_t>{}) : function(RunningLargest<std::int32_t>{});
-    default: return is_wide ? function(LatestValue<std::uint64_t>{}) : function(LatestValue<std::uint32_t>{});
+    case Scan::fill_forward:
+    case Scan::fill_backward:
+      return is_wide ? function(LatestValue<std::uint64_t>{}) : function(LatestValue<std::uint32_t>{});
+    default: detail::unhandled(kind);
   }
 }
 

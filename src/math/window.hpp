@@ -1,24 +1,12 @@
 // The geometry of sliding windows along one axis, and what fold makes of the slots that land on a cell.
 #pragma once
 
+#include "math/interval.hpp"
 #include "math/lanes.hpp"
 #include "mt/element.hpp"
-#include "mt/windows.hpp"
+#include "mt/modes.hpp"
 
 namespace mt::math {
-
-/// From `begin` up to, but not including, `end`.
-struct Interval {
-  index_t begin;
-  index_t end;
-
-  [[nodiscard]] MT_SHARED_CODE index_t size() const { return end - begin; }
-};
-
-/// The quotient rounded up, for a positive divisor and a dividend that is not negative.
-MT_SHARED_CODE index_t divide_up(index_t dividend, index_t divisor) {
-  return divisor == 1 ? dividend : (dividend + divisor - 1) / divisor;
-}
 
 /// Those `i` of `candidates` for which `start + i * step` lies in `range`. An empty answer is still within
 /// `candidates`.

@@ -5,11 +5,11 @@
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
-#include "core/value.hpp"
 #include "mt/views.hpp"
 #include "ops/operands.hpp"
 #include "ops/planes.hpp"
 #include "ops/runtime.hpp"
+#include "ops/value.hpp"
 
 namespace mt::detail {
 namespace {

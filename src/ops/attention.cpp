@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "backend/matmul_jobs.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "mt/products.hpp"

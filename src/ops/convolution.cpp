@@ -3,14 +3,17 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/matmul_jobs.hpp"
+#include "backend/window_jobs.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
-#include "core/value.hpp"
 #include "mt/products.hpp"
+#include "mt/reductions.hpp"
 #include "mt/views.hpp"
 #include "ops/matrices.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/runtime.hpp"
+#include "ops/value.hpp"
 #include "ops/views.hpp"
 #include "ops/window_geometry.hpp"
 
@@ -72,15 +75,15 @@ Tensor count_taps(Tensor x, Tensor weight, const Geometry& geometry, DType dtype
 }
 
 Tensor rescaled_convolution(const Tensor& x, const Tensor& weight, const Geometry& geometry) {
-  const DType dtype = product_type(x.dtype);
+  const DType dtype = matmul_type(x.dtype);
   Tensor counts = count_taps(x, weight, geometry, dtype);
   const Frame frame = frame_of(call, counts);
   const Plane none = frame.all_true();
   Plane mask = compare_plane(frame, Operation::not_equal, {counts.data, dtype}, 0, none);
   const Plane one = frame.constant(cast_value(1, dtype));
   const Plane taps = frame.constant(cast_value(x.shape[1] * geometry.taps, dtype));
-  counts.data = map_planes(frame, {call, Operation::maximum, dtype, dtype}, {spent_data(counts), {one, dtype}}, none);
-  counts.data = map_planes(frame, {call, Operation::divide, dtype, dtype}, {{taps, dtype}, spent_data(counts)}, none);
+  counts.data = map_planes(frame, {call, Operation::maximum, dtype, dtype}, {take_data(counts), {one, dtype}}, none);
+  counts.data = map_planes(frame, {call, Operation::divide, dtype, dtype}, {{taps, dtype}, take_data(counts)}, none);
   Tensor out = convolve(x, weight, geometry, &counts);
   out.mask = spread(std::move(mask), frame.shape);
   return out;

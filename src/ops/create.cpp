@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "backend/elementwise_jobs.hpp"
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"

@@ -4,9 +4,8 @@
 
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
+#include "core/invariant.hpp"
 #include "core/layout.hpp"
-#include "core/value.hpp"
-#include "math/operations.hpp"
 #include "mt/create.hpp"
 #include "mt/logic.hpp"
 #include "ops/arguments.hpp"
@@ -14,6 +13,7 @@
 #include "ops/plane_maps.hpp"
 #include "ops/runtime.hpp"
 #include "ops/steps.hpp"
+#include "ops/value.hpp"
 
 namespace mt::detail {
 namespace {
@@ -39,7 +39,9 @@ Value identity(Operation operation, DType dtype) {
     case Operation::subtract: return 0;
     case Operation::minimum: return infinity;
     case Operation::maximum: return dtype == DType::boolean ? 0 : -infinity;
-    default: return 1;
+    case Operation::multiply:
+    case Operation::divide: return 1;
+    default: unhandled(operation);
   }
 }
 
@@ -47,7 +49,7 @@ void fill_with_identity(const Frame& frame, const Signature& signature, Tensor& 
   if (is_all_true(x.mask)) return;
   const DType dtype = is_floating(signature.common) ? compute_type(signature.common) : signature.common;
   const Plane fill = frame.constant(cast_value(identity(signature.operation, dtype), dtype));
-  x.data = choose_planes(frame, dtype, x.mask, spent_data(x), {fill, dtype});
+  x.data = choose_planes(frame, dtype, x.mask, take_data(x), {fill, dtype});
   x.dtype = dtype;
 }
 
@@ -83,13 +85,13 @@ Plane has_result(const Frame& frame, const Signature& signature, const Tensor& b
 
 Tensor unary(const Signature& signature, Tensor x) {
   const Frame frame = frame_of(signature.call, x);
-  Plane data = map_planes(frame, signature, {spent_data(x)}, x.mask);
+  Plane data = map_planes(frame, signature, {take_data(x)}, x.mask);
   return computed(frame, signature.result, std::move(data), std::move(x.mask));
 }
 
 Tensor binary(const Signature& signature, Operand a, Operand b, Join join) {
   Signature actual = signature;
-  if (math::is_predicate(signature.operation)) {
+  if (is_predicate(signature.operation)) {
     actual.common = prepare_comparison(b, prepare_comparison(a, signature.common));
   } else {
     check_numbers(signature.call, signature.common, {&a, &b});
@@ -97,7 +99,7 @@ Tensor binary(const Signature& signature, Operand a, Operand b, Join join) {
   const Frame frame = align(signature.call, {&a, &b});
   Plane mask = joined_mask(frame, actual, a.tensor, b.tensor, join);
   if (!is_floating(actual.common)) mask = both(frame, std::move(mask), has_result(frame, actual, b.tensor));
-  Plane data = map_planes(frame, actual, {spent_data(a.tensor), spent_data(b.tensor)}, mask);
+  Plane data = map_planes(frame, actual, {take_data(a.tensor), take_data(b.tensor)}, mask);
   return computed(frame, signature.result, std::move(data), std::move(mask));
 }
 
@@ -105,7 +107,7 @@ Tensor ternary(const Signature& signature, Operand a, Operand b, Operand c) {
   check_numbers(signature.call, signature.common, {&a, &b, &c});
   const Frame frame = align(signature.call, {&a, &b, &c});
   Plane mask = both(frame, both(frame, std::move(a.tensor.mask), std::move(b.tensor.mask)), std::move(c.tensor.mask));
-  Plane data = map_planes(frame, signature, {spent_data(a.tensor), spent_data(b.tensor), spent_data(c.tensor)}, mask);
+  Plane data = map_planes(frame, signature, {take_data(a.tensor), take_data(b.tensor), take_data(c.tensor)}, mask);
   return computed(frame, signature.result, std::move(data), std::move(mask));
 }
 
@@ -123,13 +125,13 @@ void update(const Signature& signature, Tensor& target, Operand other) {
   // All that can throw comes before the data is overwritten, so the old mask is not given up for the new one.
   Plane mask = both(frame, target.mask, std::move(other.tensor.mask));
   if (mask.buffer.is_borrowed()) mask = compact_copy(frame, mask, DType::boolean);
-  target.data = map_planes(frame, signature, {spent_data(target), spent_data(other.tensor)}, mask);
+  target.data = map_planes(frame, signature, {take_data(target), take_data(other.tensor)}, mask);
   target.mask = std::move(mask);
 }
 
 Tensor cast(const char* call, Tensor x, DType dtype) {
   const Frame frame = frame_of(call, x);
-  Plane data = convert_plane(frame, dtype, spent_data(x), x.mask);
+  Plane data = convert_plane(frame, dtype, take_data(x), x.mask);
   return computed(frame, dtype, std::move(data), std::move(x.mask));
 }
 

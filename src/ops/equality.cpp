@@ -3,12 +3,12 @@
 
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
-#include "core/value.hpp"
 #include "mt/create.hpp"
 #include "mt/reductions.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/runtime.hpp"
 #include "ops/steps.hpp"
+#include "ops/value.hpp"
 
 namespace mt::detail {
 namespace {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "backend/reduce_jobs.hpp"
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"

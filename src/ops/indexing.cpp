@@ -4,16 +4,17 @@
 #include <optional>
 #include <utility>
 
+#include "backend/index_jobs.hpp"
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
-#include "core/index_jobs.hpp"
 #include "core/layout.hpp"
-#include "core/value.hpp"
 #include "mt/create.hpp"
+#include "mt/reductions.hpp"
 #include "ops/arguments.hpp"
 #include "ops/operands.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/runtime.hpp"
+#include "ops/value.hpp"
 #include "ops/views.hpp"
 
 namespace mt::detail {
@@ -279,7 +280,7 @@ Tensor scatter(Tensor x, int axis, const Tensor& indices, Operand source, Scatte
                        .options = options};
   // The target is a copy, or was moved in, so nobody sees what was written before an error.
   Backend& backend = frame.backend();
-  if (!(mode == ScatterMode::update ? backend.scatter(job) : backend.accumulate(job))) indexing.check_range();
+  if (!(mode == ScatterMode::update ? backend.scatter(job) : backend.scatter_reduce(job))) indexing.check_range();
   const Tensor result = whole.tensor(x.dtype, data.finish(), mask ? mask->finish() : whole.all_true());
   return indexing.shape.empty() ? with_shape(frame.call, result, indexing.shape) : result;
 }

@@ -7,13 +7,13 @@
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
-#include "core/value.hpp"
 #include "mt/create.hpp"
 #include "mt/views.hpp"
 #include "ops/arguments.hpp"
 #include "ops/operands.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/steps.hpp"
+#include "ops/value.hpp"
 
 namespace mt::detail {
 namespace {
@@ -58,7 +58,7 @@ Tensor coalesce(const char* call, DType dtype, Tensor x, Operand fallback) {
   check_numbers(call, dtype, {&fallback});
   Operand first(std::move(x));
   const Frame frame = align(call, {&first, &fallback});
-  Plane data = choose_planes(frame, dtype, first.tensor.mask, spent_data(first.tensor), spent_data(fallback.tensor));
+  Plane data = choose_planes(frame, dtype, first.tensor.mask, take_data(first.tensor), take_data(fallback.tensor));
   return computed(frame, dtype, std::move(data),
                   either(frame, std::move(first.tensor.mask), std::move(fallback.tensor.mask)));
 }
@@ -74,8 +74,8 @@ Tensor where(const char* call, DType dtype, Tensor condition, Operand if_true, O
                     std::move(test.tensor.mask));
   // Beside `na`, the other branch's data serves for both.
   const bool has_na = if_true.kind == Operand::Kind::gap || if_false.kind == Operand::Kind::gap;
-  Plane data = has_na ? convert_plane(frame, dtype, spent_data(if_true.kind == Operand::Kind::gap ? b : a), mask)
-                      : choose_planes(frame, dtype, flags, spent_data(a), spent_data(b));
+  Plane data = has_na ? convert_plane(frame, dtype, take_data(if_true.kind == Operand::Kind::gap ? b : a), mask)
+                      : choose_planes(frame, dtype, flags, take_data(a), take_data(b));
   return computed(frame, dtype, std::move(data), std::move(mask));
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/layout.hpp"
+#include "mt/reductions.hpp"
 #include "ops/plane_maps.hpp"
 
 namespace mt::detail {

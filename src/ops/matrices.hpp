@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "core/product_jobs.hpp"
+#include "backend/matmul_jobs.hpp"
 #include "ops/planes.hpp"
 
 namespace mt::detail {
@@ -35,9 +35,6 @@ Tensor any_specified(const char* call, const Tensor& x, int axis);
 
 /// `x` with data of another type.
 Tensor converted(const char* call, Tensor x, DType dtype);
-
-/// The type of attention or a convolution of `dtype`.
-inline DType real_type(DType dtype) { return is_floating(dtype) ? dtype : DType::float64; }
 
 Tensor all_gaps(const Frame& frame, DType dtype);
 

@@ -6,6 +6,7 @@
 #include <limits>
 #include <utility>
 
+#include "backend/covariance_job.hpp"
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
@@ -18,24 +19,26 @@
 namespace mt::detail {
 namespace {
 
-using Kind = Summary::Kind;
-
 /// From here on, the root of any count rounds to 1: the norm is the extreme magnitude.
 constexpr double as_good_as_infinite = 0x1p60;
 
-Summary norm_summary(double p, DType compute) {
-  if (p == 0) return {Kind::nonzeros, compute};
-  if (p == 1) return {Kind::magnitudes, compute};
-  if (p == 2) return {Kind::euclidean_norm, compute};
-  if (std::abs(p) >= as_good_as_infinite) return {p > 0 ? Kind::largest_magnitude : Kind::smallest_magnitude, compute};
-  // Taking the root multiplies the error of the sum by 1 / p.
-  return {p > 0 ? Kind::positive_norm : Kind::negative_norm, std::abs(p) < 1 ? DType::float64 : compute};
+Reduction norm_reduction(double p) {
+  if (p == 0) return Reduction::zero_norm;
+  if (p == 1) return Reduction::one_norm;
+  if (p == 2) return Reduction::two_norm;
+  if (std::abs(p) >= as_good_as_infinite) return p > 0 ? Reduction::largest_magnitude : Reduction::smallest_magnitude;
+  return p > 0 ? Reduction::positive_norm : Reduction::negative_norm;
 }
 
-/// For the summaries that have no identity.
-ReduceRequest request_for(const char* call, Kind kind, DType result, ReduceOptions options) {
+/// For the floating reductions that need at least one value.
+ReduceRequest request_for(const char* call, Reduction reduction, DType result, ReduceOptions options) {
   check_not_negative(call, "min_count", options.min_count);
-  return {call, Summary{kind, compute_type(result)}, result, options.keepdims, std::max<index_t>(options.min_count, 1)};
+  return {.call = call,
+          .reduction = reduction,
+          .result = result,
+          .keepdims = options.keepdims,
+          .min_count = std::max<index_t>(options.min_count, 1),
+          .compute = compute_type(result)};
 }
 
 Tensor pairwise(const char* call, const Tensor& x, DType result, bool correlates, index_t ddof) {
@@ -74,18 +77,21 @@ Tensor pairwise(const char* call, const Tensor& x, DType result, bool correlates
 Tensor norm(const Tensor& x, DType result, const Axes& axes, NormOptions options) {
   if (std::isnan(options.p)) fail<ValueError>("norm", "p is NaN, but must be a number or an infinity");
   check_not_negative("norm", "min_count", options.min_count);
+  // Taking the root multiplies the error of the sum by 1 / p.
+  const bool needs_double = options.p != 0 && std::abs(options.p) < 1;
   return reduce({.call = "norm",
-                 .reduction = norm_summary(options.p, compute_type(result)),
+                 .reduction = norm_reduction(options.p),
                  .result = result,
                  .keepdims = options.keepdims,
                  .min_count = options.min_count,
                  .identity = options.p < 0 ? std::numeric_limits<double>::infinity() : 0,
-                 .power = std::clamp(options.p, -as_good_as_infinite, as_good_as_infinite)},
+                 .power = std::clamp(options.p, -as_good_as_infinite, as_good_as_infinite),
+                 .compute = needs_double ? DType::float64 : compute_type(result)},
                 x, axes);
 }
 
 Tensor logsumexp(const Tensor& x, DType result, const Axes& axes, ReduceOptions options) {
-  return reduce(request_for("logsumexp", Kind::logsumexp, result, options), x, axes);
+  return reduce(request_for("logsumexp", Reduction::logsumexp, result, options), x, axes);
 }
 
 Tensor average(const Tensor& x, Tensor weights, DType result, const Axes& axes, ReduceOptions options) {
@@ -101,8 +107,8 @@ Tensor average(const Tensor& x, Tensor weights, DType result, const Axes& axes, 
     if (is_all_true(values.mask) || is_all_false(weights.mask)) values.mask = weights.mask;
     weights.mask = frame_of("average", x).all_true();
   }
-  ReduceRequest request = request_for("average", Kind::average, result, options);
-  request.weights = &weights;
+  ReduceRequest request = request_for("average", Reduction::average, result, options);
+  request.second = &weights;
   return reduce(request, values, axes);
 }
 

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <utility>
 
+#include "backend/sort_jobs.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
-#include "core/order_jobs.hpp"
 #include "mt/create.hpp"
 #include "ops/arguments.hpp"
 #include "ops/planes.hpp"

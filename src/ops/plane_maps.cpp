@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 
+#include "backend/elementwise_jobs.hpp"
 #include "core/dtype.hpp"
 #include "core/layout.hpp"
-#include "core/value.hpp"
 #include "math/operations.hpp"
+#include "mt/reductions.hpp"
 #include "ops/runtime.hpp"
+#include "ops/value.hpp"
 
 namespace mt::detail {
 namespace {
@@ -15,7 +17,7 @@ namespace {
 Plane result_plane(const Frame& frame, DType dtype, std::initializer_list<Input> inputs) {
   Shape strides = result_strides(frame.shape, inputs, [](const Input& input) -> auto& { return input.plane.strides; });
   for (const Input& input : inputs) {
-    if (input.is_spent && size_of(input.dtype) == size_of(dtype) && input.plane.buffer.is_exclusive() &&
+    if (input.is_reusable && size_of(input.dtype) == size_of(dtype) && input.plane.buffer.is_exclusive() &&
         same_steps(frame.shape, input.plane.strides, strides)) {
       return {.buffer = input.plane.buffer, .pointer = input.plane.pointer, .strides = std::move(strides)};
     }
@@ -23,37 +25,29 @@ Plane result_plane(const Frame& frame, DType dtype, std::initializer_list<Input>
   return frame.allocate(dtype, std::move(strides));
 }
 
-/// Plans the result and the loop, and calls `launch(backend, job)`. `types` are those that the inputs are worked on in.
+/// Plans the result and the job, and calls `launch(backend, job)`. `types` are those that the inputs are worked on in.
 template <class Launch>
 Plane run(const Frame& frame, DType result, std::initializer_list<Input> inputs,
-          const std::array<DType, MapJob::max_inputs>& types, const Plane& guard, const Launch& launch) {
+          const std::array<DType, MapJob::builtin_inputs>& types, const Plane& guard, const Launch& launch) {
   if (frame.size() == 0) return frame.allocate(result);
-  MapJob job;
-  job.arity = static_cast<int>(inputs.size());
-  job.guard = source_of(guard, DType::boolean);
-  // Unused operands repeat the first, which changes neither the plan nor the compact shape.
-  std::array<const Plane*, MapJob::max_inputs + 1> planes{};
-  for (int i = 0; i < MapJob::max_inputs; ++i) {
-    const Input& input = inputs.begin()[i < job.arity ? i : 0];
-    planes[i] = &input.plane;
-    job.inputs[i] = source_of(input.plane, input.dtype);
-    if (is_constant(input.plane)) {
-      job.inputs[i] = {nullptr, types[i], cast_value(to_value(input.plane.constant, input.dtype), types[i])};
-    }
-  }
-  planes.back() = &guard;
+  std::array<const Plane*, MapJob::builtin_inputs + 1> all{&guard};
+  std::ranges::transform(inputs, all.begin() + 1, [](const Input& input) { return &input.plane; });
+  const std::span planes = std::span(all).first(inputs.size() + 1);
 
   const bool is_mask = result == DType::boolean;
   const Frame work{frame.call, frame.device, is_mask ? compact_shape(frame.shape, planes) : frame.shape};
-  // Constants live on the host, and so does what follows from them alone: "no gaps" must stay known without a look.
-  const bool folds =
-      is_mask && std::all_of(planes.begin(), planes.end(), [](const Plane* p) { return is_constant(*p); });
-  Plane out = folds ? frame.constant(0) : result_plane(work, result, inputs);
-  job.out = {folds ? reinterpret_cast<std::byte*>(&out.constant) : out.pointer, result};
-  job.loop = plan_loop(work.shape,
-                       {&out.strides, &planes[0]->strides, &planes[1]->strides, &planes[2]->strides, &guard.strides},
-                       Traversal::memory);
-  launch(backend_of(frame.call, folds ? Device::cpu() : frame.device), job);
+  // A mask that follows from constants alone is worked out on the host, and is a constant too. So it stays known that a
+  // tensor has no gaps, with no need to read its mask.
+  const bool is_known = is_mask && std::ranges::all_of(planes, [](const Plane* plane) { return is_constant(*plane); });
+  Plane out = is_known ? frame.constant(0) : result_plane(work, result, inputs);
+  MapJob job = plan_map(work.shape, out, result, inputs, guard);
+  if (is_known) job.out.pointer = reinterpret_cast<std::byte*>(&out.constant);
+  for (int i = 0; i < job.arity(); ++i) {
+    Source& input = job.inputs[i];
+    if (input.pointer == nullptr)
+      input = {nullptr, types[i], cast_value(to_value(input.constant, input.dtype), types[i])};
+  }
+  launch(backend_of(frame.call, is_known ? Device::cpu() : frame.device), job);
   if (work.shape != frame.shape) out = spread(std::move(out), work.shape);
   return out;
 }
@@ -68,6 +62,20 @@ Plane combine_masks(const Frame& frame, Operation operation, bool decisive, cons
 
 }  // namespace
 
+MapJob plan_map(const Shape& shape, const Plane& out, DType dtype, std::span<const Input> inputs, const Plane& guard) {
+  const int arity = static_cast<int>(inputs.size());
+  SmallArray<const Shape*, Loop::usual_operands> strides(arity + 2);
+  strides[0] = &out.strides;
+  for (int i = 0; i < arity; ++i) strides[1 + i] = &inputs[i].plane.strides;
+  strides[1 + arity] = &guard.strides;
+  MapJob job{.loop = plan_loop(shape, strides, Traversal::memory),
+             .out = {out.pointer, dtype},
+             .inputs = decltype(MapJob::inputs)(arity),
+             .guard = source_of(guard, DType::boolean)};
+  for (int i = 0; i < arity; ++i) job.inputs[i] = source_of(inputs[i].plane, inputs[i].dtype);
+  return job;
+}
+
 Plane map_planes(const Frame& frame, const Signature& signature, std::initializer_list<Input> inputs,
                  const Plane& guard) {
   const DType compute = math::kernel_type(signature.operation, signature.common);
@@ -75,7 +83,7 @@ Plane map_planes(const Frame& frame, const Signature& signature, std::initialize
   if (size_of(compute) == 1 && !is_all_true(guard)) return map_planes(frame, signature, inputs, frame.all_true());
   return run(frame, signature.result, inputs, {compute, compute, compute}, guard, [&](Backend& backend, MapJob& job) {
     // The bitwise operations and the extremes of zeros and ones are zeros and ones.
-    if (signature.result == DType::boolean && !math::is_predicate(signature.operation)) job.out.dtype = compute;
+    if (signature.result == DType::boolean && !is_predicate(signature.operation)) job.out.dtype = compute;
     backend.map(signature.operation, compute, job);
   });
 }

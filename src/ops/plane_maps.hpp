@@ -5,23 +5,28 @@
 #pragma once
 
 #include <initializer_list>
+#include <span>
 
-#include "mt/detail/operations.hpp"
+#include "mt/detail/elementwise.hpp"
 #include "ops/planes.hpp"
 
 namespace mt::detail {
 
+/// A plane to read, and whether the result may take over its memory.
 struct Input {
   const Plane& plane;
   DType dtype;
-  bool is_spent;
+  bool is_reusable;
 
-  Input(const Plane& kept, DType type = DType::boolean) : plane(kept), dtype(type), is_spent(false) {}
-  Input(Plane&& spent, DType type = DType::boolean) : plane(spent), dtype(type), is_spent(true) {}
+  Input(const Plane& kept, DType type = DType::boolean) : plane(kept), dtype(type), is_reusable(false) {}
+  Input(Plane&& taken, DType type = DType::boolean) : plane(taken), dtype(type), is_reusable(true) {}
 };
 
-/// A tensor's data, for the last time.
-inline Input spent_data(Tensor& x) { return {std::move(x.data), x.dtype}; }
+/// Takes the data out of `x`, so that the result may reuse its buffer.
+inline Input take_data(Tensor& x) { return {std::move(x.data), x.dtype}; }
+
+/// The job that writes `out` from any number of inputs. `shape` is that of every plane, and is not empty.
+MapJob plan_map(const Shape& shape, const Plane& out, DType dtype, std::span<const Input> inputs, const Plane& guard);
 
 /// `operation` on the inputs, which meet in `signature.common`. Where `guard` is false they may be hidden values.
 Plane map_planes(const Frame& frame, const Signature& signature, std::initializer_list<Input> inputs,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/elementwise_jobs.hpp"
 #include "core/dtype.hpp"
 #include "core/layout.hpp"
 #include "ops/runtime.hpp"

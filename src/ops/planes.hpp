@@ -6,7 +6,8 @@
 #include <initializer_list>
 #include <span>
 
-#include "core/backend.hpp"
+#include "backend/backend.hpp"
+#include "backend/elementwise_jobs.hpp"
 #include "core/layout.hpp"
 #include "mt/detail/tensor.hpp"
 

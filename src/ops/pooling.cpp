@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "backend/window_jobs.hpp"
 #include "core/layout.hpp"
 #include "mt/create.hpp"
 #include "ops/planes.hpp"

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/reduce_jobs.hpp"
+#include "core/invariant.hpp"
 #include "core/layout.hpp"
 #include "mt/create.hpp"
 #include "mt/reductions.hpp"
@@ -19,7 +21,14 @@ index_t fewest_values(const char* call, Reduction reduction, const VarianceOptio
     case Reduction::prod:
     case Reduction::all:
     case Reduction::any: return options.min_count;
-    default: return std::max(options.min_count, std::min(options.ddof, max_elements) + 1);
+    case Reduction::mean:
+    case Reduction::var:
+    case Reduction::stddev:
+    case Reduction::amin:
+    case Reduction::amax:
+    case Reduction::argmin:
+    case Reduction::argmax: return std::max(options.min_count, std::min(options.ddof, max_elements) + 1);
+    default: unhandled(reduction);
   }
 }
 
@@ -27,9 +36,7 @@ Tensor reduce(const ReduceRequest& request, const Tensor& x, const Axes& axes) {
   const char* const call = request.call;
   const DType result = request.result;
   const index_t min_count = request.min_count;
-  const auto is = [plain = std::get_if<Reduction>(&request.reduction)](Reduction reduction) {
-    return plain != nullptr && *plain == reduction;
-  };
+  const auto is = [&](Reduction reduction) { return request.reduction == reduction; };
   const AxisSet is_reduced = resolve_set(call, axes, x.shape);
   Shape kept = x.shape;
   Shape reduced = x.shape;
@@ -52,16 +59,17 @@ Tensor reduce(const ReduceRequest& request, const Tensor& x, const Axes& axes) {
     const Tensor input = is(Reduction::count) ? mask_of(x) : x;
     const Shape out_strides = row_major_strides(kept);
     const bool wants_positions = is(Reduction::argmin) || is(Reduction::argmax);
-    const Tensor* const weights = request.weights;
+    const Tensor* const second = request.second;
     const auto plan = [&](const Shape& shape, const Shape* out, Traversal traversal) {
-      if (weights == nullptr) return plan_loop(shape, {&input.data.strides, &input.mask.strides, out}, traversal);
+      if (second == nullptr) return plan_loop(shape, {&input.data.strides, &input.mask.strides, out}, traversal);
       return plan_loop(shape,
-                       {&input.data.strides, &input.mask.strides, out, &weights->data.strides, &weights->mask.strides},
+                       {&input.data.strides, &input.mask.strides, out, &second->data.strides, &second->mask.strides},
                        traversal);
     };
     frame.backend().reduce({
         .call = call,
         .reduction = request.reduction,
+        .dtype = request.compute.value_or(input.dtype),
         .kept = plan(kept, &out_strides, Traversal::memory),
         .reduced = plan(reduced, nullptr, wants_positions ? Traversal::logical : Traversal::memory),
         .data = source_of(input.data, input.dtype),
@@ -71,8 +79,8 @@ Tensor reduce(const ReduceRequest& request, const Tensor& x, const Axes& axes) {
         .min_count = min_count,
         .ddof = request.ddof,
         .power = request.power,
-        .weights = weights == nullptr ? Source{} : source_of(weights->data, weights->dtype),
-        .weight_mask = weights == nullptr ? Source{} : source_of(weights->mask, DType::boolean),
+        .second = second == nullptr ? Source{} : source_of(second->data, second->dtype),
+        .second_mask = second == nullptr ? Source{} : source_of(second->mask, DType::boolean),
     });
   }
   return frame.tensor(result, std::move(data), std::move(mask));

@@ -1,10 +1,8 @@
 #include "ops/runtime.hpp"
 
-#include "core/cuda.hpp"
+#include "backend/cpu.hpp"
+#include "backend/cuda.hpp"
 #include "core/fail.hpp"
-#include "cpu/backend.hpp"
-#include "cpu/kernels.hpp"
-#include "cpu/parallel.hpp"
 
 namespace mt {
 namespace detail {
@@ -49,7 +47,7 @@ void set_num_threads(int count) {
 int num_threads() { return cpu::thread_limit(); }
 
 std::string build_info() {
-  return detail::text("masked-tensor " MT_VERSION "; instruction set: ", cpu::kernels().name,
+  return detail::text("masked-tensor " MT_VERSION "; instruction set: ", cpu::instruction_set_name(),
                       "; threads: ", num_threads(), "; CUDA: ", cuda::description());
 }
 

@@ -1,7 +1,7 @@
 // From a device to its back end.
 #pragma once
 
-#include "core/backend.hpp"
+#include "backend/backend.hpp"
 #include "mt/runtime.hpp"
 
 namespace mt::detail {

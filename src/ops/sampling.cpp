@@ -4,12 +4,12 @@
 #include <optional>
 #include <utility>
 
+#include "backend/nucleus_job.hpp"
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
-#include "core/nucleus_job.hpp"
-#include "core/value.hpp"
 #include "mt/masks.hpp"
+#include "mt/reductions.hpp"
 #include "mt/scans.hpp"
 #include "mt/views.hpp"
 #include "ops/arguments.hpp"
@@ -17,6 +17,7 @@
 #include "ops/plane_maps.hpp"
 #include "ops/runtime.hpp"
 #include "ops/steps.hpp"
+#include "ops/value.hpp"
 #include "ops/views.hpp"
 
 namespace mt::detail {

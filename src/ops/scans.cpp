@@ -2,9 +2,9 @@
 
 #include <utility>
 
+#include "backend/scan_jobs.hpp"
 #include "core/dtype.hpp"
 #include "core/layout.hpp"
-#include "core/scan_jobs.hpp"
 #include "mt/create.hpp"
 #include "ops/planes.hpp"
 #include "ops/views.hpp"

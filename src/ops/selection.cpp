@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "backend/selection.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "ops/operands.hpp"

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/elementwise_jobs.hpp"
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"

@@ -8,6 +8,7 @@
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "math/interval.hpp"
 #include "mt/views.hpp"
 #include "ops/operands.hpp"
 #include "ops/planes.hpp"

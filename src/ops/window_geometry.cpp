@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/window_jobs.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 

@@ -4,7 +4,8 @@
 #include <array>
 #include <cstddef>
 
-#include "core/jobs.hpp"
+#include "backend/window_jobs.hpp"
+#include "mt/windows.hpp"
 
 namespace mt::detail {
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/window_jobs.hpp"
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"

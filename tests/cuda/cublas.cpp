@@ -3,7 +3,7 @@
 
 #include "cublas_stand_in.hpp"
 #include "simt/control.hpp"
-#include "support/manual.hpp"
+#include "support/unit.hpp"
 
 namespace mt::test {
 namespace {

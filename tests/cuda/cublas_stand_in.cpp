@@ -4,9 +4,9 @@
 
 #include <cstdint>
 
-#include "cublas_library.hpp"
+#include "cuda/linalg/cublas_library.hpp"
+#include "cuda/runtime/simt.cuh"
 #include "math/convert.hpp"
-#include "simt.cuh"
 
 // NOLINTNEXTLINE(readability-identifier-naming): the name is cuBLAS's
 struct cublasContext {

@@ -98,7 +98,7 @@ class Steps:
 
 
 def main(build: str, *words: str) -> None:
-    steps = Steps(Path(build), "--rehearse" in words)
+    steps = Steps(Path(build.removeprefix("--build=")), "--rehearse" in words)
     actions = {"test": steps.test, "sanitize": steps.sanitize, "bench": steps.bench}
     verdicts = [verdict for word in words if word in actions for verdict in actions[word]()]
     print("", *steps.figures, sep="\n")

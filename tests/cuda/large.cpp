@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "support/manual.hpp"
+#include "support/unit.hpp"
 
 namespace mt::test {
 namespace {

@@ -43,8 +43,9 @@ endif
 # Meson takes the language from the suffix, so the host compiler gets each .cu file through one that includes it.
 simulated_sources = []
 foreach source : cuda_kernel_sources
-  name = import('fs').name(source)
-  simulated_sources += configure_file(input: 'kernel.cpp.in', output: name + '.cpp', configuration: {'NAME': name})
+  name = fs.name(source)
+  path = 'cuda' / fs.name(fs.parent(source)) / name
+  simulated_sources += configure_file(input: 'kernel.cpp.in', output: name + '.cpp', configuration: {'PATH': path})
 endforeach
 
 gcov = find_program('gcov-' + cpp.version().split('.')[0], 'gcov')
@@ -61,7 +62,7 @@ simulated_kernels = static_library(
   simulated_sources,
   'cublas_stand_in.cpp',
   cpp_args: simt_kernel_args + rounding_args + coverage_args + kernel_sanitizer_args,
-  include_directories: [private_includes, include_directories('../../cuda')],
+  include_directories: cuda_includes,
   dependencies: simt_dep.partial_dependency(compile_args: true, includes: true),
   override_options: ['optimization=1'],
   build_by_default: false,
@@ -81,7 +82,7 @@ simulated_host = static_library(
   'simulated-host',
   cuda_host_sources,
   cpp_args: coverage_args,
-  include_directories: private_includes,
+  include_directories: cuda_includes,
   dependencies: simt_toolkit_dep,
   override_options: ['optimization=1'],
   build_by_default: false,
@@ -89,7 +90,7 @@ simulated_host = static_library(
 
 simulated_suite = executable(
   'suite-simt',
-  files('cublas.cpp', 'large.cpp', 'runtime.cpp', 'streams.cpp'),
+  files('cublas.cpp', 'large.cpp', 'laws.cpp', 'runtime.cpp', 'streams.cpp'),
   dlpack_stream_tests,
   objects: suite_objects,
   link_whole: simulated_user_kernels,

@@ -1,34 +1,13 @@
 // What the back end asks of the runtime, as the executor counts it, and what it does when the runtime fails.
 #include <cuda_runtime_api.h>
 
-#include <functional>
-#include <set>
-#include <string>
-
-#include "laws/driver.hpp"
+#include "counted.hpp"
 #include "simt/control.hpp"
-#include "support/manual.hpp"
+#include "support/placement.hpp"
+#include "support/unit.hpp"
 
 namespace mt::test {
 namespace {
-
-using Counter = std::int64_t simt::Counters::*;
-
-std::int64_t counted(Counter counter, const std::function<void()>& work) {
-  const std::int64_t before = simt::counters().*counter;
-  work();
-  return simt::counters().*counter - before;
-}
-
-/// The records whose calls docs/cuda.md lists as waiting for the device.
-bool may_wait(const std::string& name) {
-  // The first six with Join::same.
-  static const std::set<std::string> names = {"add",     "subtract",       "multiply",      "divide",     "minimum",
-                                              "maximum", "masked_scatter", "masked_select", "compressed", "nonzero"};
-  const bool checks_indices =
-      name.ends_with("_by") || name == "gather" || name == "index_select" || name.starts_with("scatter ");
-  return names.contains(name) || checks_indices;
-}
 
 /// Touches every kind of runtime call that the library makes.
 double mixed_work(cudaStream_t stream) {
@@ -44,23 +23,6 @@ double mixed_work(cudaStream_t stream) {
 }  // namespace
 
 TEST_SUITE("runtime") {
-  TEST_CASE("only the calls that the manual lists wait for the device, each for one number") {
-    for (const Record& record : table()) {
-      // One is a copy, and the other reads the extremes of both its arguments.
-      if (record.name == "to" || record.name == "sample") continue;
-      const Plan only_this = [&](const Record& each, Random& random) {
-        return &each == &record ? small_cases(1)(each, random) : std::vector<Request>{};
-      };
-      check_every_record(only_this, [&](Case& drawn) {
-        const std::vector<Tensor> inputs = drawn.place_inputs(drawn.any_placements());
-        const auto run = [&] { static_cast<void>(drawn.run(inputs)); };
-        const std::int64_t downloads = counted(&simt::Counters::downloads, run);
-        require_no(downloads <= (may_wait(record.name) ? 1 : 0) ? "" : "it copied to the host", "");
-        require_no(downloads > 0 || counted(&simt::Counters::synchronisations, run) == 0 ? "" : "it waited", "");
-      });
-    }
-  }
-
   TEST_CASE("stacking many tensors is one launch for each plane") {
     std::vector<MaskedTensor<float>> parts(3000, tensor<float>({1, na}));
     CHECK(counted(&simt::Counters::launches, [&] { parts[0] = stack(parts); }) == 2);

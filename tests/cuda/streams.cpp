@@ -7,7 +7,7 @@
 #include <optional>
 #include <thread>
 
-#include "support/manual.hpp"
+#include "support/unit.hpp"
 
 namespace mt::test {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "support/manual.hpp"
+#include "support/unit.hpp"
 
 namespace mt::test {
 namespace {

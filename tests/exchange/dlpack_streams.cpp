@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "mt/dlpack.hpp"
-#include "support/manual.hpp"
+#include "support/unit.hpp"
 
 namespace mt::test {
 namespace {

@@ -94,6 +94,7 @@ void check_every_record(const Plan& plan, const Check& check) {
   for (const Record& record : table()) {
     if (!only_operation().empty() && record.name != only_operation()) continue;
     is_known = true;
+    if (!only_family().empty() && record.family != only_family()) continue;
     Random random(seed(), test_name + record.name);
     std::string failure;
     for (const Request& request : plan(record, random)) {

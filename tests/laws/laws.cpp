@@ -5,6 +5,7 @@
 
 #include "laws/driver.hpp"
 #include "support/settings.hpp"
+#include "support/small_stack.hpp"
 
 namespace mt::test {
 namespace {
@@ -78,6 +79,13 @@ void never_writes_to_borrowed_memory(Case& drawn) {
 void is_right_with_lvalues_and_rvalues(Case& drawn, std::vector<Tensor> inputs) {
   drawn.require_right(drawn.run(inputs), "on lvalues");
   drawn.require_right(drawn.run(std::move(inputs)), "on rvalues");
+}
+
+void is_right_on_a_small_stack(Case& drawn) {
+  const std::vector<Tensor> inputs = drawn.place_inputs(drawn.any_placements());
+  Tensor result;
+  run_on_small_stack([&] { result = drawn.run(inputs); });
+  drawn.require_right(result);
 }
 
 }  // namespace
@@ -165,6 +173,12 @@ TEST_SUITE("laws") {
       shows_no_stale_memory(drawn);
       drawn.require_right(drawn.run(drawn.place_inputs({.mask = Layout::implicit})), "on rvalues");
     });
+  }
+
+  // The simulator runs a GPU's threads on the caller's stack.
+  TEST_CASE("every call fits on a stack of 128 KiB" * doctest::skip(device().is_cuda())) {
+    check_every_record(small_cases(1), is_right_on_a_small_stack);
+    check_every_record(some_large_cases(3), is_right_on_a_small_stack);
   }
 }
 

@@ -27,8 +27,8 @@ std::vector<index_t> sources(const Array& x, const Extents& shape) {
 
 Real converted(Real value, DType from, DType to) {
   if (to == DType::boolean) return value != 0 ? 1 : 0;
-  if (is_floating(to)) return value;
-  if (!is_floating(from)) return wrapped(to_wide(value), to);
+  if (is_floating_type(to)) return value;
+  if (!is_floating_type(from)) return wrapped(to_wide(value), to);
   if (std::isnan(value)) return 0;
   return wrapped(to_wide(std::clamp(std::trunc(value), info(to).lowest, info(to).highest)), to);
 }
@@ -66,7 +66,7 @@ Array map(DType result, const Array& a, const Array& b, const Array& c,
 }
 
 Array within(std::optional<int> ulps, Array expected) {
-  if (!ulps || !is_floating(expected.type)) return expected;
+  if (!ulps || !is_floating_type(expected.type)) return expected;
   // A half result is the `float` result rounded, so an error of a few `float` ulp moves it by one step at most.
   const int steps = compute_type(expected.type) == expected.type ? *ulps : std::min(*ulps, 1);
   for (const Real value : expected.values) expected.slack.push_back(steps * ulp(value, expected.type));
@@ -74,14 +74,14 @@ Array within(std::optional<int> ulps, Array expected) {
 }
 
 Array arithmetic(const Arithmetic& rule, DType common, const Array& a, const Array& b, Cell identity) {
-  const DType result = rule.on_integers ? common : real_type(common);
+  const DType result = rule.on_integers ? common : type_of_mean(common);
   const DType compute = compute_type(result);
   return within(rule.ulps, map(result, a, b, [&](Cell left, Cell right) -> Cell {
                   if (!left && !right) return gap;
                   if (!left) left = identity;
                   if (!right) right = identity;
                   if (!left || !right) return gap;
-                  if (is_floating(result)) {
+                  if (is_floating_type(result)) {
                     const auto operand = [&](Real value) { return static_cast<double>(rounded(value, compute)); };
                     return rounded(rule.on_floating(operand(*left), operand(*right)), compute);
                   }

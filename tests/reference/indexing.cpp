@@ -23,7 +23,7 @@ Cell joined_integers(const std::vector<Real>& terms, ScatterMode mode, DType typ
       case ScatterMode::div: result = integer_floor_divide(result, term).value_or(0); break;
       default: result += term;
     }
-    result = to_wide(wrapped(result, mode == ScatterMode::mean ? sum_type(type) : type));
+    result = to_wide(wrapped(result, mode == ScatterMode::mean ? type_of_sum(type) : type));
   }
   if (mode == ScatterMode::mean) result = integer_floor_divide(result, std::ssize(terms)).value_or(0);
   return wrapped(result, type);
@@ -122,7 +122,7 @@ Array scatter(const Array& x, int axis, const Array& indices, const Array& sourc
     Cell cell;
     if (mode == ScatterMode::min || mode == ScatterMode::max) {
       cell = std::accumulate(terms.begin(), terms.end(), terms[0], mode == ScatterMode::min ? smaller : larger);
-    } else if (is_floating(x.type)) {
+    } else if (is_floating_type(x.type)) {
       const auto [value, scale] = joined_floating(terms, mode);
       cell = rounded(value, x.type);
       // One rounding to the type, and one to a double for each term.

@@ -76,7 +76,7 @@ PairSums pair_sums(const Array& x, index_t row, index_t column) {
 }
 
 Array for_each_pair(const Array& integers_or_reals, const std::function<Estimate(const PairSums&, DType)>& rule) {
-  const Array x = cast(integers_or_reals, real_type(integers_or_reals.type));
+  const Array x = cast(integers_or_reals, type_of_mean(integers_or_reals.type));
   const index_t variables = x.rank() == 2 ? x.shape[0] : 1;
   std::vector<Estimate> estimates(variables * variables);
   for (index_t row = 0; row < variables; ++row) {
@@ -93,15 +93,15 @@ Array for_each_pair(const Array& integers_or_reals, const std::function<Estimate
 }  // namespace
 
 Array norm(const Array& x, double p, const ReductionOptions& options) {
-  return reduce_by(x, real_type(x.type), options, [p](const Group& group) { return norm_of(group, p); });
+  return reduce_by(x, type_of_mean(x.type), options, [p](const Group& group) { return norm_of(group, p); });
 }
 
 Array logsumexp(const Array& x, const ReductionOptions& options) {
-  return reduce(x, real_type(x.type), options, logsumexp_of);
+  return reduce(x, type_of_mean(x.type), options, logsumexp_of);
 }
 
 Array average(const Array& x, const Array& weights, const ReductionOptions& options) {
-  const DType result = real_type(promoted(x.type, weights.type));
+  const DType result = type_of_mean(promoted(x.type, weights.type));
   const Array values = cast(x, compute_type(result));
   const Array spread = cast(broadcast_to(weights, x.shape), compute_type(result));
   // Each group is given the places of its elements.

@@ -29,7 +29,7 @@ Array quantile(const Array& x, double q, const ReductionOptions& options) {
   // A reducer is a plain function, and cannot capture.
   static thread_local double share = 0;
   share = q;
-  return reduce(x, real_type(x.type), options, [](const Group& group) { return quantile_of(group, share); });
+  return reduce(x, type_of_mean(x.type), options, [](const Group& group) { return quantile_of(group, share); });
 }
 
 Sorted sorted(const Array& x, int axis, bool descending, index_t k) {

@@ -45,7 +45,7 @@ Sum dot(const Array& a, index_t a_first, const Array& b, index_t b_first, index_
     const Cell y = b[b_first + k * step];
     if (!x || !y) continue;
     sum.add(*x, *y);
-    if (!is_floating(a.type) && !is_floating(b.type)) {
+    if (!is_floating_type(a.type) && !is_floating_type(b.type)) {
       sum.low_bits += static_cast<std::uint64_t>(to_wide(*x)) * static_cast<std::uint64_t>(to_wide(*y));
     }
   }
@@ -56,7 +56,7 @@ Real epsilon(DType type) { return ulp(1, compute_type(type)); }
 
 /// Appends `factor` times a sum whose terms have a relative error of up to `error`.
 void push_sum(Array& out, const Sum& sum, Real factor = 1, Real error = 0) {
-  if (!is_floating(out.type)) return out.push(sum.count == 0 ? gap : Cell(wrapped(sum.low_bits, out.type)));
+  if (!is_floating_type(out.type)) return out.push(sum.count == 0 ? gap : Cell(wrapped(sum.low_bits, out.type)));
   out.push(sum.count == 0 ? gap : Cell(sum.value * factor));
   const Real relative = static_cast<Real>(sum.count + 2) * epsilon(out.type) + error;
   const bool is_finite = sum.count > 0 && std::isfinite(sum.value);
@@ -121,7 +121,7 @@ Array attention(const Array& query, const Array& key, const Array& value, const 
   rows.push_back(queries);
   Extents scores = rows;
   scores.push_back(keys);
-  Array out(real_type(query.type), rows);
+  Array out(type_of_mean(query.type), rows);
   out.shape.push_back(value_width);
 
   Position row(rows.size());
@@ -169,7 +169,7 @@ Array partial_conv(const Array& x, const Array& weight, const Geometry& geometry
   const index_t images = product(shape);
   shape.push_back(weight.shape[0]);
   for (const index_t extent : geometry.blocks()) shape.push_back(extent);
-  Array out(real_type(x.type), shape);
+  Array out(type_of_mean(x.type), shape);
   for (index_t row = 0; row < images * weight.shape[0]; ++row) {
     for (index_t block = 0; block < blocks; ++block) {
       const Sum sum = dot(weight, row % weight.shape[0] * depth, windows,

@@ -77,7 +77,7 @@ void push(Array& array, const Estimate& estimate) {
 Estimate count(const Group& group) { return {length(group)}; }
 
 Estimate sum(const Group& group) {
-  if (!is_floating(group.result)) {
+  if (!is_floating_type(group.result)) {
     Wide total = 0;
     for (const Real value : group.values) total += to_wide(value);
     return {wrapped(total, group.result)};
@@ -92,7 +92,7 @@ Estimate sum(const Group& group) {
 }
 
 Estimate prod(const Group& group) {
-  if (!is_floating(group.result)) {
+  if (!is_floating_type(group.result)) {
     Wide total = 1;
     for (const Real value : group.values) total = times(total, to_wide(value));
     return {wrapped(total, group.result)};

@@ -73,7 +73,7 @@ Array along(const Array& x, int axis, DType result, LineRule rule) {
 }
 
 std::vector<Estimate> cumsum(const Line& line, DType result) {
-  if (!is_floating(result)) {
+  if (!is_floating_type(result)) {
     Wide total = 0;
     return over_values(line, [&](Real value) { return Estimate{wrapped(total += to_wide(value), result)}; });
   }
@@ -89,7 +89,7 @@ std::vector<Estimate> cumsum(const Line& line, DType result) {
 }
 
 std::vector<Estimate> cumprod(const Line& line, DType result) {
-  if (!is_floating(result)) {
+  if (!is_floating_type(result)) {
     Wide total = 1;
     return over_values(line, [&](Real value) {
       total = times(total, to_wide(value));
@@ -116,7 +116,7 @@ std::vector<Estimate> diff(const Line& line, DType result) {
     const Cell later = line[i];
     if (!earlier || !later) {
       results.emplace_back();
-    } else if (is_floating(result)) {
+    } else if (is_floating_type(result)) {
       results.push_back({rounded(static_cast<double>(*later) - static_cast<double>(*earlier), compute_type(result))});
     } else {
       results.push_back({wrapped(to_wide(*later) - to_wide(*earlier), result)});

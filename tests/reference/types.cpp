@@ -59,30 +59,30 @@ std::vector<DType> members(Types types) {
   return found;
 }
 
-bool can_promote(DType a, DType b) {
+bool can_meet(DType a, DType b) {
   const DType common = promoted(a, b);
-  return is_floating(common) || (holds(common, a) && holds(common, b));
+  return is_floating_type(common) || (holds(common, a) && holds(common, b));
 }
 
 DType promoted(DType a, DType b) {
-  if (is_floating(a) && is_floating(b)) return a == b ? a : std::max({a, b, DType::float32});
-  if (is_floating(a) || is_floating(b)) return is_floating(a) ? a : b;
+  if (is_floating_type(a) && is_floating_type(b)) return a == b ? a : std::max({a, b, DType::float32});
+  if (is_floating_type(a) || is_floating_type(b)) return is_floating_type(a) ? a : b;
   for (const DType candidate : members(Types::integral)) {
     if (holds(candidate, a) && holds(candidate, b)) return candidate;
   }
   return DType::int64;
 }
 
-DType real_type(DType type) { return is_floating(type) ? type : DType::float64; }
+DType type_of_mean(DType type) { return is_floating_type(type) ? type : DType::float64; }
 
-DType sum_type(DType type) {
-  if (is_floating(type)) return type;
+DType type_of_sum(DType type) {
+  if (is_floating_type(type)) return type;
   return info(type).lowest < 0 || type == DType::boolean ? DType::int64 : DType::uint64;
 }
 
 DType compute_type(DType type) { return type == DType::float16 || type == DType::bfloat16 ? DType::float32 : type; }
 
-Real rounded(Real value, DType type) { return is_floating(type) ? decode(encode(value, type), type) : value; }
+Real rounded(Real value, DType type) { return is_floating_type(type) ? decode(encode(value, type), type) : value; }
 
 Real wrapped(Wide value, DType type) { return decode(static_cast<Bits>(value), type); }
 

@@ -33,7 +33,7 @@ struct TypeInfo {
 
 const TypeInfo& info(DType type);
 
-constexpr bool is_floating(DType type) { return type >= DType::float16; }
+constexpr bool is_floating_type(DType type) { return type >= DType::float16; }
 
 /// A set of element types. `integral` has `bool`; `numeric` and `integers` do not.
 enum class Types : std::uint8_t { every, numeric, integral, integers, floating, boolean };
@@ -41,9 +41,9 @@ enum class Types : std::uint8_t { every, numeric, integral, integers, floating, 
 constexpr bool contains(Types types, DType type) {
   switch (types) {
     case Types::numeric: return type != DType::boolean;
-    case Types::integral: return !is_floating(type);
-    case Types::integers: return !is_floating(type) && type != DType::boolean;
-    case Types::floating: return is_floating(type);
+    case Types::integral: return !is_floating_type(type);
+    case Types::integers: return !is_floating_type(type) && type != DType::boolean;
+    case Types::floating: return is_floating_type(type);
     case Types::boolean: return type == DType::boolean;
     default: return true;
   }
@@ -52,10 +52,10 @@ constexpr bool contains(Types types, DType type) {
 std::vector<DType> members(Types types);
 
 /// Whether some element type holds both, as none does for `uint64` and a signed integer.
-bool can_promote(DType a, DType b);
+bool can_meet(DType a, DType b);
 DType promoted(DType a, DType b);
-DType real_type(DType type);
-DType sum_type(DType type);
+DType type_of_mean(DType type);
+DType type_of_sum(DType type);
 
 /// `float` for the half types, else `type`.
 DType compute_type(DType type);

@@ -56,7 +56,7 @@ Estimate finish(const Tally& tally, DType type, FoldMode mode, index_t min_count
 }
 
 Array finish(const std::vector<Tally>& tallies, DType input, const Extents& shape, FoldMode mode, index_t min_count) {
-  Array result(real_type(input), shape);
+  Array result(type_of_mean(input), shape);
   for (const Tally& tally : tallies) push(result, finish(tally, result.type, mode, min_count));
   return result;
 }

@@ -6,7 +6,7 @@
 #include "laws/driver.hpp"
 #include "mt/memory_map.hpp"
 #include "slow/shortage.hpp"
-#include "support/manual.hpp"
+#include "support/unit.hpp"
 
 namespace mt::test {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "io/bytes.hpp"
 #include "mt/memory_map.hpp"
-#include "support/manual.hpp"
+#include "support/unit.hpp"
 
 namespace mt::test {
 namespace {

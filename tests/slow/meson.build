@@ -8,15 +8,14 @@ slow_options = {
   'include_directories': [public_includes, include_directories('..')],
   'build_by_default': false,
 }
-main_objects = suite.extract_objects('main.cpp')
 table_objects = suite.extract_objects(table_sources)
 
 executable(
   'huge',
   'huge.cpp',
   kwargs: slow_options,
-  objects: main_objects,
-  link_with: [harness, scale_files],
+  objects: table_objects,
+  link_with: [harness, file_bytes],
   dependencies: [mt_dep, doctest_dep],
   override_options: ['optimization=2'],
 )
@@ -26,7 +25,7 @@ executable(
   files('steady_memory.cpp', 'threads.cpp'),
   kwargs: slow_options,
   objects: table_objects,
-  link_with: [harness, scale_files],
+  link_with: [harness, file_bytes],
   dependencies: [mt_dep, doctest_dep, openmp_dep],
   override_options: ['optimization=0'],
 )
@@ -36,7 +35,7 @@ faults = executable(
   files('faults.cpp', 'killed_save.cpp', 'shortage.cpp'),
   kwargs: slow_options,
   objects: table_objects,
-  link_with: [harness, scale_files],
+  link_with: [harness, file_bytes],
   dependencies: [mt_dep, doctest_dep, openmp_dep],
   override_options: ['optimization=0'],
 )
@@ -46,7 +45,7 @@ if has_simt
     'faults-simt',
     kwargs: slow_options,
     objects: [table_objects, faults.extract_objects('faults.cpp', 'shortage.cpp')],
-    link_with: [harness, scale_files, core_library, simulated_host, simulated_kernels],
+    link_with: [harness, file_bytes, core_library, simulated_host, simulated_kernels],
     link_args: coverage_args,
     link_language: 'cpp',
     dependencies: [simt_dep, miniz_dep, openmp_dep],

@@ -32,7 +32,9 @@ def with_output(words: list[str], output: Path) -> list[str]:
 def compile_command(folder: Path, file: str) -> list[str]:
     """Up to its outputs and its source. A CUDA source is built for the simulator, and a CPU kernel for AVX2."""
     for entry in json.loads((folder / "compile_commands.json").read_text()):
-        is_source = (folder / entry["file"]).resolve() == ROOT / file or entry["file"] == f"tests/{file}.cpp"
+        is_source = (folder / entry["file"]).resolve() == ROOT / file or entry[
+            "file"
+        ] == f"tests/cuda/{Path(file).name}.cpp"
         if is_source and re.search("libsimulated-|libkernels-avx2|libcore", entry["output"]):
             words = shlex.split(entry["command"])
             return [word for word in words[: words.index("-MD")] if word not in {"-Werror", "--coverage"}]

@@ -5,8 +5,8 @@
 #include <fstream>
 #include <thread>
 
-#include "support/manual.hpp"
 #include "support/random.hpp"
+#include "support/unit.hpp"
 
 namespace mt::test {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "io/bytes.hpp"
 #include "laws/driver.hpp"
-#include "support/manual.hpp"
+#include "support/unit.hpp"
 
 namespace mt::test {
 namespace {

@@ -84,7 +84,7 @@ detail::Plane upload(const std::vector<Bits>& slots, DType type, const Arrangeme
 }
 
 Bits hidden_bits(Hidden hidden, DType type) {
-  const bool floating = is_floating(type);
+  const bool floating = is_floating_type(type);
   // What makes an integer division trap stands in for the values that integers lack.
   const Real minus_one = std::max<Real>(-1, info(type).lowest);
   switch (hidden) {

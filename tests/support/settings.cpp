@@ -29,4 +29,6 @@ std::uint64_t seed() { return std::stoull(environment("MT_TEST_SEED", "1")); }
 
 std::string only_operation() { return environment("MT_TEST_OPERATION", ""); }
 
+std::string only_family() { return environment("MT_TEST_FAMILY", ""); }
+
 }  // namespace mt::test

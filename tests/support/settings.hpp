@@ -23,6 +23,9 @@ std::uint64_t seed();
 /// MT_TEST_OPERATION: the one record of the table to check, or empty for all.
 std::string only_operation();
 
+/// MT_TEST_FAMILY: the one family of operations to test, or empty for all.
+std::string only_family();
+
 /// Sets the thread count until the end of a scope.
 class ThreadScope {
  public:

@@ -112,7 +112,7 @@ std::string text(Cell cell, DType type) {
   if (std::isnan(value)) return "nan";
   if (type == DType::boolean && value <= 1) return value != 0 ? "true" : "false";
   if (type == DType::float64) return shortest(static_cast<double>(value));
-  if (is_floating(type)) return shortest(static_cast<float>(value));
+  if (is_floating_type(type)) return shortest(static_cast<float>(value));
   return value < 0 ? shortest(static_cast<std::int64_t>(value)) : shortest(static_cast<std::uint64_t>(value));
 }
 

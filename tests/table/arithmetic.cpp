@@ -35,7 +35,7 @@ Record joined(const char* name, const Arithmetic& rule, Real identity, Function 
             const Join join = draw_join(draw, pair);
             const TypeInfo& limits = info(draw.type);
             const Real neutral =
-                is_floating(draw.type) ? identity : std::clamp(identity, limits.lowest, limits.highest);
+                is_floating_type(draw.type) ? identity : std::clamp(identity, limits.lowest, limits.highest);
             const Cell lone_gap = join == Join::either ? Cell(neutral) : gap;
             return {pair.inputs(), plain::arithmetic(rule, draw.type, pair.left, pair.right, lone_gap),
                     typed<Set>(draw, pair, [=](auto a, auto b) { return function(std::move(a), std::move(b), join); })};
@@ -115,7 +115,7 @@ void add_arithmetic(Table& records) {
       {"clamp to numbers", Types::every, large_elementwise(), clamp_to_numbers},
   };
   records.insert(records.end(), added.begin(), added.end());
-  // On a GPU it needs nvcc, and so has its own checks in exchange/map_kernels.cu.
+  // On a GPU it needs nvcc, and so has its own checks in map/map_kernels.cu.
   if (!device().is_cuda()) records.push_back({"map", Types::floating, large_elementwise(), mapped_product});
 }
 

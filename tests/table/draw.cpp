@@ -63,7 +63,7 @@ Extents Draw::broadcastable(const Extents& extents) {
 Real Draw::number(DType element_type) {
   const bool is_special = values == Values::special && random.chance(0.5);
   const Real value = is_special ? special(element_type) : ordinary(element_type);
-  notes += " number=" + text(value, is_floating(element_type) ? DType::float64 : element_type);
+  notes += " number=" + text(value, is_floating_type(element_type) ? DType::float64 : element_type);
   return value;
 }
 
@@ -139,8 +139,8 @@ std::vector<index_t> Draw::repeating(const Extents& extents) {
 
 Real Draw::ordinary(DType element_type) {
   if (element_type == DType::boolean) return static_cast<Real>(random.between(0, 1));
-  if (is_floating(element_type) && random.chance(0.75)) return 16 * random.uniform() - 8;
-  const index_t largest = is_floating(element_type) || random.chance(0.6) ? 4 : 120;
+  if (is_floating_type(element_type) && random.chance(0.75)) return 16 * random.uniform() - 8;
+  const index_t largest = is_floating_type(element_type) || random.chance(0.6) ? 4 : 120;
   return static_cast<Real>(random.between(info(element_type).lowest < 0 ? -largest : 0, largest));
 }
 
@@ -148,7 +148,7 @@ Real Draw::special(DType element_type) {
   const TypeInfo& limits = info(element_type);
   if (element_type == DType::boolean) return ordinary(element_type);
   if (random.chance(0.3)) return decode(random.bits(), element_type);
-  if (!is_floating(element_type)) {
+  if (!is_floating_type(element_type)) {
     return random.pick<Real>({limits.lowest, limits.highest, limits.highest - 1, 0, wrapped(-1, element_type)});
   }
   return random.pick<Real>(
@@ -156,7 +156,7 @@ Real Draw::special(DType element_type) {
 }
 
 Array without_extremes(Array x) {
-  if (!is_floating(x.type)) return x;
+  if (!is_floating_type(x.type)) return x;
   for (Real& value : x.values) {
     if (std::isfinite(value) && value != 0 && (std::abs(value) > 8 || std::abs(value) < 0x1p-10L)) value = 1;
   }
@@ -165,7 +165,7 @@ Array without_extremes(Array x) {
 
 Array as_mild_factors(Array x, index_t length) {
   for (Real& value : x.values) {
-    if (!is_floating(x.type)) {
+    if (!is_floating_type(x.type)) {
       value = wrapped(to_wide(value) | 1, x.type);
     } else if (std::isfinite(value) && (value != 0 || length > 16)) {
       value = rounded(std::copysign(1 + value / static_cast<Real>(2 * length + 8), value), x.type);

@@ -25,7 +25,7 @@ Array expected(const Rule& rule, const Array& x) {
   return plain::within(rule.ulps, plain::map(result, x, [&](Cell cell) -> Cell {
                          if (!cell) return gap;
                          const Real value = rule.value(*cell);
-                         if (is_floating(result)) return value;
+                         if (is_floating_type(result)) return value;
                          return wrapped(value < 0 ? -to_wide(-value - 1) - 1 : to_wide(value), result);
                        }));
 }
@@ -41,7 +41,7 @@ Record unary(const char* name, Rule rule, Function function) {
 /// A function that is approximated. Its argument is first rounded to `double`, as a 64-bit integer must be.
 template <class Function>
 Record real(const char* name, int ulps, Real (*exact)(Real), Function function) {
-  return unary(name, {real_type, [=](Real x) { return exact(static_cast<double>(x)); }, ulps}, function);
+  return unary(name, {type_of_mean, [=](Real x) { return exact(static_cast<double>(x)); }, ulps}, function);
 }
 
 Trial squared(Draw& draw) {
@@ -76,9 +76,9 @@ void add_functions(Table& records) {
       unary("ceil", {same_type, [](Real x) { return std::ceil(x); }}, [](auto in) { return ceil(in[0]); }),
       unary("round", {same_type, [](Real x) { return std::nearbyint(x); }}, [](auto in) { return round(in[0]); }),
       unary("trunc", {same_type, [](Real x) { return std::trunc(x); }}, [](auto in) { return trunc(in[0]); }),
-      unary("reciprocal", {real_type, [](Real x) -> Real { return 1 / static_cast<double>(x); }},
+      unary("reciprocal", {type_of_mean, [](Real x) -> Real { return 1 / static_cast<double>(x); }},
             [](auto in) { return reciprocal(in[0]); }),
-      unary("sqrt", {real_type, [](Real x) -> Real { return std::sqrt(static_cast<double>(x)); }},
+      unary("sqrt", {type_of_mean, [](Real x) -> Real { return std::sqrt(static_cast<double>(x)); }},
             [](auto in) { return sqrt(in[0]); }),
       real(
           "rsqrt", 2, [](Real x) { return 1 / std::sqrt(x); }, [](auto in) { return rsqrt(in[0]); }),

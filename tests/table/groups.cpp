@@ -90,15 +90,15 @@ void add_groups(Table& records) {
               [](const auto& x, const auto& labels, const Arguments& with) {
                 return count_by(x, with.axis, labels, with.groups, with.options);
               }),
-      grouped("sum_by", plain::sum, sum_type,
+      grouped("sum_by", plain::sum, type_of_sum,
               [](const auto& x, const auto& labels, const Arguments& with) {
                 return sum_by(x, with.axis, labels, with.groups, with.options);
               }),
-      grouped("mean_by", plain::mean, real_type,
+      grouped("mean_by", plain::mean, type_of_mean,
               [](const auto& x, const auto& labels, const Arguments& with) {
                 return mean_by(x, with.axis, labels, with.groups, with.options);
               }),
-      grouped("var_by", plain::var, real_type,
+      grouped("var_by", plain::var, type_of_mean,
               [](const auto& x, const auto& labels, const Arguments& with) {
                 return var_by(x, with.axis, labels, with.groups, with.variance);
               }),

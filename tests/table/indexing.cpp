@@ -115,7 +115,7 @@ Trial scatter_trial(Draw& draw, const std::vector<ScatterMode>& modes) {
   }
   // The laws compare runs bit by bit, which sums of doubles in any order would fail.
   const ScatterOptions options{.include_self = draw.note("include_self", draw.random.between(0, 1)) != 0,
-                               .deterministic = is_floating(x.type) || draw.random.chance(0.5)};
+                               .deterministic = is_floating_type(x.type) || draw.random.chance(0.5)};
   return {{x, lookup.given, source},
           plain::scatter(x, lookup.axis, lookup.whole, is_scalar ? plain::broadcast_to(source, source_shape) : source,
                          mode, options.include_self),

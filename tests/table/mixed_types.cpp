@@ -25,7 +25,7 @@ Record mixed(const char* name, const std::function<Array(DType, const Array&, co
              Function function) {
   return {name, Set, large_elementwise(), [=](Draw& draw) -> Trial {
             DType other_type = draw.type;
-            while (other_type == draw.type || !can_promote(draw.type, other_type)) {
+            while (other_type == draw.type || !can_meet(draw.type, other_type)) {
               other_type = draw.random.pick(members(Types::every));
             }
             const Array a = draw.array();

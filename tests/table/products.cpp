@@ -86,7 +86,7 @@ Trial outer_trial(Draw& draw) {
 Array moderate(Array x, Real divisor) {
   x = without_extremes(std::move(x));
   for (Real& value : x.values)
-    value = is_floating(x.type) ? rounded(value / divisor, x.type) : static_cast<Real>(to_wide(value) % 3);
+    value = is_floating_type(x.type) ? rounded(value / divisor, x.type) : static_cast<Real>(to_wide(value) % 3);
   return x;
 }
 

@@ -40,7 +40,7 @@ Array for_extremes(Array x, index_t length, Random& random) {
   if (length < 16 || random.chance(0.5)) return x;
   for (index_t i = 0; i < x.size(); ++i) {
     const Real value = x.values[i] * static_cast<Real>(i + 1) / static_cast<Real>(x.size());
-    x.values[i] = is_floating(x.type) ? rounded(value, x.type) : wrapped(to_wide(value), x.type);
+    x.values[i] = is_floating_type(x.type) ? rounded(value, x.type) : wrapped(to_wide(value), x.type);
   }
   return x;
 }
@@ -68,7 +68,7 @@ Record scan(const char* name, Rule rule, Function function, Parts parts = nullpt
             const int axis = draw_scan(draw, rule, trial);
             trial.call = typed<Set>(draw, [=](auto in) { return function(in[0], axis); });
             if constexpr (!std::is_null_pointer_v<Parts>) {
-              if (is_floating(draw.type) && compute_type(draw.type) == draw.type) {
+              if (is_floating_type(draw.type) && compute_type(draw.type) == draw.type) {
                 trial.parts = typed<Types::floating>(draw, [=](auto in) { return parts(in[0], axis); });
               }
             }
@@ -87,8 +87,9 @@ void add_scans(Table& records) {
   Table added = {
       scan<Types::numeric>("diff", {plain::diff, same_type, as_drawn},
                            [](const auto& x, int axis) { return diff(x, axis); }),
-      scan("cumsum", {plain::cumsum, sum_type, for_sums}, [](auto x, int axis) { return cumsum(std::move(x), axis); }),
-      scan("cumprod", {plain::cumprod, sum_type, for_products},
+      scan("cumsum", {plain::cumsum, type_of_sum, for_sums},
+           [](auto x, int axis) { return cumsum(std::move(x), axis); }),
+      scan("cumprod", {plain::cumprod, type_of_sum, for_products},
            [](auto x, int axis) { return cumprod(std::move(x), axis); }),
       scan("cummin", {plain::cummin, same_type, for_extremes},
            [](auto x, int axis) { return cummin(std::move(x), axis); }),
@@ -99,14 +100,14 @@ void add_scans(Table& records) {
       scan("fill_backward", {plain::fill_backward, same_type, as_drawn},
            [](auto x, int axis) { return fill_backward(std::move(x), axis); }),
       scan(
-          "softmax", {plain::softmax, real_type, as_drawn},
+          "softmax", {plain::softmax, type_of_mean, as_drawn},
           [](auto x, int axis) { return softmax(std::move(x), axis); },
           [](const auto& x, int axis) {
             const auto weights = exp(less_largest(x, axis));
             return weights / sum(weights, axis, {.keepdims = true});
           }),
       scan(
-          "log_softmax", {plain::log_softmax, real_type, as_drawn},
+          "log_softmax", {plain::log_softmax, type_of_mean, as_drawn},
           [](auto x, int axis) { return log_softmax(std::move(x), axis); },
           [](const auto& x, int axis) {
             const auto shifted = less_largest(x, axis);

@@ -9,25 +9,19 @@ namespace mt::test {
 const Table& table() {
   static const Table records = [] {
     Table all;
-    add_arithmetic(all);
-    add_comparisons(all);
-    add_creation(all);
-    add_functions(all);
-    add_groups(all);
-    add_indexing(all);
-    add_masks(all);
-    add_mixed_types(all);
-    add_moments(all);
-    add_order(all);
-    add_products(all);
-    add_reductions(all);
-    add_sampling(all);
-    add_scans(all);
-    add_selection(all);
-    add_stacking(all);
-    add_views(all);
-    add_windows(all);
-    add_writers(all);
+    const auto add = [&](const char* family, std::initializer_list<void (*)(Table&)> parts) {
+      const std::size_t first = all.size();
+      for (const auto part : parts) part(all);
+      for (std::size_t i = first; i < all.size(); ++i) all[i].family = family;
+    };
+    add("runtime", {add_creation, add_stacking, add_views, add_writers});
+    add("elementwise", {add_arithmetic, add_comparisons, add_functions, add_masks, add_mixed_types});
+    add("reduce", {add_groups, add_moments, add_reductions});
+    add("scan", {add_scans});
+    add("sort", {add_order, add_sampling});
+    add("index", {add_indexing, add_selection});
+    add("window", {add_windows});
+    add("linalg", {add_products});
     return all;
   }();
   return records;
@@ -39,7 +33,7 @@ std::vector<Outline> large_elementwise() {
 
 std::vector<Outline> large_moves() { return {{{70001}}, {{5, 53, 257}}, {{3001, 3}}}; }
 
-// docs/check_operations.py runs this with --success, and reads the names from its messages.
+// tests/docs/check_operations.py runs this with --success, and reads the names from its messages.
 TEST_CASE("each record has a name of its own") {
   std::set<std::string> names;
   for (const Record& record : table()) {

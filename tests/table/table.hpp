@@ -29,12 +29,14 @@ struct Trial {
 };
 
 struct Record {
-  /// Starts with the name of the call, which is how docs/check_operations.py knows that the call has a record.
+  /// Starts with the name of the call, which is how tests/docs/check_operations.py knows that the call has a record.
   std::string name;
   Types types;
   /// Cases that are large enough to reach each tiled and threaded path of the operation's family.
   std::vector<Outline> large;
   std::function<Trial(Draw&)> draw;
+  /// The back ends' folder that has its kernels. `table` fills it in.
+  std::string family = {};
 };
 
 using Table = std::vector<Record>;

@@ -139,7 +139,7 @@ Trial pool_trial(Draw& draw, plain::Reducer reducer, Pool pool, Reduce reduce) {
   const WindowOptions options = draw_options(draw);
   const bool is_mean = reducer == plain::mean;
   const Array x = is_mean ? without_extremes(draw.array()) : draw.array();
-  const Array expected = plain::pool(x, geometry, is_mean ? real_type(x.type) : x.type, options.min_count, reducer);
+  const Array expected = plain::pool(x, geometry, is_mean ? type_of_mean(x.type) : x.type, options.min_count, reducer);
   const index_t channels = product(Extents(x.shape.begin(), x.shape.end() - std::ssize(geometry.size)));
   const Shape by_tap{channels, product(geometry.kernel), product(geometry.blocks())};
   const Shape pooled = expected.shape;

@@ -1,9 +1,9 @@
 // How the compiled library calls the loop and the kernel that `map` builds in the user's file.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
-#include <type_traits>
 
 #include "mt/detail/export.hpp"
 #include "mt/detail/tensor.hpp"
@@ -11,8 +11,12 @@
 namespace mt::detail {
 
 /// The type in which an element reaches the user's function.
+constexpr DType argument_type(DType dtype) {
+  return dtype == DType::float16 || dtype == DType::bfloat16 ? DType::float32 : dtype;
+}
+
 template <class T>
-using argument_t = std::conditional_t<OneOf<T, float16, bfloat16>, float, T>;
+using argument_t = type_of<argument_type(dtype_of<T>), T>;
 
 /// The elements in one round of the host's loop: a whole number of vectors, of any type and instruction set.
 inline constexpr index_t map_block = 64;
@@ -20,7 +24,7 @@ inline constexpr index_t map_block = 64;
 /// Dense elements on the host, in whole blocks.
 struct MapStretch {
   void* out;
-  const void* const* inputs;
+  const std::byte* const* inputs;
   const std::uint8_t* guard;  ///< 0 for a gap and 1 for a value; null if there are no gaps
   index_t size;
   index_t specified;  ///< the position of an element that is not a gap

@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "mt/detail/operations.hpp"
 #include "mt/detail/tensor.hpp"
 #include "mt/element.hpp"
 #include "mt/number.hpp"
@@ -50,10 +51,9 @@ concept Operands = (TensorOrNumber<X> && ...) && (is_tensor<X> || ...);
 template <class X>
 concept Branch = TensorOrNumber<X> || std::same_as<X, Na>;
 
-/// A number is weak: it changes a tensor's type only when it is of a higher kind (bool, integer, floating).
+/// The type in which a tensor of `T` meets a number of type `N`.
 template <class T, class N>
-using weak_t = std::conditional_t<Floating<N> && !Floating<T>, double,
-                                  std::conditional_t<std::same_as<T, bool> && Integer<N>, std::int64_t, T>>;
+using with_number_t = type_of<type_with_number(dtype_of<T>, dtype_of<N>), T>;
 
 template <class A, class B>
 constexpr auto common_value() {
@@ -64,9 +64,9 @@ constexpr auto common_value() {
   } else if constexpr (is_tensor<A> == is_tensor<B>) {
     return promote_t<element_t<A>, element_t<B>>{};
   } else if constexpr (is_tensor<A>) {
-    return weak_t<element_t<A>, element_t<B>>{};
+    return with_number_t<element_t<A>, element_t<B>>{};
   } else {
-    return weak_t<element_t<B>, element_t<A>>{};
+    return with_number_t<element_t<B>, element_t<A>>{};
   }
 }
 
@@ -76,15 +76,32 @@ using common_t = decltype(common_value<A, B>());
 
 template <class T>
 constexpr void require_arithmetic() {
-  static_assert(!std::same_as<T, bool>,
+  static_assert(allows_arithmetic(dtype_of<T>),
                 "mt: there is no arithmetic on bool tensors; use logical_and, logical_or, logical_xor or logical_not, "
                 "or cast to an integer type first");
 }
 
 template <class T>
 constexpr void require_bitwise() {
-  static_assert(!Floating<T>, "mt: bitwise operations need bool or integer operands; compare or cast first");
+  static_assert(allows_bitwise(dtype_of<T>),
+                "mt: bitwise operations need bool or integer operands; compare or cast first");
 }
+
+/// Refuses at compile time what `is_legal` refuses, with a message that names the way out.
+template <TypeRule rule, class T>
+constexpr void require_legal() {
+  if constexpr (!is_legal(rule, dtype_of<T>)) {
+    if constexpr (rule == TypeRule::bitwise) {
+      require_bitwise<T>();
+    } else {
+      require_arithmetic<T>();
+    }
+  }
+}
+
+/// The element type of an elementwise result, for operands that meet in `Common`.
+template <TypeRule rule, class Common>
+using result_t = type_of<result_type(rule, dtype_of<Common>), Common>;
 
 struct Access {
   template <class T>

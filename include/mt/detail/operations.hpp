@@ -1,97 +1,124 @@
-// The list of elementwise operations, and the calls that run them.
+// The list of elementwise operations, and the rule by which each gets its result type.
 #pragma once
 
 #include <cstdint>
 
-#include "mt/detail/export.hpp"
-#include "mt/detail/tensor.hpp"
-#include "mt/join.hpp"
+#include "mt/detail/dtype.hpp"
 
-/// X(name, functor) for each operation. The enumeration below and every back end's kernel table come from this list.
-#define MT_DETAIL_OPERATIONS(X)  \
-  X(add, Add)                    \
-  X(subtract, Subtract)          \
-  X(multiply, Multiply)          \
-  X(divide, Divide)              \
-  X(floor_divide, FloorDivide)   \
-  X(remainder, Remainder)        \
-  X(fmod, Fmod)                  \
-  X(pow, Pow)                    \
-  X(atan2, Atan2)                \
-  X(hypot, Hypot)                \
-  X(copysign, Copysign)          \
-  X(minimum, Minimum)            \
-  X(maximum, Maximum)            \
-  X(clamp, Clamp)                \
-  X(equal, Equal)                \
-  X(not_equal, NotEqual)         \
-  X(less, Less)                  \
-  X(less_equal, LessEqual)       \
-  X(greater, Greater)            \
-  X(greater_equal, GreaterEqual) \
-  X(differs, Differs)            \
-  X(bit_and, BitAnd)             \
-  X(bit_or, BitOr)               \
-  X(bit_xor, BitXor)             \
-  X(bit_not, BitNot)             \
-  X(negate, Negate)              \
-  X(abs, Abs)                    \
-  X(sign, Sign)                  \
-  X(square, Square)              \
-  X(floor, Floor)                \
-  X(ceil, Ceil)                  \
-  X(round, Round)                \
-  X(trunc, Trunc)                \
-  X(reciprocal, Reciprocal)      \
-  X(sqrt, Sqrt)                  \
-  X(rsqrt, Rsqrt)                \
-  X(cbrt, Cbrt)                  \
-  X(exp, Exp)                    \
-  X(expm1, Expm1)                \
-  X(log, Log)                    \
-  X(log1p, Log1p)                \
-  X(log2, Log2)                  \
-  X(log10, Log10)                \
-  X(sin, Sin)                    \
-  X(cos, Cos)                    \
-  X(tan, Tan)                    \
-  X(asin, Asin)                  \
-  X(acos, Acos)                  \
-  X(atan, Atan)                  \
-  X(sinh, Sinh)                  \
-  X(cosh, Cosh)                  \
-  X(tanh, Tanh)                  \
-  X(asinh, Asinh)                \
-  X(acosh, Acosh)                \
-  X(atanh, Atanh)                \
-  X(erf, Erf)                    \
-  X(erfc, Erfc)                  \
-  X(sigmoid, Sigmoid)            \
-  X(isnan, IsNan)                \
-  X(isinf, IsInf)                \
-  X(isfinite, IsFinite)
+/// X(name, functor in src/math, TypeRule) for each operation. All that is below, and each back end's choice of kernel,
+/// come from this list.
+#define MT_DETAIL_OPERATIONS(X)             \
+  X(add, Add, arithmetic)                   \
+  X(subtract, Subtract, arithmetic)         \
+  X(multiply, Multiply, arithmetic)         \
+  X(divide, Divide, real_arithmetic)        \
+  X(floor_divide, FloorDivide, arithmetic)  \
+  X(remainder, Remainder, arithmetic)       \
+  X(fmod, Fmod, arithmetic)                 \
+  X(pow, Pow, arithmetic)                   \
+  X(atan2, Atan2, real_arithmetic)          \
+  X(hypot, Hypot, real_arithmetic)          \
+  X(copysign, Copysign, real_arithmetic)    \
+  X(minimum, Minimum, same)                 \
+  X(maximum, Maximum, same)                 \
+  X(clamp, Clamp, same)                     \
+  X(equal, Equal, predicate)                \
+  X(not_equal, NotEqual, predicate)         \
+  X(less, Less, predicate)                  \
+  X(less_equal, LessEqual, predicate)       \
+  X(greater, Greater, predicate)            \
+  X(greater_equal, GreaterEqual, predicate) \
+  X(differs, Differs, predicate)            \
+  X(bit_and, BitAnd, bitwise)               \
+  X(bit_or, BitOr, bitwise)                 \
+  X(bit_xor, BitXor, bitwise)               \
+  X(bit_not, BitNot, bitwise)               \
+  X(negate, Negate, arithmetic)             \
+  X(abs, Abs, same)                         \
+  X(sign, Sign, same)                       \
+  X(square, Square, arithmetic)             \
+  X(floor, Floor, same)                     \
+  X(ceil, Ceil, same)                       \
+  X(round, Round, same)                     \
+  X(trunc, Trunc, same)                     \
+  X(reciprocal, Reciprocal, real)           \
+  X(sqrt, Sqrt, real)                       \
+  X(rsqrt, Rsqrt, real)                     \
+  X(cbrt, Cbrt, real)                       \
+  X(exp, Exp, real)                         \
+  X(expm1, Expm1, real)                     \
+  X(log, Log, real)                         \
+  X(log1p, Log1p, real)                     \
+  X(log2, Log2, real)                       \
+  X(log10, Log10, real)                     \
+  X(sin, Sin, real)                         \
+  X(cos, Cos, real)                         \
+  X(tan, Tan, real)                         \
+  X(asin, Asin, real)                       \
+  X(acos, Acos, real)                       \
+  X(atan, Atan, real)                       \
+  X(sinh, Sinh, real)                       \
+  X(cosh, Cosh, real)                       \
+  X(tanh, Tanh, real)                       \
+  X(asinh, Asinh, real)                     \
+  X(acosh, Acosh, real)                     \
+  X(atanh, Atanh, real)                     \
+  X(erf, Erf, real)                         \
+  X(erfc, Erfc, real)                       \
+  X(sigmoid, Sigmoid, real)                 \
+  X(isnan, IsNan, predicate)                \
+  X(isinf, IsInf, predicate)                \
+  X(isfinite, IsFinite, predicate)
 
 namespace mt::detail {
 
 enum class Operation : std::uint8_t {
-#define MT_DETAIL_ENUMERATOR(name, functor) name,
+#define MT_DETAIL_ENUMERATOR(name, functor, rule) name,
   MT_DETAIL_OPERATIONS(MT_DETAIL_ENUMERATOR)
 #undef MT_DETAIL_ENUMERATOR
 };
 
-/// What the templates have worked out about one elementwise call.
-struct Signature {
-  const char* call;
-  Operation operation;
-  DType common;  ///< the promoted type of the operands, which a number must fit
-  DType result;
+/// Which types an operation takes, and which it gives.
+enum class TypeRule : std::uint8_t {
+  same,             ///< takes any type, and keeps it
+  arithmetic,       ///< takes all but `bool`, and keeps the type
+  bitwise,          ///< takes `bool` and integers, and keeps the type
+  real,             ///< takes any type, and gives its `real_type`
+  real_arithmetic,  ///< takes all but `bool`, and gives the `real_type`
+  predicate         ///< takes any type, and gives `bool`
 };
 
-MT_API Tensor unary(const Signature& signature, Tensor x);
-MT_API Tensor binary(const Signature& signature, Operand a, Operand b, Join join);
-MT_API Tensor ternary(const Signature& signature, Operand a, Operand b, Operand c);
+#define MT_DETAIL_RULE(name, functor, rule) TypeRule::rule,
+inline constexpr TypeRule type_rules[] = {MT_DETAIL_OPERATIONS(MT_DETAIL_RULE)};
+#undef MT_DETAIL_RULE
 
-/// `target = target op other`, in place where nothing else sees the memory.
-MT_API void update(const Signature& signature, Tensor& target, Operand other);
+constexpr TypeRule type_rule(Operation operation) { return type_rules[static_cast<int>(operation)]; }
+
+constexpr bool is_predicate(Operation operation) { return type_rule(operation) == TypeRule::predicate; }
+
+/// Whether operands that meet in type `common` are allowed.
+constexpr bool is_legal(TypeRule rule, DType common) {
+  if (rule == TypeRule::arithmetic || rule == TypeRule::real_arithmetic) return allows_arithmetic(common);
+  return rule != TypeRule::bitwise || allows_bitwise(common);
+}
+
+constexpr DType result_type(TypeRule rule, DType common) {
+  if (rule == TypeRule::real || rule == TypeRule::real_arithmetic) return real_type(common);
+  return rule == TypeRule::predicate ? DType::boolean : common;
+}
+
+/// An operation with its rule in its type. A template that takes one is instantiated for each rule, of which there are
+/// six, rather than for each operation.
+template <TypeRule rule>
+struct RuledOperation {
+  Operation operation;
+};
+
+/// `op::add` and so on, for the public templates.
+namespace op {
+#define MT_DETAIL_CONSTANT(name, functor, rule) inline constexpr RuledOperation<TypeRule::rule> name{Operation::name};
+MT_DETAIL_OPERATIONS(MT_DETAIL_CONSTANT)
+#undef MT_DETAIL_CONSTANT
+}  // namespace op
 
 }  // namespace mt::detail

@@ -1,0 +1,262 @@
+// Scattering in the accumulating modes. A stable sort brings the sources of each place together, in their own order.
+// A thread then walks a short run of them. It settles the places that lie inside its run, and hands the first and the
+// last, which may go on in a neighbour's, to a shorter level that is treated alike. So a hot place is reduced by a tree
+// that depends on the indices alone. Sums that need not be reproducible use atomics instead.
+#include <algorithm>
+
+#include "backend/scatter_states.hpp"
+#include "backend/sort_jobs.hpp"
+#include "cuda/index/places.cuh"
+
+namespace mt::cuda {
+namespace {
+
+using detail::Plane;
+using detail::ScatterJob;
+using math::ScatterRule;
+
+/// Entries that one thread walks. Each level is an eighth of the one before.
+constexpr index_t run_length = 16;
+
+/// Atomics on one address take turns, so a small target has copies of its sums, up to this many sums in all...
+constexpr index_t spread_sums = 32768;
+
+/// ...and up to this many copies, which one thread adds up for each place.
+constexpr index_t most_copies = 128;
+
+/// With more places than this for each index, the sort is cheaper than a sum for each place.
+constexpr index_t places_per_index = 16;
+
+/// The state of the source at a position.
+template <class State>
+MT_DEVICE State state_at(const ScatterJob& job, const ScatterRule& rule, const Triple& at) {
+  const bool specified = detail::element_at<bool>(job.mask.source, job.mask.offset(at));
+  const auto value = math::value_at<typename State::Value>(job.data.source, job.data.offset(at));
+  return specified ? State::of(value, rule) : State{};
+}
+
+/// Where the entries of each distinct line start, when they lie line after line.
+struct LineStarts {
+  DistinctLines lines;
+  index_t length;
+
+  MT_DEVICE index_t operator()(const Triple& at) const {
+    const Triple line = lines.shared(at);
+    return (line.outer * lines.inner + line.inner) * length;
+  }
+};
+
+struct KeysTask {
+  Lookup lookup;
+  Positions positions;
+  LineStarts starts;
+  Target keys;
+  Counter* faults;
+};
+
+/// A key is a place, or the extent if there is none.
+MT_KERNEL write_keys(MT_PARAMETER(KeysTask) task) {
+  for (index_t i = thread_index(); i < task.positions.size(); i += thread_count()) {
+    const Triple at = task.positions[i];
+    const index_t place = checked(task.lookup.place(at), task.faults);
+    set_integer(task.keys, task.starts(at) + at.along, place < 0 ? task.lookup.extent : place);
+  }
+}
+
+/// The keys of each distinct line in order, and the positions along the axis that they come from.
+struct Sorted {
+  LineStarts starts;
+  DType key_type;
+  Plane keys;
+  Plane origins;
+};
+
+Sorted sort_places(CudaBackend& device, const ScatterJob& job, Counter* faults) {
+  const index_t extent = job.lookup.extent;
+  const index_t length = job.lookup.shape.along;
+  const DistinctLines lines(job.lookup);
+  const Positions positions({lines.outer, length, lines.inner});
+  // The narrower the keys, the fewer the sort's passes.
+  DType key_type = DType::uint64;
+  for (const DType narrower : {DType::uint32, DType::uint16, DType::uint8}) {
+    if (extent < index_t{1} << (8 * size_of(narrower))) key_type = narrower;
+  }
+  const index_t key_bytes = positions.size() * size_of(key_type);
+  const Plane keys = device.scratch<std::byte>(key_bytes);
+  Sorted sorted{
+      {lines, length}, key_type, device.scratch<std::byte>(key_bytes), device.scratch<index_t>(positions.size())};
+  launch(device, write_keys, positions.size(),
+         {job.lookup, positions, sorted.starts, {keys.pointer, key_type}, faults});
+
+  const Shape line_step{length};
+  const Shape unit_step{1};
+  const auto logical = detail::Traversal::logical;
+  device.sort({.lines = {.call = job.call,
+                         .kept = plan_loop({lines.outer * lines.inner}, {&line_step, nullptr, &unit_step}, logical),
+                         .along = plan_loop({length}, {&unit_step, nullptr}, logical),
+                         .data = {keys.pointer, key_type, 0},
+                         .mask = {nullptr, DType::boolean, 1}},
+               .descending = false,
+               .k = length,
+               .values = sorted.keys.pointer,
+               .positions = reinterpret_cast<index_t*>(sorted.origins.pointer),
+               .out_mask = nullptr});
+  return sorted;
+}
+
+template <class State>
+struct Entry {
+  index_t key;
+  State state;
+};
+
+template <class State>
+struct LevelTask {
+  ScatterJob job;
+  ScatterRule rule;
+  LineStarts starts;
+  Source keys;
+  const index_t* origins;
+  Positions runs;
+  index_t length;               ///< of each line in this level
+  const Entry<State>* entries;  ///< row-major; null in the first level, which reads the sources
+  Entry<State>* handed_on;      ///< two for each run; null in the last level
+
+  [[nodiscard]] MT_DEVICE Entry<State> entry(const Triple& run, index_t i) const {
+    if (entries != nullptr) return entries[(run.outer * length + i) * job.lookup.shape.inner + run.inner];
+    const index_t offset = starts(run) + i;
+    return {integer_at(keys, offset), state_at<State>(job, rule, {run.outer, origins[offset], run.inner})};
+  }
+
+  MT_DEVICE void settle(const Triple& run, const Entry<State>& whole) const {
+    if (whole.key < job.lookup.extent) math::settle(job, rule, job.out_offset(run, whole.key), whole.state);
+  }
+
+  MT_DEVICE void hand_on(const Triple& run, int side, const Entry<State>& part) const {
+    const index_t row = (run.outer * divide_up(length, run_length) + run.along) * 2 + side;
+    handed_on[row * job.lookup.shape.inner + run.inner] = part;
+  }
+};
+
+template <class State>
+MT_KERNEL reduce_runs(MT_PARAMETER(LevelTask<State>) task) {
+  for (index_t index = thread_index(); index < task.runs.size(); index += thread_count()) {
+    const Triple run = task.runs[index];
+    const index_t first = run.along * run_length;
+    const index_t end = first + run_length < task.length ? first + run_length : task.length;
+    bool owes_first = task.handed_on != nullptr;
+    Entry<State> open = task.entry(run, first);
+    for (index_t i = first + 1; i < end; ++i) {
+      const Entry<State> next = task.entry(run, i);
+      if (next.key == open.key) {
+        open.state.merge(next.state);
+        continue;
+      }
+      if (owes_first) {
+        task.hand_on(run, 0, open);
+      } else {
+        task.settle(run, open);
+      }
+      owes_first = false;
+      open = next;
+    }
+    if (owes_first) task.hand_on(run, 0, {open.key, State{}});
+    if (task.handed_on != nullptr) {
+      task.hand_on(run, 1, open);
+    } else {
+      task.settle(run, open);
+    }
+  }
+}
+
+template <class State>
+void reduce_sorted(CudaBackend& device, const ScatterJob& job, const Sorted& sorted) {
+  const Triple& shape = job.lookup.shape;
+  Plane entries;
+  for (index_t length = shape.along; length > 0;) {
+    const Positions runs({shape.outer, divide_up(length, run_length), shape.inner});
+    const bool is_last = length <= run_length;
+    const Plane handed_on = is_last ? Plane{} : device.scratch<Entry<State>>(2 * runs.size());
+    launch(
+        device, reduce_runs<State>, runs.size(),
+        {job, ScatterRule(job), sorted.starts, Source{sorted.keys.pointer, sorted.key_type, 0},
+         reinterpret_cast<const index_t*>(sorted.origins.pointer), runs, length,
+         reinterpret_cast<const Entry<State>*>(entries.pointer), reinterpret_cast<Entry<State>*>(handed_on.pointer)});
+    entries = handed_on;
+    length = is_last ? 0 : 2 * divide_up(length, run_length);
+  }
+}
+
+template <class T>
+struct SumsTask {
+  ScatterJob job;
+  ScatterRule rule;
+  Positions positions;
+  index_t places;
+  Divisor copies;
+  math::ScatterSum<T>* sums;  ///< copy after copy
+  Counter* faults;
+};
+
+template <class T>
+MT_KERNEL clear_sums(MT_PARAMETER(SumsTask<T>) task) {
+  for (index_t i = thread_index(); i < task.places * task.copies.value(); i += thread_count()) task.sums[i] = {};
+}
+
+template <class T>
+MT_KERNEL add_atomically(MT_PARAMETER(SumsTask<T>) task) {
+  using Total = std::conditional_t<std::is_floating_point_v<T>, T, Counter>;
+  index_t thread = thread_index();
+  math::ScatterSum<T>* sums = task.sums + task.copies.take(thread) * task.places;
+  for (index_t i = thread_index(); i < task.positions.size(); i += thread_count()) {
+    const Triple at = task.positions[i];
+    const auto source = state_at<math::ScatterSum<T>>(task.job, task.rule, at);
+    const index_t place = checked(task.job.lookup.place(at), task.faults);
+    if (place < 0 || source.count == 0) continue;
+    math::ScatterSum<T>& sum = sums[task.job.out_offset(at, place)];
+    atomicAdd(reinterpret_cast<Total*>(&sum.total), Total{source.total});
+    atomicAdd(reinterpret_cast<Counter*>(&sum.count), Counter{1});
+  }
+}
+
+template <class T>
+MT_KERNEL settle_sums(MT_PARAMETER(SumsTask<T>) task) {
+  for (index_t place = thread_index(); place < task.places; place += thread_count()) {
+    math::ScatterSum<T> sum;
+    for (index_t copy = 0; copy < task.copies.value(); ++copy) sum.merge(task.sums[copy * task.places + place]);
+    math::settle(task.job, task.rule, place, sum);
+  }
+}
+
+template <class T>
+void sum_atomically(CudaBackend& device, const ScatterJob& job, Counter* faults) {
+  const Triple& shape = job.lookup.shape;
+  const index_t places = shape.outer * job.lookup.extent * shape.inner;
+  const index_t copies = std::clamp<index_t>(std::min(spread_sums, shape.size()) / places, 1, most_copies);
+  const Plane sums = device.scratch<math::ScatterSum<T>>(places * copies);
+  const SumsTask<T> task{job,    ScatterRule(job), Positions(shape),
+                         places, Divisor(copies),  reinterpret_cast<math::ScatterSum<T>*>(sums.pointer),
+                         faults};
+  launch(device, clear_sums<T>, places * copies, task);
+  launch(device, add_atomically<T>, shape.size(), task);
+  launch(device, settle_sums<T>, places, task);
+}
+
+}  // namespace
+
+bool CudaBackend::scatter_reduce(const ScatterJob& job) {
+  const Faults faults(*this);
+  const bool sums = job.mode == ScatterMode::add || job.mode == ScatterMode::sub || job.mode == ScatterMode::mean;
+  if (job.options.deterministic || !sums || job.lookup.extent / places_per_index > job.lookup.shape.along) {
+    const Sorted sorted = sort_places(*this, job, faults.counter());
+    math::visit_scatter_state(
+        job, [&]<class State>(std::type_identity<State>) { reduce_sorted<State>(*this, job, sorted); });
+  } else if (is_floating(job.out.dtype)) {
+    sum_atomically<double>(*this, job, faults.counter());
+  } else {
+    sum_atomically<std::uint64_t>(*this, job, faults.counter());
+  }
+  return faults.are_none();
+}
+
+}  // namespace mt::cuda

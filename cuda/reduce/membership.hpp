@@ -1,0 +1,18 @@
+// Which positions belong to each group of a grouped reduction.
+#pragma once
+
+#include "cuda/runtime/backend.hpp"
+
+namespace mt::cuda {
+
+/// Three arrays of `index_t` on the device.
+struct Membership {
+  detail::Plane labels;     ///< in rising order
+  detail::Plane positions;  ///< where each of those came from, rising within a group
+  detail::Plane starts;     ///< of each group among them, and then the end of the last
+};
+
+/// `labels` are from 0 to `groups`, which stands for no group.
+Membership sort_by_label(CudaBackend& device, const index_t* labels, index_t length, index_t groups);
+
+}  // namespace mt::cuda

@@ -1,0 +1,242 @@
+// Reduction kernels. A first one leaves a state for each chunk of each output, and a second merges those, level by
+// level. Whichever has the last state writes the result.
+#pragma once
+
+#include "backend/reduce_jobs.hpp"
+#include "cuda/runtime/typed.cuh"
+#include "cuda/runtime/warp.cuh"
+#include "math/reductions.hpp"
+
+namespace mt::cuda::reduction {
+
+using detail::ReduceJob;
+
+template <class Reduction>
+inline constexpr bool has_second = math::extra_of<typename Reduction::Aggregator> == math::Extra::second;
+
+/// Elements that a thread adds up in a row: a whole load of the mask, if there are registers for their data and
+/// the second input.
+template <class Reduction>
+inline constexpr int row_width =
+    full_width<bool> / (has_second<Reduction> || sizeof(typename Reduction::Aggregator::Input) == 8 ? 2 : 1);
+
+/// The operands of the loops over the outputs and over the reduced axes.
+template <bool HasSecond>
+inline constexpr int kept_operands = HasSecond ? 5 : 3;
+
+template <bool HasSecond>
+inline constexpr int reduced_operands = HasSecond ? 5 : 2;
+
+/// Where states go. There are `chunks` for each output, and if that is one, results are written instead.
+template <bool HasSecond>
+struct Outlet {
+  std::byte* states;
+  Divisor chunks;
+  Indexer<kept_operands<HasSecond>> kept;
+  Target out;
+  bool* out_mask;
+  index_t min_count;
+  index_t ddof;
+};
+
+template <class Reduction>
+using State = typename Reduction::Aggregator::State;
+
+template <class Reduction>
+MT_DEVICE void deliver(const Outlet<has_second<Reduction>>& outlet, index_t output, index_t offset, index_t chunk,
+                       State<Reduction> state) {
+  if (outlet.states != nullptr) {
+    reinterpret_cast<State<Reduction>*>(outlet.states)[output * outlet.chunks.value() + chunk] = state;
+    return;
+  }
+  const bool specified = state.count >= outlet.min_count;
+  write_one(outlet.out, offset, specified ? Reduction::result(state, outlet.ddof) : math::result_t<Reduction>{});
+  if (outlet.out_mask != nullptr) outlet.out_mask[offset] = specified;
+}
+
+/// A group of lanes, a power of two up to a warp, takes a chunk of `items` packets or states.
+struct Groups {
+  int shift;
+  index_t items;
+  index_t threads;
+
+  [[nodiscard]] MT_DEVICE int lanes() const { return 1 << shift; }
+};
+
+/// Calls `gather(output, offsets, first, lane)` for each lane's state, and delivers that of each group.
+template <class Reduction, class Gather>
+MT_DEVICE void reduce_in_groups(const Groups& groups, const Outlet<has_second<Reduction>>& outlet,
+                                const Gather& gather) {
+  for (index_t i = thread_index(); i - lane_index() < groups.threads; i += thread_count()) {
+    const bool is_active = i < groups.threads;
+    const int lane = static_cast<int>(i & (groups.lanes() - 1));
+    index_t output = is_active ? i >> groups.shift : 0;
+    const index_t chunk = outlet.chunks.take(output);
+    const auto offsets = outlet.kept[output];
+    State<Reduction> state{};
+    if (is_active) state = gather(output, offsets, chunk * groups.items, lane);
+    state = merge_lanes(state, groups.lanes());
+    if (is_active && lane == 0) deliver<Reduction>(outlet, output, offsets[ReduceJob::out_operand], chunk, state);
+  }
+}
+
+template <class Aggregator>
+using Run = typename Aggregator::template Running<typename Aggregator::Lane>;
+
+template <class Place, class Offsets>
+MT_DEVICE Stretch moved(const Place& place, const Offsets& offsets, int operand) {
+  const Stretch stretch = place[operand];
+  return {stretch.offset + offsets[operand], stretch.step, stretch.lanes};
+}
+
+struct Inputs {
+  Source data;
+  Source mask;
+  Source second;
+  Source second_mask;
+  double power;
+};
+
+/// A packet of each input that the reduction has.
+template <class Reduction, int Width>
+struct Elements {
+  using Aggregator = typename Reduction::Aggregator;
+  using Input = typename Aggregator::Input;
+  using Lane = typename Aggregator::Lane;
+
+  Packet<bool, Width> flags;
+  Packet<Input, Width> values;
+  Packet<Input, Width> second;
+
+  /// Clears the flags of the values where the second input has a gap.
+  template <class Place, class Offsets>
+  MT_DEVICE void join_flags(const Inputs& inputs, const Place& place, const Offsets& offsets) {
+    if constexpr (has_second<Reduction>) {
+      if (inputs.second_mask.pointer == nullptr) return;
+      const auto others = load<bool, Width>(inputs.second_mask, moved(place, offsets, ReduceJob::second_mask_operand));
+#pragma unroll
+      for (int word = 0; word < Width / Packet<bool, Width>::in_word; ++word) flags.words[word] &= others.words[word];
+    }
+  }
+
+  template <class Place, class Offsets>
+  MT_DEVICE void read_values(const Inputs& inputs, const Place& place, const Offsets& offsets) {
+    using Stored = std::conditional_t<has_second<Reduction>, PromotedTo<Input>, WidenedTo<Input>>;
+    values = read<Input, Width, Stored>(inputs.data, moved(place, offsets, ReduceJob::data_operand));
+    if constexpr (has_second<Reduction>) {
+      second = read<Input, Width, Stored>(inputs.second, moved(place, offsets, ReduceJob::second_operand));
+    }
+  }
+
+  MT_DEVICE void add_to(Run<Aggregator>& run, const Inputs& inputs, int lane, int step) const {
+    auto extra = static_cast<Lane>(step);
+    if constexpr (math::extra_of<Aggregator> == math::Extra::power) extra = static_cast<Lane>(inputs.power);
+    if constexpr (has_second<Reduction>) extra = math::keep(flags[lane], second[lane]);
+    run.add(math::keep(flags[lane], static_cast<Lane>(values[lane])), flags[lane], extra);
+  }
+};
+
+template <bool HasSecond>
+struct RowsTask {
+  PacketIndexer<reduced_operands<HasSecond>> packets;
+  Inputs inputs;
+  Groups groups;
+  Outlet<HasSecond> outlet;
+};
+
+/// For reduced axes that are dense: from a few lanes for each of many short rows, to many warps for a long one.
+template <class Reduction>
+MT_KERNEL reduce_rows(MT_PARAMETER(RowsTask<has_second<Reduction>>) task) {
+  using Aggregator = typename Reduction::Aggregator;
+  constexpr int width = row_width<Reduction>;
+  const auto gather = [&](index_t /*output*/, const auto& row, index_t first, int lane) {
+    const index_t end = first + task.groups.items < task.packets.size ? first + task.groups.items : task.packets.size;
+    const index_t start = task.packets[first].position;
+    Run<Aggregator> run;
+    for (index_t i = first + lane; i < end; i += task.groups.lanes()) {
+      const auto place = task.packets[i];
+      Elements<Reduction, width> elements;
+      elements.flags = load_flags<width>(task.inputs.mask, moved(place, row, ReduceJob::mask_operand));
+      elements.join_flags(task.inputs, place, row);
+      if (!elements.flags.has_any_bit()) continue;
+      elements.read_values(task.inputs, place, row);
+      const int step = static_cast<int>(place.position - start);
+#pragma unroll
+      for (int k = 0; k < width; ++k) elements.add_to(run, task.inputs, k, step + k);
+    }
+    return Aggregator::close(run, start, 1);
+  };
+  reduce_in_groups<Reduction>(task.groups, task.outlet, gather);
+}
+
+template <bool HasSecond>
+struct ColumnsTask {
+  PacketIndexer<kept_operands<HasSecond>> packets;
+  Divisor packet_count;
+  Indexer<reduced_operands<HasSecond>> rows;
+  Inputs inputs;
+  Outlet<HasSecond> outlet;
+};
+
+/// A whole load of the data, but no more columns than there are registers for their runs.
+template <class T>
+inline constexpr int column_width = sizeof(T) == 8 ? 2 : 4;
+
+/// For outputs that are dense. Chunk `c` takes rows `c`, `c + chunks` and so on, so that where the columns are few,
+/// neighbouring threads still read neighbouring memory.
+template <class Reduction>
+MT_KERNEL reduce_columns(MT_PARAMETER(ColumnsTask<has_second<Reduction>>) task) {
+  using Aggregator = typename Reduction::Aggregator;
+  using Input = typename Aggregator::Input;
+  constexpr int width = column_width<Input>;
+  const index_t chunks = task.outlet.chunks.value();
+  for (index_t i = thread_index(); i < task.packets.size * chunks; i += thread_count()) {
+    index_t chunk = i;
+    const auto place = task.packets[task.packet_count.take(chunk)];
+    Run<Aggregator> runs[width];
+    // Each row is asked for a step before it is added, which keeps twice as many bytes on their way.
+    Elements<Reduction, width> next{};
+    int step = -1;
+    for (index_t row = chunk; row < task.rows.size + chunks; row += chunks, ++step) {
+      const auto earlier = next;
+      if (row < task.rows.size) {
+        const auto offsets = task.rows[row];
+        next.flags = load<bool, width>(task.inputs.mask, moved(place, offsets, ReduceJob::mask_operand));
+        next.join_flags(task.inputs, place, offsets);
+        next.read_values(task.inputs, place, offsets);
+      }
+#pragma unroll
+      for (int k = 0; k < width; ++k) earlier.add_to(runs[k], task.inputs, k, step);
+    }
+    const Stretch out = place[ReduceJob::out_operand];
+#pragma unroll
+    for (int k = 0; k < width; ++k) {
+      if (!out.has(k)) break;
+      deliver<Reduction>(task.outlet, place.position + k, out.offset + k * out.step, chunk,
+                         Aggregator::close(runs[k], chunk, chunks));
+    }
+  }
+}
+
+template <bool HasSecond>
+struct MergeTask {
+  const std::byte* states;
+  index_t count;  ///< for each output
+  Groups groups;
+  Outlet<HasSecond> outlet;
+};
+
+template <class Reduction>
+MT_KERNEL merge_states(MT_PARAMETER(MergeTask<has_second<Reduction>>) task) {
+  const auto gather = [&](index_t output, const auto& /*offsets*/, index_t first, int lane) {
+    const auto* states = reinterpret_cast<const State<Reduction>*>(task.states) + output * task.count;
+    State<Reduction> state{};
+    for (index_t i = first + lane; i < first + task.groups.items && i < task.count; i += task.groups.lanes()) {
+      state.merge(states[i]);
+    }
+    return state;
+  };
+  reduce_in_groups<Reduction>(task.groups, task.outlet, gather);
+}
+
+}  // namespace mt::cuda::reduction

@@ -1,0 +1,185 @@
+// The scans, and the plan that they share with softmax.
+#include "cuda/scan/scan_plan.cuh"
+#include "math/scans.hpp"
+
+namespace mt::cuda {
+namespace {
+
+/// Chunks read the input twice, so lines are only cut if they employ fewer threads than this.
+constexpr index_t enough_threads = 1 << 16;
+
+/// A thread takes at least this many elements into a state that must then be stored and combined.
+constexpr index_t shortest_run = 32;
+
+/// One block combines the chunks of a line, in a time that should not count.
+constexpr index_t most_chunks = 8192;
+
+/// Shorter rows would leave most of a packet empty. They are taken as columns.
+constexpr index_t shortest_row = 8;
+
+/// Fewer columns than this cannot fill a warp's loads between them. They are taken as rows.
+constexpr index_t fewest_columns = 8;
+
+template <class Scan>
+using State = typename Scan::template State<typename Scan::Lane>;
+
+template <class Scan>
+MT_DEVICE State<Scan> starting_state(const ScanTask& task, index_t line, index_t chunk) {
+  if (task.writes && task.states != nullptr) return task.state<State<Scan>>(line, chunk);
+  return Scan::template identity<typename Scan::Lane>();
+}
+
+template <class Scan>
+MT_DEVICE State<Scan> lifted(const ScanTask& task, typename Scan::Input x, bool specified) {
+  const typename Scan::Lane screened = Scan::screened(x, specified, element_of<typename Scan::Input>(task.flip));
+  return Scan::lift(screened, specified);
+}
+
+/// Writes the result of `prefix(k)` for each lane in turn, to `where(operand)`.
+template <class Scan, int Width, class Prefix, class Where>
+MT_DEVICE void write_prefixes(const ScanTask& task, Packet<bool, Width> specified, const Prefix& prefix,
+                              const Where& where) {
+  using Input = typename Scan::Input;
+  Packet<Input, Width> results{};
+  Packet<bool, Width> filled{};
+#pragma unroll
+  for (int k = 0; k < Width; ++k) {
+    const State<Scan> state = prefix(k);
+    const auto result = static_cast<Input>(Scan::result(state, element_of<typename Scan::Lane>(task.flip)));
+    results.set(k, math::keep(Scan::fills || specified[k], result));
+    if constexpr (Scan::fills) filled.set(k, state.parts[1] != 0);
+  }
+  write(task.out, where(ScanJob::out_operand), results);
+  if constexpr (Scan::fills) store(task.out_mask.pointer, where(ScanJob::out_mask_operand), filled);
+}
+
+template <class Scan>
+MT_KERNEL scan_rows(MT_PARAMETER(ScanTask) task) {
+  using Input = typename Scan::Input;
+  constexpr int width = scan_row_width<Input>;
+  const int place = place_in_group(task.group_shift);
+  const int stride = width << task.group_shift;
+  for (index_t i = thread_index(); i - threadIdx.x < task.threads; i += thread_count()) {
+    const Chunk chunk(task, i);
+    State<Scan> carry = starting_state<Scan>(task, chunk.place.position, chunk.number);
+    const index_t first = chunk.begin + place * width;
+    // Each packet is asked for a step before it is used, which keeps twice as many bytes on their way.
+    ScanElements<Input, width> next = read_along<Input, width>(task, chunk, first);
+    for (index_t done = 0; done < task.chunk_length; done += stride) {
+      const index_t position = first + done;
+      const ScanElements<Input, width> elements = next;
+      next = read_along<Input, width>(task, chunk, position + stride);
+      const auto element = [&](int k) { return lifted<Scan>(task, elements.values[k], elements.specified[k]); };
+      State<Scan> own = element(0);
+#pragma unroll
+      for (int k = 1; k < width; ++k) own = Scan::combine(own, element(k));
+      const GroupPrefix<State<Scan>> prefix = scan_group<Scan>(own, task.group_shift);
+      if (task.writes && position < chunk.end) {
+        State<Scan> running = Scan::combine(carry, prefix.before);
+        write_prefixes<Scan>(
+            task, elements.specified, [&](int k) { return running = Scan::combine(running, element(k)); },
+            [&](int operand) { return chunk.along(task, operand, position, width); });
+      }
+      carry = Scan::combine(carry, prefix.whole);
+    }
+    if (!task.writes && i < task.threads && place == 0) {
+      task.state<State<Scan>>(chunk.place.position, chunk.number) = carry;
+    }
+  }
+}
+
+template <class Scan>
+MT_KERNEL scan_columns(MT_PARAMETER(ScanTask) task) {
+  using Input = typename Scan::Input;
+  constexpr int width = scan_column_width<Input>;
+  for (index_t i = thread_index(); i < task.threads; i += thread_count()) {
+    const Chunk chunk(task, i);
+    const Stretch lines{chunk.place.position, 1, chunk.place.lanes};
+    State<Scan> states[width];
+#pragma unroll
+    for (int k = 0; k < width; ++k) {
+      states[k] = starting_state<Scan>(task, lines.offset + (lines.has(k) ? k : 0), chunk.number);
+    }
+    ScanElements<Input, width> next = read_across<Input, width>(task, chunk, chunk.begin);
+    for (index_t position = chunk.begin; position < chunk.end; ++position) {
+      const ScanElements<Input, width> elements = next;
+      next = read_across<Input, width>(task, chunk, position + 1);
+#pragma unroll
+      for (int k = 0; k < width; ++k) {
+        states[k] = Scan::combine(states[k], lifted<Scan>(task, elements.values[k], elements.specified[k]));
+      }
+      if (!task.writes) continue;
+      write_prefixes<Scan>(
+          task, elements.specified, [&](int k) { return states[k]; },
+          [&](int operand) { return chunk.across(task, operand, position); });
+    }
+#pragma unroll
+    for (int k = 0; k < width; ++k) {
+      if (!task.writes && lines.has(k)) task.state<State<Scan>>(lines.offset + k, chunk.number) = states[k];
+    }
+  }
+}
+
+ScanKernels kernels_for(const ScanJob& job) {
+  if (job.is_softmax()) return softmax_kernels(job.out.dtype);
+  return math::visit_scan(job.kind, job.out.dtype, []<class Scan>(Scan) {
+    using Input = typename Scan::Input;
+    return ScanKernels{scan_rows<Scan>,       scan_columns<Scan>,       carry_states<Scan>,
+                       scan_row_width<Input>, scan_column_width<Input>, sizeof(State<Scan>)};
+  });
+}
+
+int row_group_shift(const ScanJob& job, int width) {
+  // A warp needs no barrier. But softmax reads a row twice, and the fewer are under way the likelier they stay cached.
+  const bool wants_blocks = job.is_softmax() || job.lines.size() * warp_size < enough_threads;
+  const int within_warp = group_shift(job.length, width, warp_size);
+  return wants_blocks ? std::max(within_warp, group_shift(job.length, shortest_run, block_threads)) : within_warp;
+}
+
+}  // namespace
+
+void CudaBackend::scan(const ScanJob& job) {
+  const ScanKernels kernels = kernels_for(job);
+  const index_t lines = job.lines.size();
+  const bool by_rows = job.length >= shortest_row && (job.has_dense_lines() || lines < fewest_columns);
+  const PacketIndexer<ScanJob::operands> packets(job.lines, by_rows ? 1 : kernels.column_width);
+  const int shift = by_rows ? row_group_shift(job, kernels.row_width) : 0;
+  const index_t threads = packets.size << shift;
+  const index_t stride = by_rows ? kernels.row_width << shift : 1;
+  const index_t wanted_chunks =
+      threads >= enough_threads
+          ? 1
+          : std::clamp<index_t>(std::min(wanted_threads / threads, job.length / (shortest_run << shift)), 1,
+                                most_chunks);
+  const index_t chunk_length = divide_up(job.length, wanted_chunks * stride) * stride;
+  const index_t chunks = divide_up(job.length, chunk_length);
+  const detail::Plane states = chunks == 1 ? detail::Plane{} : scratch<std::byte>(lines * chunks * kernels.state_bytes);
+
+  ScanTask task{.lines = packets,
+                .packet_count = Divisor(packets.size),
+                .length = job.length,
+                .steps = {{job.steps[0], job.steps[1], job.steps[2], job.steps[3]}},
+                .data = job.data,
+                .mask = job.mask,
+                .out = job.out,
+                .out_mask = job.out_mask,
+                .flip = job.flip(),
+                .logarithmic = job.kind == detail::Scan::log_softmax,
+                .group_shift = shift,
+                .chunk_length = chunk_length,
+                .chunks = chunks,
+                .threads = threads * chunks,
+                .states = states.pointer,
+                .writes = false};
+  const auto kernel = by_rows ? kernels.rows : kernels.columns;
+  if (chunks > 1) {
+    launch(*this, kernel, task.threads, task);
+    const int carry_shift = group_shift(chunks, 2, block_threads);
+    launch(*this, kernels.carry, lines << carry_shift,
+           {states.pointer, chunks, carry_shift, lines << carry_shift, job.is_softmax()});
+  }
+  task.writes = true;
+  launch(*this, kernel, task.threads, task);
+}
+
+}  // namespace mt::cuda

@@ -1,0 +1,169 @@
+// Softmax. A thread that has whole lines, or its part of them, sums them up and at once reads them again to write.
+#include "cuda/scan/scan_plan.cuh"
+#include "math/scans.hpp"
+#include "math/softmax.hpp"
+
+namespace mt::cuda {
+namespace {
+
+/// Rows of its columns that a thread asks for together, and for which it raises their largest values once.
+constexpr int column_depth = 4;
+
+template <class T>
+struct Weights {
+  T largest;
+  double total;
+
+  MT_DEVICE void raise(T candidate) {
+    if (!(candidate > largest)) return;
+    if (total != 0) total = math::reweighed<double>(total, largest, candidate);
+    largest = candidate;
+  }
+
+  /// Takes in `logit(k)` for `Count` of `k`.
+  template <int Count, class Logit>
+  MT_DEVICE void add(const Logit& logit) {
+    T candidate = largest;
+#pragma unroll
+    for (int k = 0; k < Count; ++k) candidate = math::at_least(candidate, logit(k));
+    raise(candidate);
+    T sum = 0;
+#pragma unroll
+    for (int k = 0; k < Count; ++k) sum += math::softmax_weight(logit(k) - largest);
+    total += sum;
+  }
+};
+
+/// What `carry_states` needs of a scan.
+template <class T>
+struct Weighing {
+  using Lane = T;
+
+  template <class V>
+  using State = Weights<V>;
+
+  template <class V>
+  MT_DEVICE static Weights<V> identity() {
+    return {math::least_finite<V>, 0};
+  }
+
+  MT_DEVICE static Weights<T> combine(Weights<T> earlier, Weights<T> later) {
+    const bool rises = later.largest > earlier.largest;
+    Weights<T> lower = rises ? earlier : later;
+    const Weights<T> higher = rises ? later : earlier;
+    lower.raise(higher.largest);
+    return {higher.largest, lower.total + higher.total};
+  }
+};
+
+template <class T>
+MT_DEVICE T factor_of(const ScanTask& task, Weights<T> weights) {
+  return static_cast<T>(math::normaliser(weights.total, task.logarithmic));
+}
+
+/// The weights of a chunk of a row, for each thread of its group.
+template <class T>
+MT_DEVICE Weights<T> weigh_row(const ScanTask& task, const Chunk& chunk, index_t first, int stride) {
+  constexpr int width = scan_row_width<T>;
+  Weights<T> weights = Weighing<T>::template identity<T>();
+  ScanElements<T, width> next = read_along<T, width>(task, chunk, first);
+  for (index_t position = first; position < chunk.end; position += stride) {
+    const ScanElements<T, width> elements = next;
+    next = read_along<T, width>(task, chunk, position + stride);
+    weights.template add<width>([&](int k) { return math::logit(elements.values[k], elements.specified[k]); });
+  }
+  // Agreeing on the largest value first takes one exponential, where combining weights takes one at each step.
+  weights.raise(
+      scan_group<math::RunningLargest<T>>(math::Prefix<T, 1>{{weights.largest}}, task.group_shift).whole.parts[0]);
+  weights.total =
+      scan_group<math::RunningSum<double>>(math::Prefix<double, 1>{{weights.total}}, task.group_shift).whole.parts[0];
+  return weights;
+}
+
+template <class T>
+MT_KERNEL softmax_rows(MT_PARAMETER(ScanTask) task) {
+  constexpr int width = scan_row_width<T>;
+  const int place = place_in_group(task.group_shift);
+  const int stride = width << task.group_shift;
+  for (index_t i = thread_index(); i - threadIdx.x < task.threads; i += thread_count()) {
+    const Chunk chunk(task, i);
+    const index_t first = chunk.begin + place * width;
+    const Weights<T> weights = task.writes && task.states != nullptr
+                                   ? task.state<Weights<T>>(chunk.place.position, chunk.number)
+                                   : weigh_row<T>(task, chunk, first, stride);
+    if (!task.writes) {
+      if (i < task.threads && place == 0) task.state<Weights<T>>(chunk.place.position, chunk.number) = weights;
+      continue;
+    }
+    const T factor = factor_of(task, weights);
+    for (index_t position = first; position < chunk.end; position += stride) {
+      const ScanElements<T, width> elements = read_along<T, width>(task, chunk, position);
+      write(task.out, chunk.along(task, ScanJob::out_operand, position, width), make_packet<T, width>([&](int k) {
+              return math::normalised(elements.values[k], elements.specified[k], weights.largest, factor,
+                                      task.logarithmic);
+            }));
+    }
+  }
+}
+
+template <class T, int Width>
+MT_DEVICE void weigh_columns(const ScanTask& task, const Chunk& chunk, Weights<T> (&weights)[Width]) {
+  for (index_t position = chunk.begin; position < chunk.end; position += column_depth) {
+    ScanElements<T, Width> rows[column_depth];
+#pragma unroll
+    for (int row = 0; row < column_depth; ++row) rows[row] = read_across<T, Width>(task, chunk, position + row);
+#pragma unroll
+    for (int k = 0; k < Width; ++k) {
+      weights[k].template add<column_depth>(
+          [&](int row) { return math::logit(rows[row].values[k], rows[row].specified[k]); });
+    }
+  }
+}
+
+template <class T>
+MT_KERNEL softmax_columns(MT_PARAMETER(ScanTask) task) {
+  constexpr int width = scan_column_width<T>;
+  for (index_t i = thread_index(); i < task.threads; i += thread_count()) {
+    const Chunk chunk(task, i);
+    const Stretch lines{chunk.place.position, 1, chunk.place.lanes};
+    const bool is_weighed = task.writes && task.states != nullptr;
+    Weights<T> weights[width];
+#pragma unroll
+    for (int k = 0; k < width; ++k) {
+      weights[k] = Weighing<T>::template identity<T>();
+      if (is_weighed && lines.has(k)) weights[k] = task.state<Weights<T>>(lines.offset + k, chunk.number);
+    }
+    if (!is_weighed) weigh_columns(task, chunk, weights);
+    if (!task.writes) {
+#pragma unroll
+      for (int k = 0; k < width; ++k) {
+        if (lines.has(k)) task.state<Weights<T>>(lines.offset + k, chunk.number) = weights[k];
+      }
+      continue;
+    }
+    const auto factors = make_packet<T, width>([&](int k) { return factor_of(task, weights[k]); });
+    ScanElements<T, width> next = read_across<T, width>(task, chunk, chunk.begin);
+    for (index_t position = chunk.begin; position < chunk.end; ++position) {
+      const ScanElements<T, width> elements = next;
+      next = read_across<T, width>(task, chunk, position + 1);
+      write(task.out, chunk.across(task, ScanJob::out_operand, position), make_packet<T, width>([&](int k) {
+              return math::normalised(elements.values[k], elements.specified[k], weights[k].largest, factors[k],
+                                      task.logarithmic);
+            }));
+    }
+  }
+}
+
+template <class T>
+ScanKernels kernels_of() {
+  return {softmax_rows<T>,   softmax_columns<T>,   carry_states<Weighing<T>>,
+          scan_row_width<T>, scan_column_width<T>, sizeof(Weights<T>)};
+}
+
+}  // namespace
+
+ScanKernels softmax_kernels(DType result) {
+  return result == DType::float64 ? kernels_of<double>() : kernels_of<float>();
+}
+
+}  // namespace mt::cuda

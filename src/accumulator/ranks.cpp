@@ -1,0 +1,125 @@
+// Merging across processes: up a binary tree to rank 0, in the order of the ranks, and from there to all. MPI's own
+// reductions may group their operands as they like, and would leave a merge no way to fail.
+#include "mt/detail/ranks.hpp"
+
+#include <algorithm>
+#include <exception>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "accumulator/outline.hpp"
+#include "accumulator/statistics.hpp"
+#include "core/dtype.hpp"
+#include "core/fail.hpp"
+#include "mt/create.hpp"
+#include "ops/planes.hpp"
+
+namespace mt::detail {
+namespace {
+
+constexpr const char* call = "all_merge";
+
+std::size_t bytes_of(const Tensor& x) { return x.size() * size_of(x.dtype); }
+
+/// The fields one after another. Their gaps follow from the counts.
+void pack(const Statistics& statistics, std::byte* out) {
+  for (const Field& field : every_field) {
+    const Tensor values = to_host_values(call, statistics.*field.member, 0);
+    out = std::copy_n(values.data.pointer, bytes_of(values), out);
+  }
+}
+
+/// With the types, the shape and the device of `like`.
+Statistics unpacked(const std::byte* bytes, const Statistics& like) {
+  const Frame frame = frame_of(call, like.count);
+  Statistics made;
+  for (const Field& field : every_field) {
+    const DType dtype = (like.*field.member).dtype;
+    Tensor x = frame.tensor(dtype, frame.allocate(dtype), frame.all_true());
+    if (x.size() > 0) frame.backend().upload(x.data.pointer, bytes, bytes_of(x));
+    bytes += bytes_of(x);
+    made.*field.member = field.has_gaps ? where_counted(call, std::move(x), made.count, 1) : std::move(x);
+  }
+  return made;
+}
+
+/// A rank that fails must go on sending and receiving, or the others would wait for it for ever.
+class Failures {
+ public:
+  explicit Failures(Ranks& ranks) : ranks_(ranks), flags_(ranks.size()) {}
+
+  /// Does `work` unless earlier work has failed, and keeps what it throws.
+  template <class Work>
+  void attempt(const Work& work) {
+    try {
+      if (!own_) work();
+    } catch (...) {
+      own_ = std::current_exception();
+    }
+  }
+
+  /// Throws on every rank, if work has failed on any.
+  void share() {
+    const auto flag = static_cast<std::byte>(own_ != nullptr);
+    ranks_.gather({&flag, 1}, flags_);
+    if (own_) std::rethrow_exception(own_);
+    const auto first = std::ranges::find(flags_, std::byte{1});
+    if (first != flags_.end()) fail<Error>(call, "rank ", first - flags_.begin(), " failed, and has thrown the cause");
+  }
+
+ private:
+  Ranks& ranks_;
+  std::vector<std::byte> flags_;
+  std::exception_ptr own_;
+};
+
+/// The outline of the first rank that has a shape, if any has. Every rank makes the same checks, and so throws alike.
+Outline agreed_outline(const Accumulation& own, Ranks& ranks) {
+  const Outline outline = outline_of(own);
+  std::vector<Outline> all(ranks.size());
+  ranks.gather(std::as_bytes(std::span(&outline, 1)), std::as_writable_bytes(std::span(all)));
+  const auto shaped = std::ranges::find_if(all, &Outline::has_shape);
+  const auto first = shaped == all.end() ? 0 : shaped - all.begin();
+  for (int rank = 0; rank < ranks.size(); ++rank) {
+    check_alike(call, all[first], text("rank ", first), all[rank], text("rank ", rank));
+  }
+  return all[first];
+}
+
+}  // namespace
+
+void merge_ranks(Accumulation& target, Ranks& ranks) {
+  Failures failures(ranks);
+  const Outline outline = agreed_outline(target, ranks);
+  if (!outline.has_shape()) return;
+
+  Statistics gathered;
+  std::vector<std::byte> message;
+  failures.attempt([&] {
+    gathered = target.statistics != nullptr ? *target.statistics
+                                            : blank_statistics(call, target.dtype, outline.shape(), target.device);
+    std::size_t bytes = 0;
+    for (const Field& field : every_field) bytes += bytes_of(gathered.*field.member);
+    message.resize(bytes);
+  });
+  failures.share();
+
+  // A rank gathers from those after it, up to its lowest set bit, and then hands on to the rank without that bit.
+  const int rank = ranks.rank();
+  const int reach = rank == 0 ? ranks.size() : rank & -rank;
+  for (int step = 1; step < reach && step < ranks.size() - rank; step *= 2) {
+    ranks.receive(message, rank + step);
+    failures.attempt([&] { gathered = merged(call, gathered, unpacked(message.data(), gathered)); });
+  }
+  failures.attempt([&] { pack(gathered, message.data()); });
+  if (rank != 0) ranks.send(message, rank - reach);
+
+  ranks.broadcast(message);
+  std::shared_ptr<const Statistics> result;
+  failures.attempt([&] { result = std::make_shared<const Statistics>(unpacked(message.data(), gathered)); });
+  failures.share();
+  target.statistics = std::move(result);
+}
+
+}  // namespace mt::detail

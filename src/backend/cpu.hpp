@@ -1,0 +1,18 @@
+// What the rest of the library knows of the CPU back end.
+#pragma once
+
+#include "backend/backend.hpp"
+
+namespace mt::cpu {
+
+/// Throws if `MT_ISA` names an instruction set that this machine lacks, or if there is no memory for the calling
+/// thread's scratch. So no job can fail for either reason once it has begun to write.
+detail::Backend& backend();
+
+/// The name of the instruction set in use.
+const char* instruction_set_name();
+
+void set_thread_limit(int count);
+int thread_limit();
+
+}  // namespace mt::cpu

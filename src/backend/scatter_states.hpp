@@ -1,0 +1,246 @@
+// What the sources that land on one place amount to, in each accumulating mode of `scatter`.
+//
+// A state is empty when value-initialised, `of` makes that of one source, and `merge` takes that of later sources. So
+// any stretch of sources can be worked on apart from the rest. `finish` joins in the old element, if that takes part.
+// Floating types are worked on as `double`, and integers modulo 2^64.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "backend/index_jobs.hpp"
+#include "core/dtype.hpp"
+#include "core/invariant.hpp"
+#include "math/division.hpp"
+#include "math/prod_aggregators.hpp"
+
+namespace mt::math {
+
+/// What lets one state serve several modes and types.
+struct ScatterRule {
+  ScatterMode mode;
+  bool is_signed;
+  std::uint64_t most_negative;  ///< of a signed type
+  std::uint64_t flip;           ///< turns the integer that should win into the largest unsigned one
+
+  explicit ScatterRule(const detail::ScatterJob& job)
+      : mode(job.mode),
+        is_signed(is_signed_integer(job.out.dtype)),
+        most_negative(~std::uint64_t{0} << static_cast<unsigned>(8 * size_of(job.out.dtype) - 1)),
+        flip((is_signed ? std::uint64_t{1} << 63U : 0) ^ (mode == ScatterMode::min ? ~std::uint64_t{0} : 0)) {}
+};
+
+/// A value or a gap.
+template <class T>
+struct Maybe {
+  T value;
+  bool is_specified = true;
+};
+
+/// `add`, `sub` and `mean`.
+template <class T>
+struct ScatterSum {
+  using Value = T;
+
+  T total = static_cast<T>(-0.0);  // adding +0 would lose the sign of a zero
+  index_t count = 0;
+
+  MT_SHARED_CODE static ScatterSum of(T x, const ScatterRule& /*rule*/) { return {x, 1}; }
+
+  MT_SHARED_CODE void merge(const ScatterSum& later) {
+    total += later.total;
+    count += later.count;
+  }
+
+  [[nodiscard]] MT_SHARED_CODE Maybe<T> finish(Maybe<T> old, const ScatterRule& rule) const {
+    if (rule.mode == ScatterMode::sub) return {(old.is_specified ? old.value : T{0}) - total};
+    const T sum = old.is_specified ? old.value + total : total;
+    if (rule.mode == ScatterMode::add) return {sum};
+    const index_t terms = count + (old.is_specified ? 1 : 0);
+    if (rule.is_signed) return {static_cast<T>(FloorDivide::apply(static_cast<index_t>(sum), terms))};
+    return {sum / static_cast<T>(terms)};
+  }
+};
+
+/// Floating `mul` and `div`.
+struct ScatterProduct : ScaledProduct::State {
+  using Value = double;
+
+  MT_SHARED_CODE static ScatterProduct of(double x, const ScatterRule& /*rule*/) {
+    ScatterProduct state;
+    state.product = ScaledProduct::rescaled(x, state.scale);
+    state.count = 1;
+    return state;
+  }
+
+  [[nodiscard]] MT_SHARED_CODE Maybe<double> finish(Maybe<double> old, const ScatterRule& rule) const {
+    ScatterProduct result = of(old.is_specified ? old.value : 1.0, rule);
+    if (rule.mode == ScatterMode::mul) {
+      result.merge(*this);
+    } else {
+      result.scale -= scale;
+      result.product = ScaledProduct::rescaled(result.product / product, result.scale);
+    }
+    return {result.value()};
+  }
+};
+
+/// Integer `mul`.
+struct ScatterWrappingProduct : WrappingProduct::State {
+  using Value = std::uint64_t;
+
+  MT_SHARED_CODE static ScatterWrappingProduct of(Value x, const ScatterRule& /*rule*/) { return {{x, 1}}; }
+
+  [[nodiscard]] MT_SHARED_CODE Maybe<Value> finish(Maybe<Value> old, const ScatterRule& /*rule*/) const {
+    return {old.is_specified ? old.value * product : product};
+  }
+};
+
+/// `max`, and `min` as the `max` of values in reversed order. NaN beats every number.
+template <class T>
+struct ScatterExtreme {
+  using Value = T;
+
+  T best = lowest<T>;
+  index_t count = 0;
+
+  /// Its own inverse.
+  MT_SHARED_CODE static T ordered(T x, const ScatterRule& rule) {
+    if constexpr (std::is_floating_point_v<T>) {
+      return rule.mode == ScatterMode::min ? -x : x;
+    } else {
+      return x ^ rule.flip;
+    }
+  }
+
+  MT_SHARED_CODE static ScatterExtreme of(T x, const ScatterRule& rule) { return {ordered(x, rule), 1}; }
+
+  MT_SHARED_CODE void merge(const ScatterExtreme& later) {
+    best = later.best > best ? later.best : best;
+    best = is_nan(later.best) ? later.best : best;
+    count += later.count;
+  }
+
+  [[nodiscard]] MT_SHARED_CODE Maybe<T> finish(Maybe<T> old, const ScatterRule& rule) const {
+    ScatterExtreme result = old.is_specified ? of(old.value, rule) : ScatterExtreme{};
+    result.merge(*this);
+    return {ordered(result.best, rule)};
+  }
+};
+
+/// Integer `div`, which floors at each step. Any chain of such steps takes x to floor((±x + below) / width), where the
+/// `width = below + 1 + above` values of ±x from `-below` to `above` give zero. All three saturate, as no x is further
+/// from zero than they then reach.
+struct ScatterQuotient {
+  using Value = std::uint64_t;
+
+  Value below = 0;
+  Value above = 0;
+  index_t count = 0;
+  bool negates = false;
+  bool negates_at_first = false;  ///< by the units before any other divisor, which leave the most negative x as it is
+  bool has_zero = false;
+
+  /// `a + b * c`, saturating.
+  MT_SHARED_CODE static Value add_product(Value a, Value b, Value c) {
+    const __uint128_t exact = a + __uint128_t{b} * c;
+    return exact >> 64U != 0 ? ~Value{0} : static_cast<Value>(exact);
+  }
+
+  [[nodiscard]] MT_SHARED_CODE Value width() const { return add_product(add_product(1, below, 1), above, 1); }
+
+  MT_SHARED_CODE static ScatterQuotient of(Value x, const ScatterRule& rule) {
+    const bool negative = rule.is_signed && static_cast<index_t>(x) < 0;
+    const Value magnitude = negative ? 0 - x : x;
+    return {0, magnitude - 1, 1, negative, negative && magnitude == 1, x == 0};
+  }
+
+  MT_SHARED_CODE void merge(const ScatterQuotient& later) {
+    const Value step = width();
+    const Value lower = later.negates ? above : below;
+    const Value upper = later.negates ? below : above;
+    below = add_product(lower, later.below, step);
+    above = add_product(upper, later.above, step);
+    count += later.count;
+    negates = negates != later.negates;
+    negates_at_first = negates_at_first != (step == 1 && later.negates_at_first);
+    has_zero = has_zero || later.has_zero;
+  }
+
+  [[nodiscard]] MT_SHARED_CODE Maybe<Value> finish(Maybe<Value> old, const ScatterRule& rule) const {
+    if (has_zero) return {0, false};
+    const Value x = old.is_specified ? old.value : 1;
+    const bool was_negative = rule.is_signed && static_cast<index_t>(x) < 0;
+    const Value magnitude = was_negative ? 0 - x : x;
+    const bool negative = was_negative != (negates != (negates_at_first && x == rule.most_negative));
+    const Value reach = negative ? below : above;
+    const Value quotient = magnitude <= reach ? 0 : (magnitude - reach - 1) / width() + 1;
+    return {negative ? 0 - quotient : quotient};
+  }
+};
+
+/// Calls `function(std::type_identity<State>{})` for the state of a job whose mode is not `update`.
+template <class Function>
+void visit_scatter_state(const detail::ScatterJob& job, const Function& function) {
+  const auto either = [&](auto floating, auto integer) {
+    return is_floating(job.out.dtype) ? function(floating) : function(integer);
+  };
+  using std::type_identity;
+  switch (job.mode) {
+    case ScatterMode::mul: return either(type_identity<ScatterProduct>{}, type_identity<ScatterWrappingProduct>{});
+    case ScatterMode::div: return either(type_identity<ScatterProduct>{}, type_identity<ScatterQuotient>{});
+    case ScatterMode::min:
+    case ScatterMode::max:
+      return either(type_identity<ScatterExtreme<double>>{}, type_identity<ScatterExtreme<std::uint64_t>>{});
+    case ScatterMode::add:
+    case ScatterMode::sub:
+    case ScatterMode::mean:
+      return either(type_identity<ScatterSum<double>>{}, type_identity<ScatterSum<std::uint64_t>>{});
+    default: detail::unhandled(job.mode);
+  }
+}
+
+/// One element, as a state's `Value`.
+template <class Value>
+MT_SHARED_CODE Value value_at(const detail::Source& source, index_t offset) {
+  using detail::DType;
+  if constexpr (std::is_floating_point_v<Value>) {
+    if (source.dtype == DType::float32) return detail::element_at<float>(source, offset);
+    if (source.dtype == DType::float64) return detail::element_at<double>(source, offset);
+    if (source.dtype == DType::float16) return widen(detail::element_at<float16>(source, offset));
+    return widen(detail::element_at<bfloat16>(source, offset));
+  } else {
+    return static_cast<Value>(integer_at(source, offset));
+  }
+}
+
+MT_SHARED_CODE void set_value(const detail::Target& target, index_t offset, std::uint64_t value) {
+  set_integer(target, offset, value);
+}
+
+MT_SHARED_CODE void set_value(const detail::Target& target, index_t offset, double value) {
+  using detail::DType;
+  if (target.dtype == DType::float32) {
+    reinterpret_cast<float*>(target.pointer)[offset] = static_cast<float>(value);
+  } else if (target.dtype == DType::float64) {
+    reinterpret_cast<double*>(target.pointer)[offset] = value;
+  } else if (target.dtype == DType::float16) {
+    reinterpret_cast<float16*>(target.pointer)[offset] = convert<float16>(value);
+  } else {
+    reinterpret_cast<bfloat16*>(target.pointer)[offset] = convert<bfloat16>(value);
+  }
+}
+
+/// Writes the result for the place at `offset`, given the state of all its sources. With none, it stays as it is.
+template <class State>
+MT_SHARED_CODE void settle(const detail::ScatterJob& job, const ScatterRule& rule, index_t offset, const State& state) {
+  using Value = typename State::Value;
+  if (state.count == 0) return;
+  Maybe<Value> old{0, job.options.include_self && (job.out_mask == nullptr || job.out_mask[offset])};
+  if (old.is_specified) old.value = value_at<Value>({job.out.pointer, job.out.dtype, 0}, offset);
+  const Maybe<Value> result = state.finish(old, rule);
+  set_value(job.out, offset, result.value);
+  if (job.out_mask != nullptr) job.out_mask[offset] = result.is_specified;
+}
+
+}  // namespace mt::math

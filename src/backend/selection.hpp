@@ -1,0 +1,25 @@
+// Moving elements by a boolean selector, for `masked_select`, `masked_scatter` and their kin.
+#pragma once
+
+#include "backend/jobs.hpp"
+#include "mt/detail/tensor.hpp"
+
+namespace mt::detail {
+
+/// Consecutive flags, each of which selects `row` consecutive elements, once `Backend::select` has counted them.
+/// With it:
+///
+/// - `compress` packs the selected rows of `input` into `out`.
+/// - `expand` writes the rows of `packed` to the selected rows of `out`, and those of `base`, which may be `out`, to
+/// the
+///   others.
+/// - `coordinates` writes the position within `shape` of each true flag, one after another.
+struct Selection {
+  const bool* flags;
+  index_t size;
+  index_t row;
+  index_t count;  ///< of true flags
+  Plane offsets;  ///< the back end's own record of where each stretch of flags starts among the true ones
+};
+
+}  // namespace mt::detail

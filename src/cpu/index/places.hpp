@@ -1,0 +1,111 @@
+// Cutting the three axes of a gather or a scatter into boxes, and reading the indices of a box as places.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "backend/index_jobs.hpp"
+#include "cpu/runtime/staging.hpp"
+
+namespace mt::cpu {
+
+using detail::Lookup;
+using detail::Triple;
+using detail::Volume;
+
+/// The most elements in a box that is read at once. Its indices, places and values share the first-level cache.
+inline constexpr index_t box_capacity = tile_bytes / sizeof(index_t) / 2;
+
+/// From this length on, a row that one index names is copied as a whole.
+inline constexpr index_t shortest_copied_row = 16;
+
+struct Box {
+  Triple corner;
+  Triple extents;
+
+  [[nodiscard]] Region region(const Volume& volume) const;
+};
+
+/// A box, cut into smaller ones in row-major order.
+class Boxes {
+ public:
+  Boxes(const Box& whole, const Triple& sides);
+
+  /// Each of at most `capacity` elements, which follow one another in row-major order.
+  static Boxes of_size(const Box& whole, index_t capacity);
+
+  [[nodiscard]] index_t count() const { return counts_.size(); }
+  [[nodiscard]] const Triple& sides() const { return sides_; }
+  Box operator[](index_t index) const;
+
+ private:
+  Box whole_;
+  Triple sides_;
+  Triple counts_;
+};
+
+/// The places of a box's indices, each negative where there is none.
+struct Places {
+  const index_t* values;
+  Triple extents;
+  bool is_complete;         ///< none is negative
+  std::uintptr_t upcoming;  ///< where the next box's indices are likely to be
+
+  /// Calls `function(k, offset)` on the elements in order, where `offset` is that of the element's line from the first
+  /// line of the box, given the steps between lines. Meanwhile it keeps memory busy with the next indices.
+  template <class Function>
+  [[gnu::always_inline]] void for_each(index_t outer_step, index_t inner_step, Function function) const {
+    constexpr index_t in_cache_line = cache_line / sizeof(index_t);
+    const Places own = *this;
+    for (index_t outer = 0, k = 0; outer < own.extents.outer; ++outer) {
+      const index_t start = outer * outer_step;
+      if (own.extents.inner > 1) {
+        for (index_t along = 0; along < own.extents.along; ++along) {
+          for (index_t inner = 0; inner < own.extents.inner; ++inner) function(k++, start + inner * inner_step);
+        }
+        continue;
+      }
+      const index_t end = k + own.extents.along;
+      for (; k + in_cache_line <= end; k += in_cache_line) {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): it may be past the plane, where a pointer must not go.
+        __builtin_prefetch(reinterpret_cast<const void*>(own.upcoming + k * sizeof(index_t)));
+#pragma GCC unroll 8
+        for (index_t i = 0; i < in_cache_line; ++i) function(k + i, start);
+      }
+      for (; k < end; ++k) function(k, start);
+    }
+  }
+};
+
+class PlaceReader {
+ public:
+  /// Clears `in_range` when it meets an index that is not.
+  PlaceReader(const Lookup& lookup, std::atomic<bool>& in_range);
+
+  /// Valid until the next read.
+  Places read(const Box& box);
+  index_t read(const Triple& position);
+
+  /// Calls `move(places)`. Indices are mostly places as they stand, and checking that while waiting for memory is free.
+  /// So `move` may be given them unchecked, as complete. If it returns false, it is called again with the real places.
+  template <class Move>
+  void with_places(const Box& box, const Move& move) {
+    is_hopeful_ = is_hopeful_ && move(unchecked(box));
+    if (!is_hopeful_) move(read(box));
+  }
+
+ private:
+  Places unchecked(const Box& box);
+
+  const Lookup& lookup_;
+  std::atomic<bool>& in_range_;
+  Reader indices_;
+  Reader mask_;
+  bool is_hopeful_;  ///< there are no gaps, and so far no index has been negative or out of range
+  index_t places_[box_capacity];
+};
+
+/// Copies `size` elements along the inner axis, from position `at` on.
+void copy_row(std::byte* out, const Volume& volume, const Triple& at, index_t size, bool stream);
+
+}  // namespace mt::cpu

@@ -1,0 +1,206 @@
+// Scattering in the accumulating modes. The lines are cut into bands, and a thread keeps a state for each place of its
+// band. A few long bands are cut again, into chunks that depend on the shape alone and whose states merge in order.
+#include <algorithm>
+#include <memory>
+
+#include "backend/scatter_states.hpp"
+#include "cpu/index/places.hpp"
+#include "cpu/runtime/backend.hpp"
+#include "cpu/runtime/parallel.hpp"
+
+namespace mt::cpu {
+namespace {
+
+using detail::ScatterJob;
+
+/// A band is narrowed until it has about this many places, whose states then fit the second-level cache...
+constexpr index_t band_places = 16384;
+
+/// ...but not below a cache line of floats.
+constexpr index_t narrowest_band = 16;
+
+/// With fewer bands than this, some threads of a large machine would be idle.
+constexpr index_t wanted_bands = 32;
+
+/// A chunk has at least this many elements, and so many for each state that it must clear and merge.
+constexpr index_t smallest_chunk = 32768;
+constexpr index_t sources_per_state = 16;
+
+/// Lists the sources of a box that count: those that are specified and have a place. Gaps then cost no branch.
+class Arrivals {
+ public:
+  Arrivals(const ScatterJob& job, std::atomic<bool>& in_range)
+      : job_(job),
+        places_(job.lookup, in_range),
+        data_(job.data.source, is_floating(job.out.dtype) ? DType::float64 : DType::int64),
+        mask_(job.mask.source, DType::boolean) {}
+
+  /// Calls `function(slot, value)` for those of `part`, in order. Slots number the places of `band` in row-major order.
+  template <class Value, class Function>
+  void for_each(const Box& band, const Box& part, Function function) {
+    const Boxes boxes = Boxes::of_size(part, box_capacity);
+    for (index_t index = 0; index < boxes.count(); ++index) {
+      const Box box = boxes[index];
+      const index_t count = list(band, box);
+      if (count == 0) continue;
+      const auto* values = reinterpret_cast<const Value*>(data_.read(box.region(job_.data)));
+      for (index_t i = 0; i < count; ++i) function(entries_[i] / box_capacity, values[entries_[i] % box_capacity]);
+    }
+  }
+
+ private:
+  [[gnu::noinline]] index_t list(const Box& band, const Box& box) {
+    const Places found = places_.read(box);
+    const index_t* places = found.values;
+    const auto* specified = reinterpret_cast<const std::uint8_t*>(mask_.read(box.region(job_.mask)));
+    const index_t step = band.extents.inner;
+    const index_t slab = job_.lookup.extent * step;
+    const index_t first = (box.corner.outer - band.corner.outer) * slab + box.corner.inner - band.corner.inner;
+    std::uint64_t* next = entries_;
+    const auto note = [&next](index_t slot, index_t k, unsigned counts) {
+      *next = static_cast<std::uint64_t>(slot) * box_capacity + k;
+      next += counts;
+    };
+    if (found.is_complete && step == 1) {
+      found.for_each(slab, 1, [=](index_t k, index_t line) { note(first + line + places[k], k, specified[k]); });
+    } else {
+      found.for_each(slab, 1, [=](index_t k, index_t line) {
+        note(first + line + places[k] * step, k, specified[k] & static_cast<unsigned>(places[k] >= 0));
+      });
+    }
+    return next - entries_;
+  }
+
+  const ScatterJob& job_;
+  PlaceReader places_;
+  Reader data_;
+  Reader mask_;
+  std::uint64_t entries_[box_capacity];  ///< a slot, and then a position in the box
+};
+
+Boxes bands_of(const Lookup& lookup) {
+  const Triple& shape = lookup.shape;
+  const index_t columns = std::min(
+      {shape.inner, box_capacity, std::max(band_places / lookup.extent / narrowest_band, index_t{1}) * narrowest_band});
+  const index_t lines = box_capacity / columns / std::max(shape.along, lookup.extent);
+  return {{{}, shape}, {std::clamp<index_t>(lines, 1, shape.outer), shape.along, columns}};
+}
+
+template <class State>
+class Accumulation {
+ public:
+  explicit Accumulation(const ScatterJob& job)
+      : job_(job),
+        rule_(job),
+        bands_(bands_of(job.lookup)),
+        slots_(bands_.sides().outer * job.lookup.extent * bands_.sides().inner) {}
+
+  bool run() {
+    const index_t shortest = std::max(smallest_chunk, slots_ * sources_per_state);
+    const index_t chunks = std::min(wanted_bands / bands_.count(), bands_.sides().size() / shortest);
+    if (chunks > 1) {
+      run_in_chunks(math::divide_up(job_.lookup.shape.along, chunks));
+    } else {
+      run_in_bands();
+    }
+    return in_range_;
+  }
+
+ private:
+  using Value = typename State::Value;
+
+  /// Not initialised.
+  State* allocate(index_t sets) {
+    memory_ = allocate_bytes(job_.call, detail::host_allocator(), sets * slots_ * sizeof(State));
+    return reinterpret_cast<State*>(memory_.pointer);
+  }
+
+  void add(State* states, Arrivals& arrivals, const Box& band, const Box& part) const {
+    arrivals.for_each<Value>(band, part,
+                             [states, rule = rule_](index_t slot, Value x) { states[slot].merge(State::of(x, rule)); });
+  }
+
+  void settle_all(const State* states, const Box& band) const {
+    // Copies, which no store to the target can be taken to change.
+    const ScatterJob job = job_;
+    const math::ScatterRule rule = rule_;
+    const index_t columns = band.extents.inner;
+    const index_t rows = band.extents.outer * job.lookup.extent;
+    for (index_t row = 0, start = job.out_offset(band.corner, 0); row < rows; ++row, start += job.lookup.shape.inner) {
+      for (index_t i = 0; i < columns; ++i) math::settle(job, rule, start + i, states[row * columns + i]);
+    }
+  }
+
+  /// Touches only the states that get a source, so that a few indices into a large target cost little.
+  void run_sparsely(State* states, Arrivals& arrivals, const Box& band) const {
+    arrivals.for_each<Value>(band, band, [&](index_t slot, Value /*x*/) { std::construct_at(states + slot); });
+    add(states, arrivals, band, band);
+    const index_t columns = band.extents.inner;
+    arrivals.for_each<Value>(band, band, [&](index_t slot, Value /*x*/) {
+      math::settle(job_, rule_, job_.out_offset(band.corner, slot / columns) + slot % columns, states[slot]);
+      states[slot].count = 0;
+    });
+  }
+
+  void run_in_bands() {
+    const Lookup& lookup = job_.lookup;
+    const index_t workers = std::min<index_t>(bands_.count(), thread_limit());
+    State* const all_states = allocate(workers);
+    std::atomic<index_t> next_band = 0;
+    parallel_for(workers, lookup.shape.size(), [&](index_t worker, index_t /*end*/) {
+      State* states = all_states + worker * slots_;
+      Arrivals arrivals(job_, in_range_);
+      for (index_t index = next_band++; index < bands_.count(); index = next_band++) {
+        const Box band = bands_[index];
+        if (lookup.shape.along < lookup.extent / 4) {
+          run_sparsely(states, arrivals, band);
+          continue;
+        }
+        std::uninitialized_value_construct_n(states, slots_);
+        add(states, arrivals, band, band);
+        settle_all(states, band);
+      }
+    });
+  }
+
+  void run_in_chunks(index_t length) {
+    const index_t chunks = math::divide_up(job_.lookup.shape.along, length);
+    State* const all_states = allocate(bands_.count() * chunks);
+    parallel_for(bands_.count() * chunks, job_.lookup.shape.size(), [&](index_t begin, index_t end) {
+      Arrivals arrivals(job_, in_range_);
+      for (index_t task = begin; task < end; ++task) {
+        const Box band = bands_[task / chunks];
+        State* states = all_states + task * slots_;
+        std::uninitialized_value_construct_n(states, slots_);
+        add(states, arrivals, band, Boxes(band, {band.extents.outer, length, band.extents.inner})[task % chunks]);
+      }
+    });
+    parallel_for(bands_.count(), bands_.count() * chunks * slots_, [&](index_t begin, index_t end) {
+      for (index_t index = begin; index < end; ++index) {
+        State* states = all_states + index * chunks * slots_;
+        for (index_t chunk = 1; chunk < chunks; ++chunk) {
+          for (index_t slot = 0; slot < slots_; ++slot) states[slot].merge(states[chunk * slots_ + slot]);
+        }
+        settle_all(states, bands_[index]);
+      }
+    });
+  }
+
+  const ScatterJob& job_;
+  math::ScatterRule rule_;
+  Boxes bands_;
+  index_t slots_;  ///< in the widest band
+  detail::Plane memory_;
+  std::atomic<bool> in_range_ = true;
+};
+
+}  // namespace
+
+bool CpuBackend::scatter_reduce(const ScatterJob& job) {
+  bool in_range = true;
+  math::visit_scatter_state(job,
+                            [&]<class State>(std::type_identity<State>) { in_range = Accumulation<State>(job).run(); });
+  return in_range;
+}
+
+}  // namespace mt::cpu

@@ -1,0 +1,287 @@
+// Attention, one block of queries at a time against tiles of keys, with an online softmax.
+//
+// Scores and sums are held transposed, a query to a column. So keys and values are the left operand of both products,
+// which a kernel reads where it lies. A lone query would leave most lanes idle, and has its keys across them instead.
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <utility>
+
+#include "cpu/linalg/matmul_kernels.hpp"
+#include "cpu/linalg/panels.hpp"
+#include "cpu/runtime/backend.hpp"
+#include "math/matmul.hpp"
+
+namespace mt::cpu {
+namespace {
+
+using detail::AttentionJob;
+using detail::MaskedMatrix;
+using detail::Matrix;
+
+/// A tile of scores fits the first-level cache, and little of a tile on the causal diagonal is wasted.
+constexpr index_t block_queries = 64;
+constexpr index_t tile_keys = 16 * rows_in_registers;
+constexpr index_t tile_size = block_queries * tile_keys;
+
+/// Up to this many queries are faster one by one.
+constexpr index_t few_queries = 2;
+
+bool goes_one_by_one(const AttentionJob& job) {
+  return job.queries <= few_queries && !job.scores_may_be_empty() && !job.value.has_gaps_within_rows();
+}
+
+template <class T>
+class Attender {
+ public:
+  explicit Attender(const AttentionJob& job)
+      : job_(job),
+        kernels_(kernels::find_matmul(dtype)),
+        is_one_query_(goes_one_by_one(job)),
+        block_(is_one_query_ ? 1 : std::min(block_queries, round_up(job.queries, kernels_.lanes))),
+        key_step_(round_up(job.width, kernels_.lanes)),
+        value_step_(round_up(job.value_width, kernels_.lanes)),
+        query_panel_(room(key_step_ * block_)),
+        token_panel_(room(tile_keys * std::max(key_step_, value_step_))),
+        scores_(room(tile_keys * block_)),
+        spare_(room(std::max(tile_keys * block_, value_step_))),
+        sums_(room(value_step_ * block_)),
+        found_(room(job.value.has_gaps_within_rows() ? value_step_ * block_ : 1)),
+        query_(job.query, dtype),
+        key_(job.key, dtype),
+        value_(job.value, dtype),
+        bias_(job.has_bias ? job.bias : job.query, dtype) {}
+
+  void operator()(index_t task) {
+    const index_t blocks = math::divide_up(job_.queries, block_);
+    batch_ = task / blocks;
+    // The last queries see the most keys, so they go first and leave the short tasks to even out the threads.
+    first_query_ = (blocks - 1 - task % blocks) * block_;
+    queries_ = std::min(block_, job_.queries - first_query_);
+    start();
+    const MaskedMatrix key = job_.key.at(job_.batches, batch_);
+    const MaskedMatrix value = job_.value.at(job_.batches, batch_);
+    const index_t end = job_.keys_before(first_query_ + queries_);
+    for (first_key_ = 0; first_key_ < end; first_key_ += tile_keys) {
+      keys_ = std::min(tile_keys, end - first_key_);
+      if (!find_allowed()) continue;
+      score(key.from(first_key_, 0));
+      weigh();
+      add_values(value.from(first_key_, 0));
+    }
+    finish();
+  }
+
+ private:
+  static constexpr DType dtype = detail::dtype_of<T>;
+
+  [[nodiscard]] Workspace room(index_t elements) const { return Workspace(job_.call, elements * sizeof(T)); }
+
+  void start() {
+    for (int i = 0; i < job_.condition_count; ++i) conditions_[i] = job_.conditions[i].at(job_.batches, batch_);
+    peaks_.fill(math::lowest<T>);
+    totals_.fill(0);
+    has_value_.fill(0);
+    std::fill_n(sums_.as<T>(), value_step_ * block_, T{0});
+    if (job_.value.has_gaps_within_rows()) std::fill_n(found_.as<T>(), value_step_ * block_, T{0});
+    columns_ = is_one_query_ ? 1 : round_up(queries_, kernels_.lanes);
+    const MaskedMatrix query = job_.query.at(job_.batches, batch_).from(first_query_, 0);
+    query_tile_ = is_one_query_ ? query_.read(query_panel_.bytes(), key_step_, query, 1, job_.width)
+                                : query_.copy(query_panel_.bytes(), columns_, query.transposed(), job_.width, queries_);
+  }
+
+  /// Starts the tile's flags, unless that has been done. Those past its last key, up to a whole vector, are false.
+  void narrow() {
+    if (std::exchange(is_narrowed_, true)) return;
+    std::fill_n(allowed_.data(), keys_ * columns_, 1);
+    std::fill_n(allowed_.data() + keys_ * columns_, kernels_.lanes, 0);
+  }
+
+  /// Gives false if nothing in the tile is allowed.
+  bool find_allowed() {
+    is_narrowed_ = false;
+    std::array<Coverage, AttentionJob::most_conditions> coverages{};
+    for (int i = 0; i < job_.condition_count; ++i) {
+      coverages[i] = coverage_of(conditions_[i].from(first_query_, first_key_), queries_, keys_);
+      if (coverages[i] == Coverage::none) return false;
+    }
+    for (int i = 0; i < job_.condition_count; ++i) {
+      if (coverages[i] == Coverage::all) continue;
+      const Matrix flags = conditions_[i].from(first_query_, first_key_);
+      gather(spare_.bytes(), flags.source,
+             Region(flags.offset).add_axis(keys_, flags.column_step).add_axis(queries_, flags.row_step));
+      allow_only(spare_.as<std::uint8_t>(), queries_);
+    }
+    for (index_t key = std::max<index_t>(job_.keys_before(first_query_ + 1) - first_key_, 0); key < keys_; ++key) {
+      narrow();
+      std::fill_n(allowed_.data() + key * columns_, first_key_ + key - job_.diagonal - first_query_, 0);
+    }
+    if (is_one_query_ && keys_ % kernels_.lanes != 0) narrow();
+    return !is_narrowed_ || kernels::coverage(allowed(), keys_ * columns_) != Coverage::none;
+  }
+
+  /// Narrows the tile by `flags`, which has `step` of them for each key.
+  void allow_only(const std::uint8_t* __restrict flags, index_t step) {
+    narrow();
+    std::uint8_t* __restrict out = allowed_.data();
+    const index_t lines = step == columns_ ? 1 : keys_;
+    const index_t size = step == columns_ ? keys_ * step : step;
+    for (index_t line = 0; line < lines; ++line) {
+      for (index_t i = 0; i < size; ++i) out[line * columns_ + i] &= flags[line * step + i];
+    }
+  }
+
+  [[nodiscard]] const bool* allowed() const { return reinterpret_cast<const bool*>(allowed_.data()); }
+
+  void score(const MaskedMatrix& key) {
+    MultiplyCall call{.left = key_.read(token_panel_.bytes(), key_step_, key, keys_, job_.width),
+                      .is_left_transposed = false,
+                      .right = query_tile_,
+                      .out = scores_.bytes(),
+                      .out_step = columns_,
+                      .rows = keys_,
+                      .columns = columns_,
+                      .depth = job_.width,
+                      .summation = Summation::replace};
+    if (is_one_query_) {
+      std::fill(scores_.as<T>() + keys_, scores_.as<T>() + round_up(keys_, kernels_.lanes), T{0});
+      return kernels_.dots(call);
+    }
+    if (job_.scores_may_be_empty() && call.left.is_marked && call.right.is_marked) {
+      std::fill_n(scores_.as<T>(), keys_ * columns_, T{0});
+      call.summation = Summation::find;
+      kernels_.multiply(call);
+      write_line({spare_.bytes(), DType::boolean}, 0, scores_.bytes(), dtype, keys_ * columns_);
+      allow_only(spare_.as<std::uint8_t>(), columns_);
+      call.summation = Summation::replace;
+    }
+    kernels_.multiply(call);
+  }
+
+  void weigh() {
+    const index_t lanes = kernels_.lanes;
+    if (job_.has_bias) {
+      const MaskedMatrix bias = job_.bias.at(job_.batches, batch_).from(first_query_, first_key_);
+      is_one_query_ ? bias_.copy(spare_.bytes(), tile_keys, bias, 1, keys_)
+                    : bias_.copy(spare_.bytes(), columns_, bias.transposed(), keys_, queries_);
+    }
+    kernels_.softmax({.scores = scores_.bytes(),
+                      .allowed = is_narrowed_ ? allowed() : nullptr,
+                      .bias = job_.has_bias ? spare_.bytes() : nullptr,
+                      .peaks = reinterpret_cast<std::byte*>(peaks_.data()),
+                      .totals = reinterpret_cast<std::byte*>(totals_.data()),
+                      .sums = sums_.bytes(),
+                      .keys = is_one_query_ ? math::divide_up(keys_, lanes) : keys_,
+                      .sum_rows = is_one_query_ ? value_step_ / lanes : job_.value_width,
+                      .columns = is_one_query_ ? lanes : columns_,
+                      .scale = job_.scale,
+                      .is_one_query = is_one_query_});
+  }
+
+  void add_values(const MaskedMatrix& value) {
+    const index_t width = job_.value_width;
+    const MatrixPanel weights{scores_.bytes(), columns_, is_narrowed_};
+    const MatrixPanel values = is_one_query_ && width != value_step_
+                                   ? value_.copy(token_panel_.bytes(), value_step_, value, keys_, width)
+                                   : value_.read(token_panel_.bytes(), value_step_, value, keys_, width);
+    MultiplyCall call =
+        is_one_query_
+            ? MultiplyCall{weights, false, values, sums_.bytes(), 0, 1, value_step_, keys_, Summation::add}
+            : MultiplyCall{values, true, weights, sums_.bytes(), columns_, width, columns_, keys_, Summation::add};
+    kernels_.multiply(call);
+
+    if (values.is_marked && job_.value.has_gaps_within_rows()) {
+      call.out = found_.bytes();
+      call.summation = Summation::find;
+      kernels_.multiply(call);
+    } else if (!values.is_marked && !is_narrowed_) {
+      has_value_.fill(1);
+    } else {
+      narrow();
+      note_values(values);
+    }
+  }
+
+  /// Finds the queries that meet a value, when each row of `values` is whole or all gaps.
+  void note_values(const MatrixPanel& values) {
+    std::array<std::uint8_t, block_queries> found = has_value_;
+    const index_t columns = columns_;
+    for (index_t key = 0; key < keys_; ++key) {
+      if (values.is_marked && math::is_gap_mark(reinterpret_cast<const T*>(values.pointer)[key * values.step]))
+        continue;
+      for (index_t i = 0; i < columns; ++i) found[i] |= allowed_[key * columns + i];
+    }
+    has_value_ = found;
+  }
+
+  void finish() {
+    const index_t width = job_.value_width;
+    if (is_one_query_) totals_[0] = std::accumulate(totals_.begin(), totals_.begin() + kernels_.lanes, T{0});
+    for (index_t query = 0; query < queries_; ++query) {
+      const index_t row = batch_ * job_.queries + first_query_ + query;
+      bool has_any = has_value_[query] != 0;
+      if (job_.value.has_gaps_within_rows()) {
+        for (index_t i = 0; i < width; ++i) {
+          job_.out_mask[row * width + i] = has_value_[query] != 0 || found_.as<T>()[i * columns_ + query] != 0;
+          has_any = has_any || job_.out_mask[row * width + i];
+        }
+      } else if (job_.out_mask != nullptr) {
+        job_.out_mask[row] = has_any;
+      }
+      const T factor = has_any ? 1 / totals_[query] : 0;
+      T* line = spare_.as<T>();
+      for (index_t i = 0; i < width; ++i) line[i] = sums_.as<T>()[i * columns_ + query] * factor;
+      write_line(job_.out, row * width, spare_.bytes(), dtype, width);
+    }
+  }
+
+  const AttentionJob& job_;
+  MatmulKernels kernels_;
+  bool is_one_query_;
+  index_t block_;
+  index_t key_step_;
+  index_t value_step_;
+  Workspace query_panel_;
+  Workspace token_panel_;  ///< keys, and then values
+  Workspace scores_;
+  Workspace spare_;
+  Workspace sums_;
+  Workspace found_;  ///< not 0 for each sum that has a value from a tile with gaps within rows
+  PanelReader query_;
+  PanelReader key_;
+  PanelReader value_;
+  PanelReader bias_;
+
+  // The block of queries.
+  index_t batch_ = 0;
+  index_t first_query_ = 0;
+  index_t queries_ = 0;
+  index_t columns_ = 0;  ///< the step from key to key in the scores and the flags
+  MatrixPanel query_tile_{};
+  std::array<Matrix, AttentionJob::most_conditions> conditions_;
+  std::array<T, block_queries> peaks_;
+  std::array<T, block_queries> totals_;
+  std::array<std::uint8_t, block_queries> has_value_;
+
+  // The tile of keys.
+  index_t first_key_ = 0;
+  index_t keys_ = 0;
+  bool is_narrowed_ = false;
+  std::array<std::uint8_t, tile_size + widest_vector> allowed_;
+};
+
+template <class T>
+void attend_as(const AttentionJob& job) {
+  const index_t blocks = goes_one_by_one(job) ? job.queries : math::divide_up(job.queries, block_queries);
+  // A few queries take as long as reading the keys and values.
+  const double products = volume(job.batches.count, job.queries + 4, job.keys, job.width + job.value_width);
+  run_tasks(job.batches.count * blocks, products, [&] { return Attender<T>(job); });
+}
+
+}  // namespace
+
+void CpuBackend::attend(const AttentionJob& job) {
+  job.out.dtype == DType::float64 ? attend_as<double>(job) : attend_as<float>(job);
+}
+
+}  // namespace mt::cpu

@@ -1,0 +1,135 @@
+// OpenBLAS is never linked: it starts its threads as it loads, which a program with no large product should not pay
+// for.
+#include "cpu/linalg/blas.hpp"
+
+#ifdef MT_BLAS_LIBRARY
+
+#include <cblas.h>
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+#include <mutex>
+#include <optional>
+#include <string_view>
+
+#include "cpu/linalg/panels.hpp"
+
+namespace mt::cpu {
+namespace {
+
+using detail::MaskedMatrices;
+using detail::MaskedMatrix;
+using detail::MatmulJob;
+
+/// On a smaller or thinner matrix, filling the gaps and waking a second pool of threads cost more than BLAS can save.
+constexpr index_t least_extent = 256;
+constexpr index_t largest_extent = std::numeric_limits<blasint>::max() / 2;
+
+struct Blas {
+  decltype(&cblas_sgemm) sgemm;
+  decltype(&cblas_dgemm) dgemm;
+  decltype(&openblas_get_num_threads) get_threads;
+  decltype(&openblas_set_num_threads) set_threads;
+};
+
+/// With fused multiply-adds our own kernel is as fast, and gives the same bits for any number of threads.
+bool is_wanted() {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the library never changes the environment
+  if (const char* choice = std::getenv("MT_BLAS"); choice != nullptr && *choice != 0) return *choice != '0';
+  return !std::string_view(instruction_set_name()).starts_with("avx");
+}
+
+std::optional<Blas> load() {
+  void* library = dlopen(MT_BLAS_FOLDER "/" MT_BLAS_LIBRARY, RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) library = dlopen(MT_BLAS_LIBRARY, RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) return {};
+  Blas blas{};
+  const auto find = [&]<class Function>(Function& function, const char* name) {
+    function = reinterpret_cast<Function>(dlsym(library, name));
+    return function != nullptr;
+  };
+  const bool is_whole = find(blas.sgemm, "cblas_sgemm") && find(blas.dgemm, "cblas_dgemm") &&
+                        find(blas.get_threads, "openblas_get_num_threads") &&
+                        find(blas.set_threads, "openblas_set_num_threads");
+  return is_whole ? std::optional(blas) : std::nullopt;
+}
+
+/// The matrices of one operand as BLAS takes them: where they lie, or else one at a time in a copy.
+class Operand {
+ public:
+  Operand(const MatmulJob& job, const MaskedMatrices& planes, index_t rows, index_t columns)
+      : job_(job), planes_(planes), rows_(rows), columns_(columns) {
+    const auto fits = [](index_t step, index_t extent) { return step >= extent && step <= largest_extent; };
+    const detail::Matrix& data = planes.data.first;
+    is_transposed_ = data.row_step == 1;
+    step_ = is_transposed_ ? data.column_step : data.row_step;
+    if (is_transposed_) std::swap(rows_, columns_);
+    if (!planes.may_have_gaps() && (is_transposed_ || data.column_step == 1) && fits(step_, columns_)) return;
+    step_ = round_up(columns_, widest_vector / size_of(job.out.dtype));
+    copy_.emplace(job.call, rows_ * step_ * size_of(job.out.dtype));
+  }
+
+  [[nodiscard]] CBLAS_TRANSPOSE order() const { return is_transposed_ ? CblasTrans : CblasNoTrans; }
+  [[nodiscard]] blasint step() const { return static_cast<blasint>(step_); }
+
+  template <class T>
+  const T* at(index_t batch) {
+    MaskedMatrix matrix = planes_.at(job_.batches, batch);
+    if (!copy_) return reinterpret_cast<const T*>(matrix.data.source.pointer) + matrix.data.offset;
+    if (is_transposed_) matrix = matrix.transposed();
+    parallel_for(rows_, rows_ * columns_, [&](index_t begin, index_t end) {
+      PanelReader(planes_, job_.out.dtype)
+          .copy(copy_->bytes() + begin * step_ * sizeof(T), step_, matrix.from(begin, 0), end - begin, columns_);
+    });
+    return copy_->as<T>();
+  }
+
+ private:
+  const MatmulJob& job_;
+  const MaskedMatrices& planes_;
+  index_t rows_;
+  index_t columns_;
+  index_t step_;
+  bool is_transposed_;
+  std::optional<Workspace> copy_;
+};
+
+template <class T, class Gemm>
+void multiply(const MatmulJob& job, const Blas& blas, Gemm gemm) {
+  Operand left(job, job.left, job.rows, job.depth);
+  Operand right(job, job.right, job.depth, job.columns);
+  const auto columns = static_cast<blasint>(job.columns);
+  // OpenBLAS has one thread count for the whole program, which may be using it too.
+  const int threads_before = blas.get_threads();
+  blas.set_threads(thread_limit());
+  for (index_t batch = 0; batch < job.batches.count; ++batch) {
+    gemm(CblasRowMajor, left.order(), right.order(), static_cast<blasint>(job.rows), columns,
+         static_cast<blasint>(job.depth), 1, left.at<T>(batch), left.step(), right.at<T>(batch), right.step(), 0,
+         reinterpret_cast<T*>(job.out.pointer) + batch * job.rows * job.columns, columns);
+  }
+  blas.set_threads(threads_before);
+}
+
+}  // namespace
+
+bool multiply_with_blas(const MatmulJob& job) {
+  const auto [least, largest] = std::minmax({job.rows, job.columns, job.depth});
+  if (job.out.dtype < DType::float32 || least < least_extent || largest > largest_extent) return false;
+  static const std::optional<Blas> blas = is_wanted() ? load() : std::nullopt;
+  if (!blas) return false;
+  static std::mutex thread_count_mutex;
+  const std::scoped_lock lock(thread_count_mutex);
+  job.out.dtype == DType::float32 ? multiply<float>(job, *blas, blas->sgemm)
+                                  : multiply<double>(job, *blas, blas->dgemm);
+  return true;
+}
+
+}  // namespace mt::cpu
+
+#else
+
+bool mt::cpu::multiply_with_blas(const detail::MatmulJob& /*job*/) { return false; }
+
+#endif

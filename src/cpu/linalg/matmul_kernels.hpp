@@ -1,0 +1,83 @@
+// The kernels of products, which work on the tiles that math/matmul.hpp describes.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "cpu/runtime/kernels.hpp"
+
+namespace mt::cpu {
+
+/// Rows of adjacent elements, of the type that the kernel is for.
+struct MatrixPanel {
+  const std::byte* pointer;
+  index_t step;    ///< from row to row, in elements
+  bool is_marked;  ///< whether -0 stands for a gap
+};
+
+/// Copies rows and marks their gaps. Each row of `out` is filled up to a whole number of vectors with gaps.
+struct MarkCall {
+  std::byte* out;
+  index_t out_step;
+  const std::byte* data;  ///< null if all are gaps
+  index_t data_step;
+  const bool* flags;  ///< null if none is
+  index_t flag_step;
+  index_t rows;
+  index_t columns;
+};
+
+enum class Summation : std::uint8_t {
+  replace,  ///< the output becomes the sums
+  add,      ///< the sums are added to it
+  find      ///< it grows where a sum has a product with no gap; for floating types
+};
+
+/// `[rows, depth]` times `[depth, columns]`. Each row of `right` is read up to a whole number of vectors.
+struct MultiplyCall {
+  MatrixPanel left;
+  bool is_left_transposed;
+  MatrixPanel right;
+  std::byte* out;
+  index_t out_step;
+  index_t rows;
+  index_t columns;
+  index_t depth;
+  Summation summation;
+};
+
+/// One step of an online softmax. Each column is a query, unless `is_one_query`; there is a whole number of vectors of
+/// them, which is also the step from row to row of every array.
+struct SoftmaxCall {
+  std::byte* scores;      ///< `keys` rows of products, which become weights, marked where they are not allowed
+  const bool* allowed;    ///< null if all are
+  const std::byte* bias;  ///< may be null
+  std::byte* peaks;       ///< one row: the largest score so far
+  std::byte* totals;      ///< one row: the sum of the weights so far
+  std::byte* sums;        ///< `sum_rows` rows of weighted values, which are rescaled to the new peaks
+  index_t keys;
+  index_t sum_rows;
+  index_t columns;
+  double scale;
+  bool is_one_query;  ///< there is one vector of columns, which share their peak
+};
+
+/// The kernels for one `matmul_type`.
+struct MatmulKernels {
+  index_t lanes;
+  void (*mark)(const MarkCall& call);
+  void (*multiply)(const MultiplyCall& call);
+  /// For one column, which `right` holds as a row, on a left operand that is not transposed. It does not find.
+  void (*dots)(const MultiplyCall& call);
+  /// Null for integers.
+  void (*softmax)(const SoftmaxCall& call);
+};
+
+/// The rows that `multiply` takes at a time.
+inline constexpr index_t rows_in_registers = 6;
+
+MT_KERNEL_ENTRY(find_matmul, MatmulKernels(DType dtype));
+MT_KERNEL_ENTRY(softmax_step_of_floats, void(const SoftmaxCall& call));
+MT_KERNEL_ENTRY(softmax_step_of_doubles, void(const SoftmaxCall& call));
+
+}  // namespace mt::cpu

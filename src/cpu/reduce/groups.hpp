@@ -1,0 +1,40 @@
+// The two ways to do a grouped reduction. Both keep the states of the plain reductions, and end with their kernels.
+#pragma once
+
+#include "backend/reduce_jobs.hpp"
+#include "cpu/reduce/reduce_kernels.hpp"
+#include "cpu/runtime/staging.hpp"
+
+namespace mt::cpu {
+
+/// Outputs that are finished at once, with their runs and states still in the first-level cache.
+inline constexpr index_t most_group_outputs = 1024;
+
+/// Turns states into results, for one thread.
+class GroupOutlet {
+ public:
+  GroupOutlet(const detail::GroupJob& job, const ReduceKernels& kernel)
+      : job_(job),
+        kernel_(kernel),
+        out_(job.out, kernel.result, false),
+        out_mask_({reinterpret_cast<std::byte*>(job.out_mask), DType::boolean}, DType::boolean, false) {}
+
+  /// `region` has at most `most_group_outputs` elements.
+  void finish(const std::byte* states, const Region& region) {
+    bool specified[most_group_outputs];
+    kernel_.finish(out_.open(region), specified, states, region.size, job_.min_count, job_.ddof);
+    out_.close(region);
+    if (job_.out_mask != nullptr) out_mask_.write(region, reinterpret_cast<const std::byte*>(specified));
+  }
+
+ private:
+  const detail::GroupJob& job_;
+  const ReduceKernels& kernel_;
+  Writer out_;
+  Writer out_mask_;
+};
+
+/// Walks along the grouped axis, and adds each element to the run of its group.
+void reduce_rows_by(const detail::GroupJob& job, const ReduceKernels& kernel);
+
+}  // namespace mt::cpu

@@ -1,0 +1,170 @@
+// From runs to states and results. Any aggregator can go lane by lane, which costs more than adding a short row or
+// column does. Sums and variances have shortcuts that stay in the vectors.
+#pragma once
+
+#include <cstring>
+
+#include "cpu/reduce/reduce_kernels.hpp"
+#include "cpu/runtime/kernels/batch_lanes.hpp"
+#include "math/reductions.hpp"
+
+namespace mt::cpu::MT_ISA {
+namespace {  // NOLINT(cert-dcl59-cpp, misc-anonymous-namespace-in-header): as in reducer.hpp
+
+template <class Aggregator>
+using RunOf = typename Aggregator::template Running<Batch<typename Aggregator::Lane>>;
+
+/// Lane `lane` of a batch, or of its doubles.
+template <class Lane, class Lanes>
+MT_INLINE Lane lane_of(const Lanes& all, index_t lane) {
+  Lane value;
+  std::memcpy(&value, reinterpret_cast<const std::byte*>(&all) + lane * sizeof value, sizeof value);
+  return value;
+}
+
+template <class Aggregator>
+MT_INLINE typename Aggregator::State close_lane(const RunOf<Aggregator>& run, index_t lane, index_t first,
+                                                index_t distance) {
+  using Lane = typename Aggregator::Lane;
+  const auto pick = [lane]<class Field>(const Field& field) {
+    return lane_of<std::conditional_t<std::is_same_v<Field, Batch<Lane>>, Lane, double>>(field, lane);
+  };
+  return Aggregator::close(run.lane(pick), first, distance);
+}
+
+template <class T>
+MT_INLINE T add_lanes(Batch<T> a, Batch<T> b) {
+  return xsimd::reduce_add(a + b);
+}
+
+MT_INLINE double add_lanes(Doubles a, Doubles b) { return add_lanes(a.low + a.high, b.low + b.high); }
+
+/// The two runs whose lanes take turns along a row. `start` is given the row's first specified value.
+template <class Aggregator>
+struct RowRuns {
+  using Run = RunOf<Aggregator>;
+  static constexpr index_t width = lanes<typename Aggregator::Lane>;
+
+  MT_INLINE static Run start(typename Aggregator::Input /*first*/) { return {}; }
+
+  MT_INLINE static typename Aggregator::State close(const Run (&runs)[2], index_t position) {
+    typename Aggregator::State state{};
+#pragma GCC unroll 1
+    for (index_t i = 0; i < 2 * width; ++i) {
+      state.merge(close_lane<Aggregator>(runs[i / width], i % width, position + i, 2 * width));
+    }
+    return state;
+  }
+};
+
+template <class T>
+struct RowRuns<math::Total<T>> {
+  using Run = RunOf<math::Total<T>>;
+
+  MT_INLINE static Run start(T /*first*/) { return {}; }
+
+  MT_INLINE static auto close(const Run (&runs)[2], index_t /*position*/) {
+    return math::Total<T>::close({add_lanes(runs[0].total, runs[1].total), add_lanes(runs[0].count, runs[1].count)}, 0,
+                                 1);
+  }
+};
+
+/// Sums of deviations add up if they have one origin. So each lane starts as if it had met the row's first value.
+/// Doubles have no wider type in which to make up for that value being far from the rest.
+template <>
+struct RowRuns<math::Moments<float>> {
+  using Moments = math::Moments<float>;
+  using Run = RunOf<Moments>;
+
+  MT_INLINE static Run start(float first) {
+    return {.origin = Batch<float>(first * Moments::scale), .count = Batch<float>(1)};
+  }
+
+  MT_INLINE static auto close(const Run (&runs)[2], index_t /*position*/) {
+    const auto& [a, b] = runs;
+    return Moments::close({lane_of<float>(a.origin, 0), add_lanes(a.deviations, b.deviations),
+                           add_lanes(a.squares, b.squares), add_lanes(a.count, b.count) - 2 * lanes<float>},
+                          0, 1);
+  }
+};
+
+// Each gives the results of some lanes of a run that is the whole reduction. `wide` takes those lanes of a field, as
+// doubles. Where a result is not specified, `count` is made harmless.
+
+template <std::floating_point T, class Wide>
+MT_INLINE Batch<double> results(math::Sum<T> /*tag*/, const RunOf<math::Total<T>>& run, Wide wide,
+                                Batch<double> /*count*/, double /*ddof*/) {
+  return wide(run.total);
+}
+
+template <std::floating_point T, class Wide>
+MT_INLINE Batch<double> results(math::Mean<T> /*tag*/, const RunOf<math::Total<T>>& run, Wide wide, Batch<double> count,
+                                double /*ddof*/) {
+  return wide(run.total) / count;
+}
+
+template <class T, bool Root, class Wide>
+MT_INLINE Batch<double> results(math::Spread<T, Root> /*tag*/, const RunOf<math::Moments<T>>& run, Wide wide,
+                                Batch<double> count, double ddof) {
+  const Batch<double> deviations = wide(run.deviations);
+  const Batch<double> variance =
+      math::Moments<T>::centred(deviations, wide(run.squares), deviations / count) / (count - ddof);
+  return Root ? xsimd::sqrt(variance) : variance;
+}
+
+/// One of the batches of doubles that a field's lanes make up.
+struct WidePart {
+  index_t part;
+
+  MT_INLINE Batch<double> operator()(Batch<double> field) const { return field; }
+  MT_INLINE Batch<double> operator()(Doubles field) const { return part == 0 ? field.low : field.high; }
+  MT_INLINE Batch<double> operator()(Batch<float> field) const { return (*this)(widen(field)); }
+};
+
+template <class Reduction>
+MT_INLINE void finish_one(std::byte* out, bool* mask, index_t i, const typename Reduction::Aggregator::State& state,
+                          index_t min_count, index_t ddof) {
+  using Result = math::result_t<Reduction>;
+  const bool specified = state.count >= min_count;
+  reinterpret_cast<Result*>(out)[i] = specified ? Reduction::result(state, ddof) : Result{};
+  mask[i] = specified;
+}
+
+template <class Reduction>
+void finish(std::byte* out, bool* mask, const std::byte* state_bytes, index_t count, index_t min_count, index_t ddof) {
+  const auto* states = reinterpret_cast<const typename Reduction::Aggregator::State*>(state_bytes);
+  for (index_t i = 0; i < count; ++i) finish_one<Reduction>(out, mask, i, states[i], min_count, ddof);
+}
+
+template <class Reduction>
+void finish_columns(std::byte* out, bool* mask, const std::byte* run_bytes, index_t count, index_t min_count,
+                    index_t ddof) {
+  using Aggregator = typename Reduction::Aggregator;
+  constexpr index_t width = lanes<typename Aggregator::Lane>;
+  const auto* runs = reinterpret_cast<const RunOf<Aggregator>*>(run_bytes);
+  index_t i = 0;
+  if constexpr (requires { results(Reduction{}, *runs, WidePart{}, Batch<double>(), 0.0); }) {
+    // No run is longer, so these are exact as doubles.
+    const auto least = static_cast<double>(min_count <= math::longest_run ? min_count : math::longest_run + 1);
+    const auto lost = static_cast<double>(ddof < math::longest_run ? ddof : math::longest_run);
+    for (; i + width <= count; i += width) {
+      const RunOf<Aggregator>& run = runs[i / width];
+#pragma GCC unroll 2
+      for (index_t part = 0; part < width / lanes<double>; ++part) {
+        const WidePart wide{part};
+        const BatchMask<double> specified = wide(run.count) >= Batch<double>(least);
+        const Batch<double> counts = xsimd::select(specified, wide(run.count), Batch<double>(lost + 1));
+        const index_t first = i + part * lanes<double>;
+        store(reinterpret_cast<double*>(out) + first, keep(specified, results(Reduction{}, run, wide, counts, lost)),
+              false);
+        store_mask(mask + first, specified);
+      }
+    }
+  }
+  for (; i < count; ++i) {
+    finish_one<Reduction>(out, mask, i, close_lane<Aggregator>(runs[i / width], i % width, 0, 1), min_count, ddof);
+  }
+}
+
+}  // namespace
+}  // namespace mt::cpu::MT_ISA

@@ -1,0 +1,246 @@
+// Covariance kernels. A variable is packed as deviations from its own mean, which is nearly always near enough to its
+// mean over the observations that it shares with another. A pair for which it is not is done again, in double.
+
+#include "cpu/reduce/covariance_kernels.hpp"
+#include "cpu/runtime/kernels/batch_lanes.hpp"
+
+namespace mt::cpu::MT_ISA {
+namespace {
+
+using math::RunningComoments;
+
+constexpr index_t word_bits = 64;
+
+/// The part of a sum of squares that the distance from origin to mean may take, which loses two bits at most.
+constexpr double largest_drift = 0.75;
+
+/// Scaled squares that add up to less than this may have underflowed.
+constexpr double smallest_squares = 0x1p-60;
+
+/// Rows that meet a column while it is in the first-level cache.
+constexpr index_t rows_at_once = 2;
+
+template <class T>
+struct Covariance {
+  using V = Batch<T>;
+
+  static constexpr index_t width = lanes<T>;
+  /// Two batches at a time hide the latency of the sums.
+  static constexpr index_t stride = 2 * width;
+
+  /// Three arrays follow, which are padded with gaps.
+  struct alignas(widest_vector) Packed {
+    std::uint64_t bits[packed_bytes / sizeof(T) / word_bits];
+    double origin;
+    double unit;        ///< of the deviations: a power of two that keeps their squares in range
+    double deviations;  ///< their sum
+    double squares;
+    index_t count;
+    bool is_constant;
+  };
+
+  enum Array : std::uint8_t { deviations, selectors, values, arrays };
+
+  struct Sums {
+    double x;
+    double y;
+    double x_squares;
+    double y_squares;
+    double products;
+  };
+
+  MT_INLINE static index_t padded(index_t size) { return (size + stride - 1) / stride * stride; }
+
+  static index_t room(index_t size) {
+    const auto bytes = static_cast<index_t>(sizeof(Packed) + arrays * padded(size) * sizeof(T));
+    return (bytes + widest_vector - 1) / widest_vector * widest_vector;
+  }
+
+  MT_INLINE static T* array(Packed& packed, Array which, index_t length) {
+    return reinterpret_cast<T*>(&packed + 1) + which * length;
+  }
+
+  static void pack(std::byte* bytes, const std::byte* input, const bool* flags, index_t size) {
+    Packed& packed = *reinterpret_cast<Packed*>(bytes);
+    const auto* data = reinterpret_cast<const T*>(input);
+    const index_t length = padded(size);
+    T* const kept = array(packed, values, length);
+    T* const selector = array(packed, selectors, length);
+    const V all_bits = xsimd::bitwise_cast<T>(Batch<std::uint8_t>(0xff));
+
+    V total(0);
+    V least(math::highest<T>);
+    V most(math::lowest<T>);
+    index_t count = 0;
+    for (index_t first = 0; first < length; first += word_bits) {
+      std::uint64_t word = 0;
+      const auto take = [&](index_t i, const T* from, const bool* from_flags) __attribute__((always_inline)) {
+        const BatchMask<T> specified = load_mask<T>(from_flags);
+        const V x = keep(specified, load(from));
+        x.store_aligned(kept + i);
+        keep(specified, all_bits).store_aligned(selector + i);
+        word |= specified.mask() << (i - first);
+        total += x;
+        least = math::at_most(least, xsimd::select(specified, x, V(math::highest<T>)));
+        most = math::at_least(most, xsimd::select(specified, x, V(math::lowest<T>)));
+      };
+      prefetch(flags, first + size);
+      for (index_t i = first; i < first + word_bits && i < length; i += width) {
+        prefetch(data, i + size);
+        if (i + width <= size) {
+          take(i, data + i, flags + i);
+        } else {
+          const index_t start = i < size ? i : size;
+          const Tail<T, width> tail(data + start, flags + start, size - start);
+          take(i, tail.values, tail.flags);
+        }
+      }
+      packed.bits[first / word_bits] = word;
+      count += __builtin_popcountll(word);
+    }
+    packed.count = count;
+    if (count > 0) centre(packed, length, xsimd::reduce_add(total), xsimd::reduce_min(least), xsimd::reduce_max(most));
+  }
+
+  /// Any values that are not finite leave sums that are not, and so send the variable's pairs the careful way.
+  static void centre(Packed& packed, index_t length, T total, T least, T most) {
+    const T origin = math::at_least(math::at_most(total / static_cast<T>(packed.count), most), least);
+    const T range = math::at_least(math::at_most(most - least, math::constant<T>(0x1p120, 0x1p1000)),
+                                   math::constant<T>(0x1p-120, 0x1p-1000));
+    const T exponent = math::is_nan(range) ? 0 : math::decompose_normal(range).exponent;
+    const V scale(math::power_of_two(-exponent));
+    const T* const kept = array(packed, values, length);
+    const T* const selector = array(packed, selectors, length);
+    T* const out = array(packed, deviations, length);
+    V sums[2] = {V(0), V(0)};
+    V squares[2] = {V(0), V(0)};
+    for (index_t i = 0; i < length; i += stride) {
+#pragma GCC unroll 2
+      for (index_t half = 0; half < 2; ++half) {
+        const index_t at = i + half * width;
+        const V deviation = ((load(kept + at) - V(origin)) & load(selector + at)) * scale;
+        deviation.store_aligned(out + at);
+        sums[half] += deviation;
+        squares[half] = xsimd::fma(deviation, deviation, squares[half]);
+      }
+    }
+    packed.origin = origin;
+    packed.unit = math::power_of_two(exponent);
+    packed.deviations = xsimd::reduce_add(sums[0] + sums[1]);
+    packed.squares = xsimd::reduce_add(squares[0] + squares[1]);
+    packed.is_constant = least == most;
+  }
+
+  /// For two variables with the same gaps, or none, whose own sums are those of the pair.
+  MT_INLINE static Sums sums_with_same_gaps(Packed& x, Packed& y, index_t length) {
+    if (&x == &y) return {x.deviations, x.deviations, x.squares, x.squares, x.squares};
+    const T* const xs = array(x, deviations, length);
+    const T* const ys = array(y, deviations, length);
+    V products[4] = {V(0), V(0), V(0), V(0)};
+    index_t i = 0;
+    const auto add = [&](index_t part) __attribute__((always_inline)) {
+      products[part] = xsimd::fma(load(xs + i + part * width), load(ys + i + part * width), products[part]);
+    };
+    for (; i + 2 * stride <= length; i += 2 * stride) {
+#pragma GCC unroll 4
+      for (index_t part = 0; part < 4; ++part) add(part);
+    }
+    if (i < length) {
+      add(0);
+      add(1);
+    }
+    return {x.deviations, y.deviations, x.squares, y.squares,
+            xsimd::reduce_add((products[0] + products[1]) + (products[2] + products[3]))};
+  }
+
+  MT_INLINE static Sums sums_of(Packed& x, Packed& y, index_t length) {
+    const T* const xs = array(x, deviations, length);
+    const T* const ys = array(y, deviations, length);
+    const T* const x_selector = array(x, selectors, length);
+    const T* const y_selector = array(y, selectors, length);
+    struct Run {
+      V x = V(0);
+      V y = V(0);
+      V x_squares = V(0);
+      V y_squares = V(0);
+      V products = V(0);
+    };
+    const auto add = [&](Run& run, index_t i) __attribute__((always_inline)) {
+      const V a = load(xs + i) & load(y_selector + i);
+      const V b = load(ys + i) & load(x_selector + i);
+      run = {run.x + a, run.y + b, xsimd::fma(a, a, run.x_squares), xsimd::fma(b, b, run.y_squares),
+             xsimd::fma(a, b, run.products)};
+    };
+    Run even;
+    Run odd;
+    for (index_t i = 0; i < length; i += stride) {
+      add(even, i);
+      add(odd, i + width);
+    }
+    return {xsimd::reduce_add(even.x + odd.x), xsimd::reduce_add(even.y + odd.y),
+            xsimd::reduce_add(even.x_squares + odd.x_squares), xsimd::reduce_add(even.y_squares + odd.y_squares),
+            xsimd::reduce_add(even.products + odd.products)};
+  }
+
+  MT_INLINE static bool is_accurate(const Packed& packed, double sum, double squares, index_t count) {
+    if (packed.is_constant) return squares == 0;
+    return squares > smallest_squares && squares < math::highest<double> &&
+           sum * sum <= largest_drift * squares * static_cast<double>(count);
+  }
+
+  [[gnu::noinline]] static math::Comoments carefully(Packed& x, Packed& y, index_t length) {
+    const T* const xs = array(x, values, length);
+    const T* const ys = array(y, values, length);
+    RunningComoments run{};
+    for (index_t word = 0; word * word_bits < length; ++word) {
+      for (std::uint64_t left = x.bits[word] & y.bits[word]; left != 0; left &= left - 1) {
+        const index_t i = word * word_bits + __builtin_ctzll(left);
+        run.add(xs[i], ys[i]);
+      }
+      if (word % 4 == 1) run.recentre();
+    }
+    return run.close();
+  }
+
+  MT_INLINE static void add_pair(math::Comoments& state, Packed& x, Packed& y, index_t length) {
+    index_t count = 0;
+    for (index_t word = 0; word * word_bits < length; ++word)
+      count += __builtin_popcountll(x.bits[word] & y.bits[word]);
+    if (count == 0) return;
+    const Sums sums = count == x.count && count == y.count ? sums_with_same_gaps(x, y, length) : sums_of(x, y, length);
+    if (!is_accurate(x, sums.x, sums.x_squares, count) || !is_accurate(y, sums.y, sums.y_squares, count)) {
+      return state.merge(carefully(x, y, length));
+    }
+    const double share = 1 / static_cast<double>(count);
+    const auto side = [&](const Packed& packed, double sum, double squares) __attribute__((always_inline)) {
+      return math::Comoments::Side{packed.origin, sum * share * packed.unit,
+                                   (squares - sum * sum * share) * packed.unit * packed.unit};
+    };
+    state.merge({side(x, sums.x, sums.x_squares), side(y, sums.y, sums.y_squares),
+                 (sums.products - sums.x * sums.y * share) * x.unit * y.unit, count});
+  }
+
+  static void add_pairs(math::Comoments* states, Panel rows, Panel columns, index_t size) {
+    const index_t step = room(size);
+    const bool is_diagonal = rows.packed == columns.packed;
+    for (index_t first = 0; first < rows.variables; first += rows_at_once) {
+      for (index_t column = is_diagonal ? first : 0; column < columns.variables; ++column) {
+        const index_t end = is_diagonal ? column + 1 : rows.variables;
+        for (index_t row = first; row < first + rows_at_once && row < end; ++row) {
+          add_pair(states[row * columns.variables + column], *reinterpret_cast<Packed*>(rows.packed + row * step),
+                   *reinterpret_cast<Packed*>(columns.packed + column * step), padded(size));
+        }
+      }
+    }
+  }
+
+  static CovarianceKernels kernels() { return {room, pack, add_pairs}; }
+};
+
+}  // namespace
+
+CovarianceKernels find_covariance(DType compute) {
+  return compute == DType::float32 ? Covariance<float>::kernels() : Covariance<double>::kernels();
+}
+
+}  // namespace mt::cpu::MT_ISA

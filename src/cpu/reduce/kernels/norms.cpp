@@ -1,0 +1,19 @@
+// The kernels of norms, log-sum-exp and weighted means.
+#include "cpu/reduce/kernels/logsumexp.hpp"
+#include "cpu/reduce/kernels/reducer.hpp"
+#include "cpu/reduce/kernels/units.hpp"
+
+namespace mt::cpu::MT_ISA {
+
+ReduceKernels find_norm(detail::Reduction reduction, DType dtype) {
+  return math::visit_in<math::BuildUnit::norms, ReduceKernels>(reduction, dtype, []<class Reduction>(Reduction) {
+    using T = typename Reduction::Aggregator::Input;
+    if constexpr (std::is_same_v<Reduction, math::LogSumExp<T>>) {
+      return Weigher<T>::table();
+    } else {
+      return kernels_of<Reduction>();
+    }
+  });
+}
+
+}  // namespace mt::cpu::MT_ISA

@@ -1,0 +1,25 @@
+// The kernels of counts, sums, products and variances, and the way to those of the other reductions.
+#include "cpu/reduce/kernels/reducer.hpp"
+#include "cpu/reduce/kernels/units.hpp"
+
+namespace mt::cpu::MT_ISA {
+
+ReduceKernels find_reduce(detail::Reduction reduction, DType dtype) {
+  return math::visit(reduction, dtype, [&]<class Reduction>(Reduction) {
+    if constexpr (math::unit_of<Reduction> == math::BuildUnit::extremes) {
+      return find_extreme(reduction, dtype);
+    } else if constexpr (math::unit_of<Reduction> == math::BuildUnit::norms) {
+      return find_norm(reduction, dtype);
+    } else {
+      return kernels_of<Reduction>();
+    }
+  });
+}
+
+ReduceKernels find_narrow_reduce(detail::Reduction reduction) {
+  if (reduction == detail::Reduction::sum) return kernels_of<math::Sum<std::int32_t>>();
+  if (reduction == detail::Reduction::mean) return kernels_of<math::Mean<std::int32_t>>();
+  return find_reduce(reduction, DType::float32);
+}
+
+}  // namespace mt::cpu::MT_ISA

@@ -1,0 +1,41 @@
+// The kernels of one reduction, behind function pointers so that the code that drives them is not a template.
+// `math/aggregators.hpp` says what runs and states are.
+#pragma once
+
+#include <cstddef>
+
+#include "cpu/runtime/kernels.hpp"
+#include "mt/detail/kinds.hpp"
+
+namespace mt::cpu {
+
+/// One reduction. A `position` is that of the first element given, within the reduced axes.
+struct ReduceKernels {
+  DType input;
+  DType result;
+  index_t state_bytes;
+  bool has_second;
+  void (*clear)(std::byte* states, index_t count);
+  void (*merge)(std::byte* states, const std::byte* others, index_t count);
+  void (*finish)(std::byte* out, bool* mask, const std::byte* states, index_t count, index_t min_count, index_t ddof);
+
+  /// Reduces each row into its own state.
+  void (*add_rows)(std::byte* states, const Block& block, index_t position);
+
+  /// Reduces each column into its own run, over several blocks, and then the runs into states. A row of those blocks
+  /// may be `interleaved` real ones, end to end, of `columns` each.
+  void (*start_columns)(std::byte* runs, index_t columns);
+  void (*add_columns)(std::byte* runs, const Block& block, index_t first_step);
+  void (*close_columns)(std::byte* states, const std::byte* runs, index_t columns, index_t interleaved,
+                        index_t position);
+  /// `finish`, for runs that are the whole reduction. It may be null.
+  void (*finish_columns)(std::byte* out, bool* mask, const std::byte* runs, index_t count, index_t min_count,
+                         index_t ddof);
+};
+
+MT_KERNEL_ENTRY(find_reduce, ReduceKernels(detail::Reduction reduction, DType dtype));
+
+/// Sums, means and variances of integers of up to 16 bits, which are exact in lanes of 32: no run can overflow them.
+MT_KERNEL_ENTRY(find_narrow_reduce, ReduceKernels(detail::Reduction reduction));
+
+}  // namespace mt::cpu

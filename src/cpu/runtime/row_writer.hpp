@@ -1,0 +1,54 @@
+// Writing blocks of results whose rows are dense but need not follow each other.
+#pragma once
+
+#include "core/dtype.hpp"
+#include "cpu/runtime/staging.hpp"
+
+namespace mt::cpu {
+
+/// The rows and columns of a block in one plane.
+struct RowGrid {
+  Region rows;
+  Region columns;
+
+  [[nodiscard]] Region whole() const { return rows.around(columns); }
+};
+
+/// Room for the rows of a block's results: the output itself where its rows are dense, else a tile.
+class RowWriter {
+ public:
+  struct Rows {
+    std::byte* pointer;
+    index_t step;
+    bool stream;
+  };
+
+  RowWriter(detail::Target target, DType from, bool stream)
+      : target_(target),
+        converts_(!has_same_bits(target.dtype, from)),
+        stream_(stream),
+        writer_(target, from, stream) {}
+
+  Rows open(const RowGrid& grid) {
+    const index_t bytes = size_of(target_.dtype);
+    std::byte* first = target_.pointer + (grid.rows.offset + grid.columns.offset) * bytes;
+    const index_t step = grid.rows.inner_stride();
+    const bool are_aligned = is_aligned(first) && step * bytes % widest_vector == 0;
+    is_staged_ = converts_ || grid.rows.rank > 1 || !grid.columns.is_contiguous() || (stream_ && !are_aligned);
+    return is_staged_ ? Rows{tile_.bytes, grid.columns.size, false} : Rows{first, step, stream_};
+  }
+
+  void close(const RowGrid& grid) {
+    if (is_staged_) writer_.write(grid.whole(), tile_.bytes);
+  }
+
+ private:
+  detail::Target target_;
+  bool converts_;
+  bool stream_;
+  bool is_staged_ = false;
+  Writer writer_;
+  TileBuffer tile_;
+};
+
+}  // namespace mt::cpu

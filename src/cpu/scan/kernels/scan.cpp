@@ -1,0 +1,171 @@
+// Scans: within the registers along a row, and with a line in each lane down columns.
+#include <utility>
+
+#include "cpu/scan/kernels/scan_rows.hpp"
+#include "math/scans.hpp"
+
+namespace mt::cpu::MT_ISA {
+namespace {
+
+/// Lane `i` of the result is lane `Pick::of(i)` of `x` followed by `other`.
+template <class Pick, class T, std::size_t... Index>
+MT_INLINE Batch<T> shuffled(Batch<T> x, Batch<T> other, std::index_sequence<Index...> /*lanes*/) {
+  using Vector [[gnu::vector_size(sizeof(x))]] = T;
+  return reinterpret_cast<typename Batch<T>::register_type>(__builtin_shufflevector(
+      reinterpret_cast<Vector>(x.data), reinterpret_cast<Vector>(other.data), Pick::of(Index, sizeof...(Index))...));
+}
+
+template <class Pick, class T, int Parts>
+MT_INLINE math::Prefix<Batch<T>, Parts> shuffled(math::Prefix<Batch<T>, Parts> x, math::Prefix<Batch<T>, Parts> other) {
+  for (int part = 0; part < Parts; ++part) {
+    x.parts[part] = shuffled<Pick>(x.parts[part], other.parts[part], std::make_index_sequence<lanes<T>>{});
+  }
+  return x;
+}
+
+/// Gives the second half of each group of lanes the last lane of its first half. Most such steps stay within 128 bits.
+template <std::size_t Half>
+struct EndOfFirstHalf {
+  static constexpr std::size_t of(std::size_t lane, std::size_t count) {
+    return (lane & Half) != 0 ? lane / Half * Half - 1 : count + lane;
+  }
+};
+
+struct LastLane {
+  static constexpr std::size_t of(std::size_t /*lane*/, std::size_t count) { return count - 1; }
+};
+
+/// The same choice for a row that is taken from its end.
+template <class Pick, bool Backward>
+struct Directed {
+  static constexpr int of(std::size_t lane, std::size_t count) {
+    // The counts are powers of two, so this mirrors a lane within its own batch.
+    const std::size_t mirror = Backward ? count - 1 : 0;
+    return static_cast<int>(Pick::of(lane ^ mirror, count) ^ mirror);
+  }
+};
+
+template <class Scan>
+struct Scanner {
+  using Input = typename Scan::Input;
+  using Lane = typename Scan::Lane;
+  using Wide = Widened<Input, Lane>;
+  using Prefix = typename Scan::template State<Batch<Lane>>;
+
+  /// A row has its prefix in every lane of the first.
+  struct State {
+    Prefix prefixes[Wide::count];
+  };
+
+  MT_INLINE static Prefix identity() { return Scan::template identity<Batch<Lane>>(); }
+
+  template <bool Backward, std::size_t Half = 1>
+  MT_INLINE static Prefix scan_lanes(Prefix x) {
+    if constexpr (Half == lanes<Lane>) {
+      return x;
+    } else {
+      return scan_lanes<Backward, 2 * Half>(
+          Scan::combine(shuffled<Directed<EndOfFirstHalf<Half>, Backward>>(x, identity()), x));
+    }
+  }
+
+  template <class T>
+  MT_INLINE static Batch<T> flip_of(const ScanBlock& block) {
+    return xsimd::bitwise_cast<T>(Batch<unsigned_t<T>>(static_cast<unsigned_t<T>>(block.flip)));
+  }
+
+  /// `advance(index, elements)` turns the elements of each widened batch into their prefixes.
+  template <bool Writes, class Advance>
+  MT_INLINE static void step(const ScanBlock& block, const ScanRow<Input>& row, index_t column, index_t count,
+                             const Advance& advance) {
+    const auto [values, specified] = row.read(column, count);
+    Wide wide = Wide::of(Scan::screened(values, specified, flip_of<Input>(block)));
+    BatchMask<Lane> is_value(true);
+    if constexpr (Scan::fills) is_value = specified;
+#pragma GCC unroll 2
+    for (int index = 0; index < Wide::count; ++index) {
+      const Prefix prefix = advance(index, Scan::lift(wide.batches[index], is_value));
+      wide.batches[index] = Scan::result(prefix, flip_of<Lane>(block));
+      if constexpr (Writes && Scan::fills) row.write_mask(column, count, prefix.parts[1] != Batch<Lane>(0));
+    }
+    if constexpr (Writes) row.write(column, count, Scan::fills ? wide.narrowed() : keep(specified, wide.narrowed()));
+  }
+
+  template <bool Writes, bool Backward = false>
+  [[gnu::flatten]] static void rows(std::byte* states, const ScanBlock& shared_block) {
+    const ScanBlock block = shared_block;
+    for (index_t index = 0; index < block.input.rows; ++index) {
+      const ScanRow<Input> row(block, index);
+      Prefix carry = reinterpret_cast<State*>(states)[index].prefixes[0];
+      const auto advance = [&](int /*index*/, Prefix elements) {
+        const Prefix own = scan_lanes<Backward>(elements);
+        const Prefix before = carry;
+        // Not the last lane of the result, which would make each batch wait for a shuffle of the one before.
+        carry = Scan::combine(before, shuffled<Directed<LastLane, Backward>>(own, own));
+        return Scan::combine(before, own);
+      };
+      const auto visit = [&](index_t column, index_t count) {
+        row.look_ahead(column);
+        step<Writes>(block, row, column, count, advance);
+      };
+      if constexpr (Backward) {
+        index_t column = block.input.columns / lanes<Input> * lanes<Input>;
+        if (column < block.input.columns) visit(column, block.input.columns % lanes<Input>);
+        for (; column > 0; column -= lanes<Input>) visit(column - lanes<Input>, lanes<Input>);
+      } else {
+        for_each_batch<Input>(0, block.input.columns, visit);
+      }
+      reinterpret_cast<State*>(states)[index].prefixes[0] = carry;
+    }
+  }
+
+  template <bool Writes>
+  [[gnu::flatten]] static void columns(std::byte* states, const ScanBlock& shared_block) {
+    const ScanBlock block = shared_block;
+    for (index_t index = 0; index < block.input.rows; ++index) {
+      const ScanRow<Input> row(block, index);
+      auto* state = reinterpret_cast<State*>(states);
+      const auto advance = [&](int part, Prefix elements) {
+        return state->prefixes[part] = Scan::combine(state->prefixes[part], elements);
+      };
+      for_each_batch<Input>(0, block.input.columns, [&](index_t column, index_t count) {
+        row.look_ahead(column);
+        step<Writes>(block, row, column, count, advance);
+        ++state;
+      });
+    }
+  }
+
+  static void clear(std::byte* states, index_t count) {
+    for (index_t i = 0; i < count * Wide::count; ++i) reinterpret_cast<Prefix*>(states)[i] = identity();
+  }
+
+  [[gnu::flatten]] static void prepend(std::byte* states, const std::byte* earlier, index_t count) {
+    auto* prefixes = reinterpret_cast<Prefix*>(states);
+    for (index_t i = 0; i < count * Wide::count; ++i) {
+      prefixes[i] = Scan::combine(reinterpret_cast<const Prefix*>(earlier)[i], prefixes[i]);
+    }
+  }
+};
+
+}  // namespace
+
+ScanKernels find_scan(detail::Scan kind, DType result) {
+  return math::visit_scan(kind, result, []<class Scan>(Scan) {
+    using Kernel = Scanner<Scan>;
+    ScanKernels::Passes backward_rows{};
+    if constexpr (Scan::fills)
+      backward_rows = {Kernel::template rows<false, true>, Kernel::template rows<true, true>, nullptr};
+    return ScanKernels{.element = detail::dtype_of<typename Scan::Input>,
+                       .lanes = lanes<typename Scan::Input>,
+                       .state_bytes = sizeof(typename Kernel::State),
+                       .clear = Kernel::clear,
+                       .prepend = Kernel::prepend,
+                       .close = nullptr,
+                       .rows = {Kernel::template rows<false>, Kernel::template rows<true>, nullptr},
+                       .columns = {Kernel::template columns<false>, Kernel::template columns<true>, nullptr},
+                       .backward_rows = backward_rows};
+  });
+}
+
+}  // namespace mt::cpu::MT_ISA

@@ -1,0 +1,133 @@
+// Softmax of a block that has all of its lines, which needs no states and weighs each element once.
+#pragma once
+
+#include "cpu/scan/kernels/weights.hpp"
+
+namespace mt::cpu::MT_ISA {
+namespace {  // NOLINT(cert-dcl59-cpp, misc-anonymous-namespace-in-header): as in reducer.hpp
+
+/// What is kept of an element between weighing it and writing it.
+template <bool Logarithmic, class V>
+MT_INLINE V weigh(V& sum, V logit, V largest) {
+  const V weight = math::softmax_weight(logit - largest);
+  sum += weight;
+  return Logarithmic ? logit - largest : weight;
+}
+
+template <bool Logarithmic, class V>
+MT_INLINE V scaled(V kept, V factor) {
+  return Logarithmic ? kept - factor : kept * factor;
+}
+
+/// `room` holds the whole batches between the passes, and `last` the short one.
+template <class T, bool Logarithmic, bool Masked>
+MT_INLINE void whole_row(const ScanRow<T>& row, index_t columns, T* room) {
+  using V = Batch<T>;
+  const index_t whole = columns / lanes<T> * lanes<T>;
+  const index_t rest = columns % lanes<T>;
+  V last(math::lowest<T>);
+  if (rest > 0) {
+    const Tail<T, lanes<T>> tail(row.data + whole, Masked ? row.mask + whole : nullptr, rest);
+    last = math::logit(load(tail.values), load_mask<T>(tail.flags));
+  }
+  V largest = math::at_least(V(math::least_finite<T>), last);
+#pragma GCC unroll 4
+  for (index_t i = 0; i < whole; i += lanes<T>) {
+    const V x = Masked ? logits(row, i, lanes<T>) : load(row.data + i);
+    if constexpr (Masked) x.store_unaligned(room + i);
+    largest = math::at_least(largest, x);
+  }
+  largest = V(xsimd::reduce_max(largest));
+
+  const T* const values = Masked ? room : row.data;
+  V sum(0);
+  if (rest > 0) last = weigh<Logarithmic>(sum, last, largest);
+  auto total = Widened<T, double>::of(sum);
+  for (index_t begin = 0; begin < whole; begin += weights_in_sum * lanes<T>) {
+    const index_t end = begin + weights_in_sum * lanes<T> < whole ? begin + weights_in_sum * lanes<T> : whole;
+    sum = V(0);
+    for (index_t i = begin; i < end; i += lanes<T>) {
+      row.look_ahead(i / 2);
+      weigh<Logarithmic>(sum, load(values + i), largest).store_unaligned(room + i);
+    }
+    add_to(total, Widened<T, double>::of(sum));
+  }
+  const V factor(static_cast<T>(math::normaliser(Batch<double>(total.sum()), Logarithmic).get(0)));
+
+  // Half of the next row is left to fetch here, so that memory reads while it writes.
+#pragma GCC unroll 4
+  for (index_t i = 0; i < whole; i += lanes<T>) {
+    row.look_ahead((whole + i) / 2);
+    row.write(i, lanes<T>, scaled<Logarithmic>(load(room + i), factor));
+  }
+  if (rest > 0) row.write(whole, rest, scaled<Logarithmic>(last, factor));
+}
+
+template <class T, bool Logarithmic>
+[[gnu::flatten]] void whole_rows(const ScanBlock& shared_block, std::byte* room) {
+  const ScanBlock block = shared_block;
+  for (index_t index = 0; index < block.input.rows; ++index) {
+    const ScanRow<T> row(block, index);
+    block.input.mask == nullptr ? whole_row<T, Logarithmic, false>(row, block.input.columns, reinterpret_cast<T*>(room))
+                                : whole_row<T, Logarithmic, true>(row, block.input.columns, reinterpret_cast<T*>(room));
+  }
+}
+
+/// Each pass goes row by row, so that no step waits for the one before.
+template <class T, bool Logarithmic>
+[[gnu::flatten]] void whole_columns(const ScanBlock& shared_block, std::byte* /*room*/) {
+  using V = Batch<T>;
+  constexpr index_t most_batches = tile_bytes / sizeof(V);
+  const ScanBlock block = shared_block;
+  const index_t rows = block.input.rows;
+  const index_t columns = block.input.columns;
+  const index_t batches = (columns + lanes<T> - 1) / lanes<T>;
+  V kept[most_batches + longest_whole_column];
+  V largest[most_batches];
+  V sums[most_batches];
+  Widened<T, double> totals[most_batches];
+  for (index_t i = 0; i < batches; ++i) {
+    largest[i] = V(math::least_finite<T>);
+    sums[i] = V(0);
+    totals[i] = Widened<T, double>::of(V(0));
+  }
+  for (index_t index = 0; index < rows; ++index) {
+    const ScanRow<T> row(block, index);
+    V* element = kept + index * batches;
+    V* most = largest;
+    for_each_batch<T>(0, columns, [&](index_t column, index_t count) {
+      *element = logits(row, column, count);
+      *most = math::at_least(*most, *element++);
+      ++most;
+    });
+  }
+  for (index_t index = 0; index < rows; ++index) {
+    const ScanRow<T> row(block, index);
+    V* const elements = kept + index * batches;
+    for (index_t i = 0; i < batches; ++i) {
+      row.look_ahead(i * lanes<T>);
+      elements[i] = weigh<Logarithmic>(sums[i], elements[i], largest[i]);
+    }
+    if (index + 1 < rows && (index + 1) % weights_in_sum != 0) continue;
+    for (index_t i = 0; i < batches; ++i) {
+      add_to(totals[i], Widened<T, double>::of(sums[i]));
+      sums[i] = V(0);
+    }
+  }
+  V* const factors = sums;
+  for (index_t i = 0; i < batches; ++i) {
+    for (Batch<double>& part : totals[i].batches) part = math::normaliser(part, Logarithmic);
+    factors[i] = totals[i].narrowed();
+  }
+  for (index_t index = 0; index < rows; ++index) {
+    const ScanRow<T> row(block, index);
+    const V* element = kept + index * batches;
+    const V* factor = factors;
+    for_each_batch<T>(0, columns, [&](index_t column, index_t count) {
+      row.write(column, count, scaled<Logarithmic>(*element++, *factor++));
+    });
+  }
+}
+
+}  // namespace
+}  // namespace mt::cpu::MT_ISA

@@ -1,0 +1,255 @@
+// Scans and softmax. The lines are cut into tiles and, where those are few, along their length into chunks, which are
+// summed up in a first pass and written in a second. Neither cut depends on the number of threads.
+#include "cpu/scan/scan.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "cpu/runtime/backend.hpp"
+#include "cpu/runtime/parallel.hpp"
+#include "cpu/runtime/row_writer.hpp"
+
+namespace mt::cpu {
+namespace {
+
+using detail::ScanJob;
+using math::divide_up;
+
+/// Shorter lines cost more to start and to end than to transpose into columns.
+constexpr index_t shortest_row = 32;
+
+/// Fewer lines than this leave lanes idle as columns. They are transposed into rows.
+constexpr index_t fewest_columns = 16;
+
+/// Columns in a tile: half a page to a page of floats from each row, with their states in the first-level cache.
+constexpr index_t narrowest_tile = 512;
+constexpr index_t widest_tile = 1024;
+
+/// A block that is transposed on its way in or out is this deep, so that it uses whole cache lines.
+constexpr index_t transposed_depth = 32;
+
+/// In bytes. Softmax goes three times through a row that it takes whole.
+constexpr index_t largest_cached_row = index_t{1} << 20;
+
+/// Chunks read the input twice, so lines are only cut if there are fewer tiles than this.
+constexpr index_t enough_tiles = 8;
+
+using StateBuffer = ScratchOf<widest_tile * largest_state>;
+
+struct Plan {
+  ScanKernels kernel;
+  bool is_backward;  ///< the kernel takes each row from its end, so that none need be reversed
+  bool by_rows;      ///< lanes run along the lines, rather than across them
+  index_t lines;     ///< in a tile, at most
+  index_t stretch;   ///< of the lines, in a block
+  bool is_whole;     ///< softmax takes each block in one call
+
+  [[nodiscard]] const ScanKernels::Passes& passes() const {
+    return is_backward ? kernel.backward_rows : (by_rows ? kernel.rows : kernel.columns);
+  }
+
+  [[nodiscard]] index_t states_for(index_t count) const { return by_rows ? count : divide_up(count, kernel.lanes); }
+};
+
+/// Whole vectors of any type, if there is room for one.
+index_t whole_vectors(index_t count) {
+  constexpr index_t most_lanes = widest_vector / sizeof(float);
+  return count < most_lanes ? count : count / most_lanes * most_lanes;
+}
+
+Plan make_plan(const ScanJob& job) {
+  const ScanKernels kernel = (job.is_softmax() ? kernels::find_softmax : kernels::find_scan)(job.kind, job.out.dtype);
+  const index_t capacity = tile_bytes / size_of(kernel.element);
+  const index_t lines = job.lines.size();
+  const bool by_rows = job.length >= shortest_row && (job.has_dense_lines() || lines < fewest_columns);
+  const auto is_dense = [&](int operand) {
+    return std::abs(by_rows ? job.steps[operand] : job.lines.inner_stride(operand)) <= 1;
+  };
+  const bool is_transposed = !is_dense(ScanJob::data_operand) || !is_dense(ScanJob::out_operand);
+  const index_t depth = is_transposed ? std::min(by_rows ? lines : job.length, transposed_depth) : 1;
+  if (by_rows) {
+    const index_t stretch = std::min(job.length, whole_vectors(capacity / depth));
+    const bool is_backward = job.steps[ScanJob::out_operand] < 0 && kernel.backward_rows.write != nullptr;
+    const index_t rows = std::min<index_t>(capacity / stretch, StateBuffer::size / kernel.state_bytes);
+    return {kernel, is_backward, true, rows, stretch, job.is_softmax() && stretch == job.length};
+  }
+  const bool is_whole = job.is_softmax() && job.length <= longest_whole_column;
+  index_t width = whole_vectors(std::min(std::clamp(lines / enough_tiles, narrowest_tile, widest_tile),
+                                         capacity / (is_whole ? job.length : depth)));
+  // Within one axis, rows are read where they lie.
+  width =
+      std::min(width, !is_transposed && job.lines.inner_extent() >= shortest_row ? job.lines.inner_extent() : lines);
+  return {kernel, false, false, width, capacity / width, is_whole};
+}
+
+/// One thread's way along the lines of a job.
+class ScanWorker {
+ public:
+  ScanWorker(const ScanJob& job, const Plan& plan)
+      : job_(job),
+        plan_(plan),
+        passes_(plan.passes()),
+        data_(job.data, plan.kernel.element),
+        mask_(job.mask, DType::boolean),
+        out_(job.out, plan.kernel.element, should_stream(job)),
+        out_mask_(job.out_mask, DType::boolean, false) {}
+
+  /// Takes positions `begin` to `end` of a tile's lines into their states.
+  void add(std::byte* states, const Tile& lines, index_t begin, index_t end) {
+    for (index_t first = begin; first < end; first += plan_.stretch) {
+      ScanBlock block{};
+      if (read(block, {lines, first, std::min(plan_.stretch, end - first)})) passes_.add(states, block);
+    }
+  }
+
+  void write(std::byte* states, const Tile& lines, index_t begin, index_t end) {
+    for (index_t first = begin; first < end; first += plan_.stretch) {
+      write(states, {lines, first, std::min(plan_.stretch, end - first)});
+    }
+  }
+
+ private:
+  struct Stretch {
+    const Tile& lines;
+    index_t first;
+    index_t size;
+  };
+
+  [[nodiscard]] RowGrid grid(const Stretch& stretch, int operand) const {
+    const index_t step = job_.steps[operand];
+    Region along((plan_.is_backward ? stretch.first + stretch.size - 1 : stretch.first) * step);
+    along.add_axis(stretch.size, plan_.is_backward ? -step : step);
+    return plan_.by_rows ? RowGrid{stretch.lines.region(operand), along}
+                         : RowGrid{along, stretch.lines.region(operand)};
+  }
+
+  /// False if the block is all gaps and stays so. Its data is then not read.
+  bool read(ScanBlock& block, const Stretch& stretch) {
+    const RowGrid flags = grid(stretch, ScanJob::mask_operand);
+    const bool needs_mask = job_.mask.pointer != nullptr || !plan_.is_whole || !plan_.by_rows;
+    const auto mask = needs_mask ? mask_.read_rows(flags.rows, flags.columns) : Reader::Rows{};
+    block.input = block_of({}, mask, flags.rows.size, flags.columns.size);
+    bool has_values = job_.out_mask.pointer != nullptr || job_.mask.pointer == nullptr;
+    for (index_t row = 0; row < flags.rows.size && !has_values; ++row) {
+      has_values = kernels::coverage(block.input.mask + row * mask.step, flags.columns.size) != Coverage::none;
+    }
+    if (!has_values) return false;
+    const RowGrid values = grid(stretch, ScanJob::data_operand);
+    block.input = block_of(data_.read_rows(values.rows, values.columns), mask, flags.rows.size, flags.columns.size);
+    block.flip = job_.flip();
+    return true;
+  }
+
+  void write(std::byte* states, const Stretch& stretch) {
+    ScanBlock block{};
+    const bool has_values = read(block, stretch);
+    const RowGrid results = grid(stretch, ScanJob::out_operand);
+    const RowWriter::Rows out = out_.open(results);
+    block.out = out.pointer;
+    block.out_step = out.step;
+    block.stream = out.stream;
+    if (!has_values) {
+      write_zeros(block);
+    } else if (plan_.is_whole) {
+      TileBuffer room;
+      passes_.whole(block, room.bytes);
+    } else if (job_.out_mask.pointer == nullptr) {
+      passes_.write(states, block);
+    } else {
+      const RowGrid flags = grid(stretch, ScanJob::out_mask_operand);
+      const RowWriter::Rows out_mask = out_mask_.open(flags);
+      block.out_mask = reinterpret_cast<bool*>(out_mask.pointer);
+      block.out_mask_step = out_mask.step;
+      passes_.write(states, block);
+      out_mask_.close(flags);
+    }
+    out_.close(results);
+  }
+
+  void write_zeros(const ScanBlock& block) const {
+    const index_t bytes = size_of(plan_.kernel.element);
+    for (index_t row = 0; row < block.input.rows; ++row) {
+      copy_bytes(block.out + row * block.out_step * bytes, zero_tile, block.input.columns * bytes, block.stream);
+    }
+  }
+
+  const ScanJob& job_;
+  const Plan& plan_;
+  const ScanKernels::Passes& passes_;
+  Reader data_;
+  Reader mask_;
+  RowWriter out_;
+  RowWriter out_mask_;
+};
+
+/// Softmax comes back to each tile at once, and so finds it in the cache if it fits.
+void scan_whole_lines(const ScanJob& job, const Plan& plan, const Tiling& tiles) {
+  parallel_for(tiles.count(), job.lines.size() * job.length, [&](index_t begin, index_t end) {
+    ScanWorker worker(job, plan);
+    StateBuffer states;
+    for (index_t index = begin; index < end; ++index) {
+      const Tile tile = tiles[index];
+      if (!plan.is_whole) plan.kernel.clear(states.bytes, plan.states_for(tile.size));
+      if (!plan.is_whole && job.is_softmax()) {
+        worker.add(states.bytes, tile, 0, job.length);
+        plan.kernel.close(states.bytes, plan.states_for(tile.size));
+      }
+      worker.write(states.bytes, tile, 0, job.length);
+    }
+  });
+}
+
+void scan_in_chunks(const ScanJob& job, const Plan& plan, const Tiling& tiles, index_t chunk_length) {
+  const index_t chunks = divide_up(job.length, chunk_length);
+  const index_t tasks = chunks * tiles.count();
+  const index_t elements = job.lines.size() * job.length;
+  const index_t tile_states = plan.states_for(tiles.full_size());
+  const index_t row_states = tile_states * tiles.count();
+  // Row `c` of the states is to sum up the chunks before `c`, and so the last row whole lines.
+  const detail::Plane memory =
+      allocate_bytes(job.call, detail::host_allocator(), (chunks + 1) * row_states * plan.kernel.state_bytes);
+  const auto states = [&](index_t row, index_t tile = 0) {
+    return memory.pointer + (row * row_states + tile * tile_states) * plan.kernel.state_bytes;
+  };
+  const auto for_each_task = [&](index_t count, const auto& function) {
+    parallel_for(count, elements, [&](index_t begin, index_t end) {
+      ScanWorker worker(job, plan);
+      for (index_t task = begin; task < end; ++task) {
+        const index_t chunk = task / tiles.count();
+        function(worker, chunk, task % tiles.count(), std::min((chunk + 1) * chunk_length, job.length));
+      }
+    });
+  };
+
+  plan.kernel.clear(states(0), (chunks + 1) * row_states);
+  const index_t summed_tasks = job.is_softmax() ? tasks : tasks - tiles.count();
+  for_each_task(summed_tasks, [&](ScanWorker& worker, index_t chunk, index_t tile, index_t end) {
+    worker.add(states(chunk + 1, tile), tiles[tile], chunk * chunk_length, end);
+  });
+  for (index_t row = 2; row <= chunks; ++row) plan.kernel.prepend(states(row), states(row - 1), row_states);
+  if (job.is_softmax()) plan.kernel.close(states(chunks), row_states);
+  for_each_task(tasks, [&](ScanWorker& worker, index_t chunk, index_t tile, index_t end) {
+    worker.write(states(job.is_softmax() ? chunks : chunk, tile), tiles[tile], chunk * chunk_length, end);
+  });
+}
+
+/// Whether rows that no tile holds would still stay in the caches, and are enough for the threads.
+bool has_rows_to_cache(const ScanJob& job, const ScanKernels& kernel) {
+  return job.has_dense_lines() && job.length * size_of(kernel.element) <= largest_cached_row &&
+         (job.lines.size() >= enough_tiles || job.length < 2 * smallest_task);
+}
+
+}  // namespace
+
+void CpuBackend::scan(const ScanJob& job) {
+  const Plan plan = make_plan(job);
+  if (job.is_softmax() && !plan.is_whole && has_rows_to_cache(job, plan.kernel))
+    return softmax_of_rows(job, plan.kernel);
+  const Tiling tiles(job.lines, plan.lines);
+  const index_t possible = possible_chunks(job.length, tiles.full_size());
+  if (plan.is_whole || tiles.count() >= enough_tiles || possible < 2) return scan_whole_lines(job, plan, tiles);
+  const index_t chunks = std::min(wanted_tasks / tiles.count(), possible);
+  scan_in_chunks(job, plan, tiles, round_up(divide_up(job.length, chunks), plan.stretch));
+}
+
+}  // namespace mt::cpu

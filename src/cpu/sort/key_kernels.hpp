@@ -1,0 +1,73 @@
+// The kernels that work on keys, for each instruction set.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "cpu/runtime/kernels.hpp"
+#include "math/keys.hpp"
+
+namespace mt::cpu {
+
+/// The most short lines that are read together.
+inline constexpr index_t most_columns = 256;
+
+/// Short lines side by side, one in each column, so that SIMD lanes run across them. A gap has the last key, which a
+/// value may have too: only the flags tell them apart.
+template <class Key>
+struct KeyColumns {
+  Key* keys;
+  index_t step;  ///< from row to row; leaves room for whole vectors
+  index_t rows;  ///< at most 255
+  index_t columns;
+  const bool* flags;
+  index_t flag_step;
+};
+
+/// How some keys lie around a pivot.
+template <class Key>
+struct Census {
+  index_t below;
+  index_t above;
+  Key next;  ///< the smallest of those above, or else the last key
+};
+
+template <class Key>
+struct KeyRange {
+  Key least;
+  Key most;  ///< but for the last key, unless there is no other
+};
+
+template <class Key>
+struct KeyKernels {
+  /// Writes rows of keys `step` apart, with the last key for each gap. The block must have a mask. Returns whether some
+  /// specified element is one that its key cannot give back: a NaN, or a -0 that counts as +0.
+  bool (*encode)(Key* keys, index_t step, const Block& block, const math::KeyCode<Key>& code);
+  void (*decode)(std::byte* out, const Key* keys, index_t size, const math::KeyCode<Key>& code);
+
+  void (*count_columns)(std::uint8_t* counts, const KeyColumns<Key>& lines);
+  void (*sort_columns)(const KeyColumns<Key>& lines);
+  /// `math::interpolate` at quantile `q` of each sorted column of `float` or `double`, and zero for an empty one. False
+  /// if a column needs more care: it has NaN, or a huge number at the quantile.
+  bool (*interpolate_columns)(double* results, const KeyColumns<Key>& lines, const std::uint8_t* counts, double q,
+                              const math::KeyCode<Key>& code);
+  /// Gives each value its place in a stable order, laid out as the keys are. The gaps get the places after those.
+  void (*rank_columns)(Key* ranks, const KeyColumns<Key>& lines);
+
+  KeyRange<Key> (*range)(const Key* keys, index_t size);
+  /// `(key - least) >> shift` of each key, or 255 if that is more.
+  void (*digits)(std::uint8_t* out, const Key* keys, index_t size, Key least, int shift);
+  Census<Key> (*census)(const Key* keys, index_t size, Key pivot);
+  /// Packs the keys from `low` to `high`, with their positions unless those are null. Writes nothing after them.
+  void (*keep)(Key* out, index_t* out_positions, const Key* keys, const index_t* positions, index_t size, Key low,
+               Key high);
+};
+
+struct AllKeyKernels {
+  KeyKernels<std::uint32_t> narrow;
+  KeyKernels<std::uint64_t> wide;
+};
+
+MT_KERNEL_ENTRY(find_keys, const AllKeyKernels&());
+
+}  // namespace mt::cpu

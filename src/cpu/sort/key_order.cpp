@@ -1,0 +1,253 @@
+// Selecting among a line's keys and sorting them. Both take linear time on any input.
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "cpu/sort/key_lines.hpp"
+
+namespace mt::cpu {
+namespace {
+
+using math::last_key;
+using math::Selected;
+
+/// Up to here, insertion costs less than clearing and summing the counts of a radix sort.
+constexpr index_t longest_insertion = 32;
+
+/// From so many keys a large sample pays for itself in passes saved.
+constexpr index_t worth_large_sample = 16384;
+
+constexpr int digit_values = 256;
+
+/// A key near `rank`, from an evenly spread sample. It errs towards the middle, so that the larger part is dropped.
+template <class Key>
+Key guess(const Key* keys, index_t size, index_t rank) {
+  if (size < worth_large_sample) {
+    const Key a = keys[size / 6];
+    const Key b = keys[size / 2];
+    const Key c = keys[size - 1 - size / 6];
+    const Key in_order[] = {std::min({a, b, c}), std::max(std::min(a, b), std::min(std::max(a, b), c)),
+                            std::max({a, b, c})};
+    return in_order[static_cast<int>(rank >= size / 5) + static_cast<int>(rank >= size - size / 5)];
+  }
+  constexpr index_t samples = 127;
+  constexpr index_t margin = 4;
+  Key sample[samples];
+  for (index_t i = 0; i < samples; ++i) sample[i] = keys[size / samples * i + i];
+  const index_t place = std::min(rank / (size / samples), samples - 1) + (rank < size / 2 ? margin : -margin);
+  std::nth_element(sample, sample + place, sample + samples);
+  return sample[place];
+}
+
+/// A census of a line, which remembers that of each chunk so that threads can then pack one side of the pivot.
+template <class Key>
+class Split {
+ public:
+  Split(const KeyLine<Key>& line, Key pivot) : line_(line), crew_(line.crew()), pivot_(pivot) {
+    crew_.run([&](index_t chunk, index_t begin, index_t end) {
+      parts_[chunk] = key_kernels<Key>().census(line.keys + begin, end - begin, pivot);
+    });
+    for (index_t chunk = 0; chunk < crew_.chunks(); ++chunk) {
+      const Census<Key> part = std::exchange(parts_[chunk], total_);
+      total_ = {total_.below + part.below, total_.above + part.above, std::min(total_.next, part.next)};
+    }
+  }
+
+  [[nodiscard]] const Census<Key>& total() const { return total_; }
+
+  // Each packs into the line's spare room.
+  void keep_below() const {
+    keep(0, pivot_ - 1, [](const Census<Key>& before, index_t /*begin*/) { return before.below; });
+  }
+  void keep_above() const {
+    keep(pivot_ + 1, last_key<Key>, [](const Census<Key>& before, index_t /*begin*/) { return before.above; });
+  }
+  void drop_above() const {
+    keep(0, pivot_, [](const Census<Key>& before, index_t begin) { return begin - before.above; });
+  }
+
+ private:
+  template <class Start>
+  void keep(Key low, Key high, Start start_of) const {
+    crew_.run([&](index_t chunk, index_t begin, index_t end) {
+      const index_t start = start_of(parts_[chunk], begin);
+      const bool has_positions = line_.positions != nullptr;
+      key_kernels<Key>().keep(line_.spare + start, has_positions ? line_.spare_positions + start : nullptr,
+                              line_.keys + begin, has_positions ? line_.positions + begin : nullptr, end - begin, low,
+                              high);
+    });
+  }
+
+  KeyLine<Key> line_;
+  Crew crew_;
+  Key pivot_;
+  Census<Key> total_{0, 0, last_key<Key>};
+  Census<Key> parts_[most_chunks];  ///< of all that comes before each chunk
+};
+
+template <class Key>
+void move_to_spare(KeyLine<Key>& line) {
+  std::swap(line.keys, line.spare);
+  std::swap(line.positions, line.spare_positions);
+}
+
+template <class Key>
+void insertion_sort(const KeyLine<Key>& line) {
+  for (index_t i = 1; i < line.size; ++i) {
+    const Key key = line.keys[i];
+    index_t place = i;
+    for (; place > 0 && line.keys[place - 1] > key; --place) line.keys[place] = line.keys[place - 1];
+    line.keys[place] = key;
+    if (line.positions != nullptr) std::rotate(line.positions + place, line.positions + i, line.positions + i + 1);
+  }
+}
+
+using DigitCounts = std::array<index_t, digit_values>;
+
+template <class Key>
+std::uint8_t digit_of(Key key, int digit) {
+  return static_cast<std::uint8_t>(key >> (8 * digit));
+}
+
+/// Calls `function(i, keys)` on arrays of the keys from `begin` to `end`. Loads wait behind stores to computed
+/// addresses, so loading several keys first takes a third off a sort that runs in the cache.
+template <class Key, class Function>
+void in_batches(const Key* keys, index_t begin, index_t end, const Function& function) {
+  constexpr index_t batch = 8;
+  index_t i = begin;
+  for (; i + batch <= end; i += batch) {
+    std::array<Key, batch> loaded;
+    for (index_t j = 0; j < batch; ++j) loaded[j] = keys[i + j];
+    function(i, loaded);
+  }
+  for (; i < end; ++i) function(i, std::array{keys[i]});
+}
+
+template <class Key, bool WithPositions>
+void distribute(const KeyLine<Key> line, int digit, index_t* next_places, index_t begin, index_t end) {
+  in_batches(line.keys, begin, end, [&]<std::size_t Size>(index_t i, std::array<Key, Size> keys) {
+    index_t places[Size];
+    for (std::size_t j = 0; j < Size; ++j) places[j] = next_places[digit_of(keys[j], digit)]++;
+    for (std::size_t j = 0; j < Size; ++j) {
+      if constexpr (WithPositions) line.spare_positions[places[j]] = line.positions[i + j];
+      line.spare[places[j]] = keys[j];
+    }
+  });
+}
+
+/// One pass of a radix sort, given each chunk's count of each value of the digit.
+template <class Key>
+void sort_by_digit(KeyLine<Key>& line, int digit, DigitCounts* counts) {
+  const Crew crew = line.crew();
+  const index_t chunks = crew.chunks();
+  index_t like_first = 0;
+  for (index_t chunk = 0; chunk < chunks; ++chunk) like_first += counts[chunk][digit_of(line.keys[0], digit)];
+  if (like_first == line.size) return;
+  index_t place = 0;
+  if (chunks == 1) {
+    for (index_t& count : counts[0]) place += std::exchange(count, place);
+  } else {
+    for (int value = 0; value < digit_values; ++value) {
+      for (index_t chunk = 0; chunk < chunks; ++chunk) place += std::exchange(counts[chunk][value], place);
+    }
+  }
+  const auto pass = line.positions != nullptr ? distribute<Key, true> : distribute<Key, false>;
+  crew.run([&](index_t chunk, index_t begin, index_t end) { pass(line, digit, counts[chunk].data(), begin, end); });
+  move_to_spare(line);
+}
+
+/// The counts of a whole line do not depend on its order, so one reading gives those of every digit.
+template <class Key>
+void radix_sort_alone(KeyLine<Key>& line, int bytes) {
+  DigitCounts counts[sizeof(Key)] = {};
+  in_batches(line.keys, 0, line.size, [&](index_t /*i*/, auto keys) {
+    for (const Key key : keys) {
+      for (int digit = 0; digit < static_cast<int>(sizeof(Key)); ++digit) ++counts[digit][digit_of(key, digit)];
+    }
+  });
+  for (int digit = 0; digit < bytes; ++digit) sort_by_digit(line, digit, &counts[digit]);
+}
+
+template <class Key>
+void radix_sort_together(KeyLine<Key>& line, int bytes) {
+  DigitCounts counts[most_chunks];
+  for (int digit = 0; digit < bytes; ++digit) {
+    line.crew().run([&, keys = line.keys](index_t chunk, index_t begin, index_t end) {
+      DigitCounts own = {};
+      in_batches(keys, begin, end, [&](index_t /*i*/, auto batch) {
+        for (const Key key : batch) ++own[digit_of(key, digit)];
+      });
+      counts[chunk] = own;
+    });
+    sort_by_digit(line, digit, counts);
+  }
+}
+
+}  // namespace
+
+// Quickselect, in which a pivot that drops too little is followed by one that halves the range of the keys. A key has
+// only so many bits, so no input can make more than so many rounds poor.
+template <class Key>
+Selected<Key> select_rank(const KeyLine<Key>& line, index_t rank, Key* room) {
+  KeyLine<Key> rest = line;
+  rest.positions = nullptr;
+  Key low = 0;
+  Key high = last_key<Key>;
+  Key ceiling = last_key<Key>;  // the smallest key that was dropped for being too large
+  index_t below = 0;
+  for (bool was_poor = false;;) {
+    const index_t size = rest.size;
+    const Key pivot = was_poor ? low + (high - low) / 2 : guess(rest.keys, size, rank - below);
+    const Split<Key> split(rest, pivot);
+    const Census<Key>& census = split.total();
+    const index_t through_pivot = below + size - census.above;
+    if (rank >= through_pivot) {
+      split.keep_above();
+      low = census.next;
+      below = through_pivot;
+      rest.size = census.above;
+    } else if (rank < below + census.below) {
+      split.keep_below();
+      high = pivot - 1;
+      ceiling = census.below + census.above < size ? pivot : std::min(ceiling, census.next);
+      rest.size = census.below;
+    } else {
+      return {pivot, rank + 1 < through_pivot ? pivot : std::min(ceiling, census.next), below + census.below};
+    }
+    rest.keys = rest.spare;
+    rest.spare = rest.keys == room ? line.spare : room;
+    was_poor = !was_poor && rest.size > size - size / 8;
+  }
+}
+
+template <class Key>
+void keep_smallest(KeyLine<Key>& line, index_t k) {
+  // The spare positions are not in use yet, and are at least as wide as keys.
+  const Selected<Key> last = select_rank(line, k - 1, reinterpret_cast<Key*>(line.spare_positions));
+  const Split<Key> split(line, last.key);
+  split.drop_above();
+  move_to_spare(line);
+  index_t ties = k - last.below;
+  for (index_t i = 0, used = 0; used < k; ++i) {
+    if (line.keys[i] == last.key && ties-- <= 0) continue;
+    line.keys[used] = line.keys[i];
+    line.positions[used++] = line.positions[i];
+  }
+  line.size = k;
+}
+
+template <class Key>
+void sort_keys(KeyLine<Key>& line, int bytes) {
+  if (line.size <= longest_insertion) return insertion_sort(line);
+  if (std::is_sorted(line.keys, line.keys + line.size)) return;
+  line.crew().chunks() == 1 ? radix_sort_alone(line, bytes) : radix_sort_together(line, bytes);
+}
+
+template Selected<std::uint32_t> select_rank(const KeyLine<std::uint32_t>&, index_t, std::uint32_t*);
+template Selected<std::uint64_t> select_rank(const KeyLine<std::uint64_t>&, index_t, std::uint64_t*);
+template void keep_smallest(KeyLine<std::uint32_t>&, index_t);
+template void keep_smallest(KeyLine<std::uint64_t>&, index_t);
+template void sort_keys(KeyLine<std::uint32_t>&, int);
+template void sort_keys(KeyLine<std::uint64_t>&, int);
+
+}  // namespace mt::cpu

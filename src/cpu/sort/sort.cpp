@@ -1,0 +1,189 @@
+// Quantiles and sorting. Short lines are put in order across SIMD lanes, and longer ones each by itself. Every path is
+// exact, so no result depends on which is taken.
+#include <algorithm>
+#include <cstring>
+
+#include "cpu/runtime/backend.hpp"
+#include "cpu/sort/key_lines.hpp"
+
+namespace mt::cpu {
+namespace {
+
+using detail::Lines;
+using detail::QuantileJob;
+using detail::SortJob;
+using math::KeyCode;
+
+/// The longest line that a network sorts, in bytes of keys: a tile then still has two of the widest vectors across.
+constexpr index_t longest_network_bytes = 512;
+
+/// Ranking compares every pair, which beyond this costs more than a radix sort.
+constexpr index_t longest_ranked = 64;
+
+template <class Key>
+void interpolate_one_by_one(double* results, double q, const KeyCode<Key> code, const ColumnTile<Key> tile) {
+  const index_t step = tile.keys.step;
+  for (index_t column = 0; column < tile.keys.columns; ++column) {
+    const index_t count = tile.counts[column];
+    results[column] = 0;
+    if (count == 0) continue;
+    const Key* keys = tile.keys.keys + column;
+    const math::QuantilePlace place(code.is_nan(keys[(count - 1) * step]) ? 1 : q, count);
+    results[column] = interpolate(code, keys[place.lower * step], keys[place.upper * step], place.fraction);
+  }
+}
+
+template <class Key>
+void quantiles_of_columns(const QuantileJob& job, const KeyCode<Key> code, const Tile& kept,
+                          const ColumnTile<Key>& tile) {
+  key_kernels<Key>().sort_columns(tile.keys);
+  double results[most_columns];
+  const bool has_kernel = code.dtype == DType::float32 || code.dtype == DType::float64;
+  if (!has_kernel || !key_kernels<Key>().interpolate_columns(results, tile.keys, tile.counts, job.q, code)) {
+    interpolate_one_by_one(results, job.q, code, tile);
+  }
+  const Region region = kept.region(Lines::out_operand);
+  Writer(job.out, DType::float64, false).write(region, reinterpret_cast<const std::byte*>(results));
+  if (job.out_mask == nullptr) return;
+  bool specified[most_columns];
+  const auto least = static_cast<int>(std::min(job.min_count, longest_network_bytes));
+  std::transform(tile.counts, tile.counts + kept.size, specified, [least](int count) { return count >= least; });
+  Writer({reinterpret_cast<std::byte*>(job.out_mask), DType::boolean}, DType::boolean, false)
+      .write(region, reinterpret_cast<const std::byte*>(specified));
+}
+
+template <class Key>
+double quantile_of(const KeyLine<Key>& line, const KeyCode<Key>& code, double q) {
+  if (line.is_lossy) return code.value(code.nan_key());
+  const math::QuantilePlace place(q, line.size);
+  const math::Selected<Key> lower = select_rank(line, place.lower, line.keys);
+  return interpolate(code, lower.key, place.upper > place.lower ? lower.next : lower.key, place.fraction);
+}
+
+template <class Key>
+void find_quantiles(const QuantileJob& job) {
+  const KeyCode<Key> code(job.lines.data.dtype, math::Zeros::apart, false);
+  if (job.lines.along.size() <= longest_network_bytes / index_t{sizeof(Key)}) {
+    return for_each_column_tile<Key>(job.lines, code, [&](const Tile& kept, const ColumnTile<Key>& tile) {
+      quantiles_of_columns(job, code, kept, tile);
+    });
+  }
+  for_each_line<Key>(job.lines, code, false, [&](const Tile& place, const KeyLine<Key>& line) {
+    const Region region = place.region(Lines::out_operand);
+    const bool is_specified = line.size >= job.min_count;
+    const double result = is_specified ? quantile_of(line, code, job.q) : 0;
+    Writer(job.out, DType::float64, false).write(region, reinterpret_cast<const std::byte*>(&result));
+    if (job.out_mask != nullptr) job.out_mask[region.offset] = is_specified;
+  });
+}
+
+template <class Key>
+void write_columns(const SortJob& job, const KeyCode<Key> code, const Tile& kept, const ColumnTile<Key> tile) {
+  key_kernels<Key>().rank_columns(tile.spare, tile.keys);
+  const index_t k = job.k;
+  const index_t start = kept.position() * k;
+  for (index_t column = 0; column < kept.size; ++column) {
+    std::uint8_t rows[longest_ranked];
+    for (index_t row = 0; row < tile.keys.rows; ++row) {
+      rows[tile.spare[row * tile.keys.step + column]] = static_cast<std::uint8_t>(row);
+    }
+    const index_t first = start + column * k;
+    const index_t count = tile.counts[column];
+    if (std::byte* values = job.values) {
+      for (index_t i = 0; i < k; ++i) {
+        const Key bits = code.load(tile.data, rows[i] * tile.data_step + column);
+        code.store(values, first + i, bits & (Key{0} - static_cast<Key>(i < count)));
+      }
+    }
+    if (job.positions != nullptr) std::copy_n(rows, k, job.positions + first);
+    if (bool* flags = job.out_mask) {
+      for (index_t i = 0; i < k; ++i) flags[first + i] = i < count;
+    }
+  }
+}
+
+/// One line of the input, element by element.
+template <class Key>
+struct Original {
+  const Lines& lines;
+  const KeyCode<Key>& code;
+  index_t data_offset;
+  index_t mask_offset;
+
+  [[nodiscard]] Key bits(index_t position) const {
+    if (lines.data.pointer == nullptr) return static_cast<Key>(lines.data.constant) & code.ones;
+    return code.load(lines.data.pointer, data_offset + position * lines.along.inner_stride(Lines::data_operand));
+  }
+
+  [[nodiscard]] bool is_specified(index_t position) const {
+    const auto* flags = reinterpret_cast<const bool*>(lines.mask.pointer);
+    return flags == nullptr || flags[mask_offset + position * lines.along.inner_stride(Lines::mask_operand)];
+  }
+};
+
+/// Zeros and NaNs have lost their bits to a shared key. A stable sort has them in the order of the input.
+template <class Key>
+void restore_bits(std::byte* values, const KeyLine<Key>& sorted, const Original<Key>& input) {
+  const KeyCode<Key> code = input.code;
+  const auto first_with = [&](Key key) { return std::lower_bound(sorted.keys, sorted.keys + sorted.size, key); };
+  index_t next_zero = first_with(code.zero_key()) - sorted.keys;
+  index_t next_nan = first_with(code.nan_key()) - sorted.keys;
+  const index_t length = input.lines.along.size();
+  for (index_t position = 0; position < length; ++position) {
+    const Key bits = input.bits(position);
+    const Key magnitude = bits & (code.sign - 1);
+    if ((magnitude != 0 && magnitude <= code.infinity) || !input.is_specified(position)) continue;
+    const index_t place = magnitude == 0 ? next_zero++ : next_nan++;
+    if (place < sorted.size) code.store(values, place, bits);
+  }
+}
+
+template <class Key>
+void write_line(const SortJob& job, const KeyCode<Key>& code, const Tile& place, const KeyLine<Key>& line) {
+  const index_t first = place.position() * job.k;
+  Crew(job.k, line.is_threaded).run([&](index_t /*chunk*/, index_t begin, index_t end) {
+    const index_t values = std::clamp(line.size, begin, end) - begin;
+    const index_t gaps = end - begin - values;
+    if (job.values != nullptr) {
+      std::byte* out = job.values + (first + begin) * code.bytes;
+      key_kernels<Key>().decode(out, line.keys + begin, values, code);
+      std::memset(out + values * code.bytes, 0, gaps * code.bytes);
+    }
+    if (job.positions != nullptr) {
+      std::fill_n(std::copy_n(line.positions + begin, values, job.positions + first + begin), gaps, 0);
+    }
+    if (job.out_mask != nullptr) std::fill_n(std::fill_n(job.out_mask + first + begin, values, true), gaps, false);
+  });
+  if (job.values == nullptr || !line.is_lossy) return;
+  restore_bits<Key>(
+      job.values + first * code.bytes, line,
+      {job.lines, code, place.region(Lines::data_operand).offset, place.region(Lines::mask_operand).offset});
+}
+
+template <class Key>
+void sort_lines(const SortJob& job) {
+  const KeyCode<Key> code(job.lines.data.dtype, math::Zeros::equal, job.descending);
+  const index_t length = job.lines.along.size();
+  if (length <= longest_ranked) {
+    return for_each_column_tile<Key>(
+        job.lines, code, [&](const Tile& kept, const ColumnTile<Key>& tile) { write_columns(job, code, kept, tile); });
+  }
+  const bool with_positions = job.positions != nullptr || job.k < length;
+  for_each_line<Key>(job.lines, code, with_positions, [&](const Tile& place, KeyLine<Key> line) {
+    if (job.k < line.size) keep_smallest(line, job.k);
+    sort_keys(line, code.bytes);
+    write_line(job, code, place, line);
+  });
+}
+
+}  // namespace
+
+void CpuBackend::quantile(const QuantileJob& job) {
+  size_of(job.lines.data.dtype) == 8 ? find_quantiles<std::uint64_t>(job) : find_quantiles<std::uint32_t>(job);
+}
+
+void CpuBackend::sort(const SortJob& job) {
+  size_of(job.lines.data.dtype) == 8 ? sort_lines<std::uint64_t>(job) : sort_lines<std::uint32_t>(job);
+}
+
+}  // namespace mt::cpu

@@ -1,0 +1,56 @@
+// The kernels of pooling, which is done in two steps: down the rows that a row of windows covers, and then across.
+#pragma once
+
+#include <cstddef>
+
+#include "cpu/runtime/kernels.hpp"
+#include "mt/detail/kinds.hpp"
+
+namespace mt::cpu {
+
+/// What is known of consecutive cells, or windows: a partial result and a count, which is as wide as the input.
+/// Kernels may touch twice `widest_vector` more of them than they are asked to.
+struct Partials {
+  std::byte* values;
+  std::byte* counts;
+};
+
+/// Rows that are added between loading a cell's partial and storing it: all those of the usual windows.
+inline constexpr int most_pool_rows = 3;
+
+/// Dense rows that lie on `size` cells from `first` on.
+struct PoolRows {
+  const std::byte* data[most_pool_rows];
+  const bool* masks[most_pool_rows];
+  int count;
+  bool is_fresh;  ///< the cells hold nothing yet
+  index_t first;
+  index_t size;
+  index_t data_ahead;  ///< from a row to the one that takes its place in the next call, in elements
+  index_t mask_ahead;
+};
+
+/// Tap `t` of window `w` lies on cell `first + w * stride + t * dilation`.
+struct PoolTaps {
+  index_t first;
+  index_t windows;
+  index_t taps;
+  index_t stride;
+  index_t dilation;
+  bool is_fresh;   ///< the windows hold nothing yet
+  std::byte* out;  ///< for the results, if these are the last taps; else null
+  bool* out_mask;
+  bool stream;
+  index_t min_count;
+};
+
+struct PoolKernels {
+  detail::DType dtype;  ///< of the input and the results
+  void (*clear)(Partials cells, index_t begin, index_t end);
+  void (*add_rows)(Partials cells, const PoolRows& rows);
+  void (*add_taps)(Partials windows, Partials cells, const PoolTaps& taps);
+};
+
+MT_KERNEL_ENTRY(find_pool, PoolKernels(detail::Reduction reduction, DType dtype));
+
+}  // namespace mt::cpu

@@ -1,0 +1,83 @@
+// The reductions that are computed in a floating type whatever their input is: norms, log-sum-exp and weighted means.
+// Each has the form that `reductions.hpp` describes.
+#pragma once
+
+#include <type_traits>
+
+#include "math/elementary/power.hpp"
+#include "math/norm_aggregators.hpp"
+#include "math/relative_total.hpp"
+
+namespace mt::math {
+
+/// The base of every reduction in this file.
+struct FloatingReduction {};
+
+// Only a norm is asked for the result of no values.
+
+template <class Terms>
+struct PlainNorm : FloatingReduction {
+  using Aggregator = Terms;
+  MT_SHARED_CODE static double result(const typename Aggregator::State& state, index_t /*ddof*/) { return state.total; }
+};
+
+template <class T>
+struct EuclideanNorm : FloatingReduction {
+  using Aggregator = std::conditional_t<is_single<T>, WidenedSquares, BandedSquares>;
+  MT_SHARED_CODE static double result(const typename Aggregator::State& state, index_t /*ddof*/) {
+    if constexpr (is_single<T>) {
+      return Lanes<double>::sqrt(state.total);
+    } else {
+      return state.root();
+    }
+  }
+};
+
+template <class T, bool Largest>
+struct ExtremeNorm : FloatingReduction {
+  using Aggregator = OfMagnitudes<Extreme<T, Largest, false>>;
+  MT_SHARED_CODE static double result(const typename Aggregator::State& state, index_t /*ddof*/) {
+    if (state.count == 0) return Largest ? 0 : infinite<double>;
+    return state.best;
+  }
+};
+
+/// A state without values knows no power, so each sign of the power has a result of its own.
+template <class T, bool Negative>
+struct PowerNorm : FloatingReduction {
+  using Aggregator = OfMagnitudes<RelativeTotal<T, Powers>>;
+  MT_SHARED_CODE static double result(const typename Aggregator::State& state, index_t /*ddof*/) {
+    if (state.count == 0) return Negative ? infinite<double> : 0;
+    if (is_nan(state.total)) return state.total;
+    if (state.origin == 0 || state.origin == infinite<double>) return state.origin;
+    // Under a small power the root may be out of range although the norm is not. A quarter of it never is.
+    const bool is_far = magnitude(Log2::apply(state.total) / state.power) > 1000;
+    const double root = floating_power(state.total, (is_far ? 0.25 : 1) / state.power);
+    return is_far ? state.origin * root * root * root * root : state.origin * root;
+  }
+};
+
+template <class T>
+struct LogSumExp : FloatingReduction {
+  using Aggregator = RelativeTotal<T, Exponentials>;
+  MT_SHARED_CODE static double result(const typename Aggregator::State& state, index_t /*ddof*/) {
+    return state.origin + Log1p::apply(state.total - 1);
+  }
+};
+
+template <class T>
+struct Average : FloatingReduction {
+  using Aggregator = WeightedTotal<T>;
+  MT_SHARED_CODE static double result(const typename Aggregator::State& state, index_t /*ddof*/) {
+    return state.products / state.weights;
+  }
+};
+
+struct MeanOffset : FloatingReduction {
+  using Aggregator = OffsetTotal;
+  MT_SHARED_CODE static double result(const Aggregator::State& state, index_t /*ddof*/) {
+    return state.total / static_cast<double>(state.count);
+  }
+};
+
+}  // namespace mt::math

@@ -1,1 +1,0 @@
-scale_sources = files('accumulator.cpp', 'outline.cpp', 'ranks.cpp', 'statistics.cpp')

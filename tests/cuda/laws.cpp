@@ -1,0 +1,44 @@
+// What must hold for every record on a device, and only the simulator can count.
+#include <doctest/doctest.h>
+
+#include <set>
+#include <string>
+
+#include "counted.hpp"
+#include "laws/driver.hpp"
+
+namespace mt::test {
+namespace {
+
+/// The records whose calls docs/cuda.md lists as waiting for the device.
+bool may_wait(const std::string& name) {
+  // The first six with Join::same.
+  static const std::set<std::string> names = {"add",     "subtract",       "multiply",      "divide",     "minimum",
+                                              "maximum", "masked_scatter", "masked_select", "compressed", "nonzero"};
+  const bool checks_indices =
+      name.ends_with("_by") || name == "gather" || name == "index_select" || name.starts_with("scatter ");
+  return names.contains(name) || checks_indices;
+}
+
+}  // namespace
+
+TEST_SUITE("runtime") {
+  TEST_CASE("only the calls that the manual lists wait for the device, each for one number") {
+    for (const Record& record : table()) {
+      // One is a copy, and the other reads the extremes of both its arguments.
+      if (record.name == "to" || record.name == "sample") continue;
+      const Plan only_this = [&](const Record& each, Random& random) {
+        return &each == &record ? small_cases(1)(each, random) : std::vector<Request>{};
+      };
+      check_every_record(only_this, [&](Case& drawn) {
+        const std::vector<Tensor> inputs = drawn.place_inputs(drawn.any_placements());
+        const auto run = [&] { static_cast<void>(drawn.run(inputs)); };
+        const std::int64_t downloads = counted(&simt::Counters::downloads, run);
+        require_no(downloads <= (may_wait(record.name) ? 1 : 0) ? "" : "it copied to the host", "");
+        require_no(downloads > 0 || counted(&simt::Counters::synchronisations, run) == 0 ? "" : "it waited", "");
+      });
+    }
+  }
+}
+
+}  // namespace mt::test
