@@ -9,13 +9,16 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 CPP_SUFFIXES = {".cpp", ".hpp", ".cu", ".cuh"}
 # The flags that change what a source means. The rest include some that only GCC knows, and its precompiled header.
 MEANINGFUL_FLAGS = ("-I", "-isystem", "-D", "-U", "-std=", "-mavx", "-mf", "-mno-", "-fopenmp", "-pthread")
+FEWEST_TO_PRECOMPILE = 4
 
 
 def passes(*command: str | Path) -> bool:
@@ -40,32 +43,51 @@ def library_flags(compiler: str) -> list[str]:
     return ["--no-default-config", "--sysroot=/", f"--gcc-install-dir={libgcc.parent}"]
 
 
-def clang_commands(build: Path) -> dict[Path, list[str]]:
-    """One command for each source. Kernels have one for each instruction set, of which AVX2 stands for all."""
-    commands: dict[Path, list[str]] = {}
+class Setup(NamedTuple):
+    """How a source is compiled. Sources that agree on this share a precompiled header, which saves a third of the time."""
+
+    flags: tuple[str, ...]
+    header: Path
+
+
+def setups(build: Path) -> dict[Path, Setup]:
+    """One for each source. Kernels are compiled for each instruction set, of which AVX2 stands for all."""
+    headers = {path.name: path for path in project_files() if path.parent.name == "pch"}
+    found: dict[Path, Setup] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = (build / entry["file"]).resolve()
         if source.suffix != ".cpp":
             continue
-        # CUDA sources are tidied as the executor compiles them.
+        # CUDA sources are tidied as the simulator compiles them.
         if source.name.endswith(".cu.cpp"):
             source = next(ROOT.glob(f"cuda/*/{source.stem}"))
         words = shlex.split(entry["command"])
         compiler = next(word for word in words if Path(word).name not in {"ccache", "sccache"})
         flags = [word for word in words if word.startswith(MEANINGFUL_FLAGS)]
-        if source not in commands or ("-mavx2" in flags and "-mavx512f" not in flags):
-            commands[source] = ["clang++", *library_flags(compiler), *flags, "-xc++", "-c", str(source)]
-    return commands
+        header = headers[words[words.index("-include") + 1] if "-include" in words else "standard.hpp"]
+        if source not in found or ("-DMT_ISA=avx2" in flags and "-DMT_ISA=avx2" not in found[source].flags):
+            found[source] = Setup((*library_flags(compiler), *flags, f"-working-directory={build}"), header)
+    return found
 
 
 def tidy(build: Path, files: list[Path]) -> bool:
     """Tidies those of the files that the build compiles, and the headers that they include."""
-    commands = clang_commands(build)
-    sources = sorted(commands.keys() & files, key=lambda source: -source.stat().st_size)
-    database = [{"directory": str(build), "file": str(source), "arguments": commands[source]} for source in sources]
+    chosen = {source: setup for source, setup in setups(build).items() if source in files}
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
-        Path(folder, "compile_commands.json").write_text(json.dumps(database))
-        return all(list(pool.map(lambda source: passes("clang-tidy", "--quiet", "-p", folder, source), sources)))
+        shared = [setup for setup, count in Counter(chosen.values()).items() if count >= FEWEST_TO_PRECOMPILE]
+        outputs = {setup: Path(folder, f"{number}.pch") for number, setup in enumerate(shared)}
+
+        def precompile(setup: Setup) -> bool:
+            options = ["-xc++-header", "-fpch-instantiate-templates"]
+            return passes("clang++", *setup.flags, *options, setup.header, "-o", outputs[setup])
+
+        def check(source: Path) -> bool:
+            setup = chosen[source]
+            options = ["-include-pch", str(outputs[setup])] if setup in outputs else []
+            return passes("clang-tidy", "--quiet", source, "--", *setup.flags, *options, "-xc++")
+
+        longest_first = sorted(chosen, key=lambda source: -source.stat().st_size)
+        return all(list(pool.map(precompile, shared))) and all(list(pool.map(check, longest_first)))
 
 
 def report(linter: str, passed: bool) -> bool:

@@ -2,7 +2,8 @@ python = find_program('python3')
 headers = meson.project_source_root() / 'include'
 
 # These checks find nothing in code that only calls the library, and take a seventh of a sanitized build's time.
-test_args = get_option('b_sanitize') == 'none' ? [] : ['-fno-sanitize=alignment,null,pointer-overflow,vptr']
+test_sanitizer_args = ['-fno-sanitize=alignment,null,pointer-overflow,vptr']
+test_args = get_option('b_sanitize') == 'none' ? [] : test_sanitizer_args
 
 # The loops over elements are optimised, and the rest, which is mostly templates that run once, is not.
 harness = static_library(
@@ -72,7 +73,6 @@ test_sources = files(
   'misuse/constraints.cpp',
   'unit/elementwise/elementwise.cpp',
   'unit/elementwise/functions.cpp',
-  'unit/elementwise/map.cpp',
   'unit/elementwise/ulp.cpp',
   'unit/index/indexing.cpp',
   'unit/index/selection.cpp',
@@ -91,14 +91,16 @@ test_sources = files(
   'unit/runtime/tensor.cpp',
   'unit/runtime/type_rules.cpp',
   'unit/runtime/views.cpp',
-  'unit/runtime/vocabulary.cpp',
   'unit/scan/scans.cpp',
   'unit/sort/order.cpp',
   'unit/sort/sampling.cpp',
   'unit/window/pooling.cpp',
   'unit/window/windows.cpp',
-  'xtensor/exchange.cpp',
 )
+
+# The tests of the public headers that have loops of their own, which a sanitizer sees only if it compiles the test.
+header_test_sources = files('unit/elementwise/map.cpp', 'unit/runtime/vocabulary.cpp', 'xtensor/exchange.cpp')
+
 subdir('exchange')
 subdir('large_data')
 subdir('map')
@@ -107,6 +109,7 @@ suite = executable(
   'suite',
   table_sources,
   test_sources,
+  header_test_sources,
   cpp_pch: 'pch/suite.hpp',
   link_with: harness,
   dependencies: [mt_dep, doctest_dep, xtensor_dep, miniz_dep],
@@ -140,6 +143,7 @@ test('layers', python, args: files('layers.py'))
 test('layer checker', python, args: files('test_layers.py'))
 
 subdir('docs')
+subdir('sanitize')
 subdir('simt')
 subdir('cuda')
 subdir('bench')

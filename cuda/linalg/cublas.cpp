@@ -76,12 +76,15 @@ Operand prepare(CudaBackend& device, const Batches& batches, MaskedMatrices plan
   detail::Plane copy = device.scratch<std::byte>(detail::checked_size(current_call(), shape) * size_of(dtype));
   const Shape strides[] = {detail::row_major_strides(shape), strides_of(planes.mask, batch_rank),
                            strides_of(planes.data, batch_rank)};
-  device.choose(
-      {.loop = plan_loop(shape, {&strides[0], &strides[1], &strides[2], nullptr, nullptr}, detail::Traversal::memory),
-       .out = {copy.pointer, dtype},
-       .arity = 3,
-       .inputs = {planes.mask.first.source, data.source, {nullptr, dtype, 0}},
-       .guard = {nullptr, DType::boolean, 1}});
+  detail::MapJob job{
+      .loop = plan_loop(shape, {&strides[0], &strides[1], &strides[2], nullptr, nullptr}, detail::Traversal::memory),
+      .out = {copy.pointer, dtype},
+      .inputs = decltype(job.inputs)(3),
+      .guard = {nullptr, DType::boolean, 1}};
+  job.inputs[0] = planes.mask.first.source;
+  job.inputs[1] = data.source;
+  job.inputs[2] = {nullptr, dtype, 0};
+  device.choose(job);
   return {copy, copy.pointer, operation, columns, batch_rank == 0 ? 0 : rows * columns};
 }
 

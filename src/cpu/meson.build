@@ -75,10 +75,11 @@ else
 endif
 
 instruction_sets = []
+instruction_set_args = []
 foreach name : instruction_set_flags.keys()
   if name == 'baseline' or name in get_option('instruction_sets')
     instruction_sets += name
-    library_args += '-DMT_HAS_' + name.to_upper()
+    instruction_set_args += '-DMT_HAS_' + name.to_upper()
   endif
 endforeach
 assert(instruction_sets != [], 'the option instruction_sets cannot be empty')
@@ -93,12 +94,13 @@ kernel_args = rounding_args + tail_args + cpp.get_supported_arguments('-fno-math
 
 # These checks take the address of every temporary batch, which keeps it out of registers and makes a kernel take
 # twenty times as long to compile. Bounds of memory, overflow, shifts and the values of flags are still checked.
+kernel_sanitizer_args = [
+  '-fno-sanitize-address-use-after-scope',
+  '-fno-sanitize=alignment,null,object-size,pointer-overflow,vptr',
+]
 if get_option('b_sanitize') != 'none'
   kernel_optimization = '1'
-  kernel_args += cpp.get_supported_arguments(
-    '-fno-sanitize-address-use-after-scope',
-    '-fno-sanitize=alignment,null,object-size,pointer-overflow,vptr',
-  )
+  kernel_args += cpp.get_supported_arguments(kernel_sanitizer_args)
 endif
 
 kernel_libraries = []

@@ -48,20 +48,18 @@ foreach source : cuda_kernel_sources
   simulated_sources += configure_file(input: 'kernel.cpp.in', output: name + '.cpp', configuration: {'PATH': path})
 endforeach
 
-gcov = find_program('gcov-' + cpp.version().split('.')[0], 'gcov')
-
 # As for the CPU's kernels, these checks would keep every packet out of registers and take minutes to compile.
-kernel_sanitizer_args = []
+simulated_sanitizer_args = []
 if get_option('b_sanitize') != 'none'
-  kernel_sanitizer_args = ['-fno-sanitize-address-use-after-scope', '-fno-sanitize=null,object-size,pointer-overflow,vptr']
+  simulated_sanitizer_args = ['-fno-sanitize-address-use-after-scope', '-fno-sanitize=null,object-size,pointer-overflow,vptr']
 endif
-coverage_args = get_option('b_sanitize') == 'none' ? ['--coverage'] : []
 
 simulated_kernels = static_library(
   'simulated-kernels',
   simulated_sources,
   'cublas_stand_in.cpp',
-  cpp_args: simt_kernel_args + rounding_args + coverage_args + kernel_sanitizer_args,
+  cpp_args: simt_kernel_args + rounding_args + simulated_sanitizer_args,
+  cpp_pch: 'pch/simulated.hpp',
   include_directories: cuda_includes,
   dependencies: simt_dep.partial_dependency(compile_args: true, includes: true),
   override_options: ['optimization=1'],
@@ -71,7 +69,7 @@ simulated_kernels = static_library(
 simulated_user_kernels = static_library(
   'simulated-user-kernels',
   simulated_map_kernel_tests,
-  cpp_args: simt_kernel_args + kernel_sanitizer_args + user_kernel_args,
+  cpp_args: simt_kernel_args + simulated_sanitizer_args + user_kernel_args,
   include_directories: public_includes,
   dependencies: [simt_dep.partial_dependency(compile_args: true, includes: true), dlpack_dep, doctest_dep],
   override_options: ['optimization=1'],
@@ -81,7 +79,6 @@ simulated_user_kernels = static_library(
 simulated_host = static_library(
   'simulated-host',
   cuda_host_sources,
-  cpp_args: coverage_args,
   include_directories: cuda_includes,
   dependencies: simt_toolkit_dep,
   override_options: ['optimization=1'],
@@ -98,23 +95,18 @@ simulated_suite = executable(
   include_directories: [public_includes, include_directories('..')],
   dependencies: [simt_dep, dlpack_dep, doctest_dep, miniz_dep, openmp_dep],
   cpp_args: device_test_args,
-  link_args: coverage_args,
   override_options: ['optimization=0'],
   build_by_default: false,
 )
 
 # The second device, so that code which assumes the first one fails.
 simulated_environment = {'MT_TEST_DEVICE': 'cuda:1', 'OMP_WAIT_POLICY': 'passive'}
-if coverage_args == []
+if get_option('b_sanitize') != 'none'
   # Under ASan each wait of a simulated thread costs five times as much, and the large cases add no new paths.
-  test('simulated', simulated_suite, suite: 'cuda', env: simulated_environment + {'MT_TEST_SCALE': '0'}, timeout: 600)
-else
-  test(
-    'simulated',
-    find_program('python3'),
-    args: [files('../line_coverage.py'), gcov.full_path(), meson.current_build_dir(), 'cuda', simulated_suite],
-    suite: 'cuda',
-    env: simulated_environment,
-    timeout: 2400,
-  )
+  simulated_environment += {'MT_TEST_SCALE': '0'}
 endif
+# A process for each family, so that they run side by side.
+foreach family : ['elementwise', 'reduce', 'linalg', 'sort', 'window', 'index', 'scan', 'runtime']
+  family_environment = simulated_environment + {'MT_TEST_FAMILY': family}
+  test('simulated-' + family, simulated_suite, suite: 'cuda', env: family_environment, timeout: 1200)
+endforeach

@@ -12,7 +12,7 @@ if not dlpack_dep.found()
   subdir_done()
 endif
 
-test_sources += files('dlpack.cpp')
+header_test_sources += files('dlpack.cpp')
 dlpack_stream_tests = files('dlpack_streams.cpp')
 
 # Python cannot load a library that needs a sanitizer's runtime.

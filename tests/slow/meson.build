@@ -46,7 +46,6 @@ if has_simt
     kwargs: slow_options,
     objects: [table_objects, faults.extract_objects('faults.cpp', 'shortage.cpp')],
     link_with: [harness, file_bytes, core_library, simulated_host, simulated_kernels],
-    link_args: coverage_args,
     link_language: 'cpp',
     dependencies: [simt_dep, miniz_dep, openmp_dep],
   )

@@ -37,7 +37,7 @@ def compile_command(folder: Path, file: str) -> list[str]:
         ] == f"tests/cuda/{Path(file).name}.cpp"
         if is_source and re.search("libsimulated-|libkernels-avx2|libcore", entry["output"]):
             words = shlex.split(entry["command"])
-            return [word for word in words[: words.index("-MD")] if word not in {"-Werror", "--coverage"}]
+            return [word for word in words[: words.index("-MD")] if word != "-Werror"]
     sys.exit(f"the build does not compile {file}")
 
 

@@ -91,16 +91,41 @@ def aarch64() -> None:
 
 
 def coverage() -> None:
-    """Of the CPU's code. `./dev test cuda` measures that of the CUDA sources."""
+    """Of the CPU's code, and then of the CUDA sources on the simulator."""
     options = ["-Db_coverage=true", "-Doptimization=0", dev.instruction_sets("avx2")]
-    folder = dev.configure("coverage", *CPU_ONLY, *options)
-    build(folder, "tests/suite")
+    folder = dev.configure("coverage", "-Dcuda=disabled", "-Dsimt=enabled", "-Ddefault_library=shared", *options)
+    build(folder, "tests/suite", "tests/cuda/suite-simt")
+    measure = [sys.executable, ROOT / "tests/line_coverage.py", "gcov"]
     # Work is still cut as for threads, but one thread does it all, so that no count is lost.
-    measure = [sys.executable, ROOT / "tests/line_coverage.py", "gcov", folder, "src,include"]
-    run(*measure, folder / "tests/suite", OMP_THREAD_LIMIT="1")
+    run(*measure, folder, "src,include", folder / "tests/suite", OMP_THREAD_LIMIT="1", MT_TEST_DEVICE="cpu")
+    run(*measure, folder / "tests/cuda", "cuda", folder / "tests/cuda/suite-simt", MT_TEST_DEVICE="cuda:1")
 
 
-ALL_STEPS = [differential, chains, sizes, faults, threads, races, fuzz, nehalem, aarch64, mutants, coverage]
+def sanitize() -> None:
+    """Unlike `./dev test sanitize`, this instruments every test too, and the CUDA sources on the simulator."""
+    options = ["-Db_sanitize=address,undefined", "-Db_lundef=false", "-Db_ndebug=false", "-Doptimization=1"]
+    folder = dev.configure("sanitize", *options, dev.instruction_sets("avx2"), "-Dcuda=disabled", "-Dsimt=enabled")
+    run("meson", "test", "-C", folder, "--print-errorlogs", "--timeout-multiplier=5")
+
+
+def gcc() -> None:
+    """A recent GCC, also under nvcc, and with the kernels compiled for the default GPUs."""
+    compiler = environment(HERE / "gcc.yml", "gcc") / "g++"
+    os.environ.update(CXX=str(compiler), NVCC_CCBIN=str(compiler))
+    options = ["-Dwerror=true", "-Dcuda=enabled", "-Dgpu_architectures=80,90", "-Dsimt=disabled"]
+    folder = dev.configure("gcc", *options, dev.instruction_sets("avx2"))
+    build(folder, "tests/bench/mt-bench")
+    run("meson", "test", "-C", folder, "--print-errorlogs", "--no-suite=sanitize")
+
+
+def rehearsal() -> None:
+    run(ROOT / "dev", "gpu", "--rehearse")
+
+
+ALL_STEPS = [
+    *[differential, chains, sizes, faults, threads, races, sanitize, fuzz],
+    *[nehalem, aarch64, gcc, rehearsal, mutants, coverage],
+]
 STEPS = {step.__name__: step for step in ALL_STEPS}
 
 
