@@ -1,5 +1,8 @@
-// What the kernels of every family share. A kernel sees a short, dense stretch of memory on one thread, and is built
-// once for each instruction set. The code that cuts a job into such stretches is built only once.
+// What the kernels of every family share: the size of a tile, the structs that describe dense memory to a kernel, and
+// the kernels that copy and convert.
+//
+// A kernel works on a short, dense piece of memory on one thread, and is built once for each instruction set. A driver,
+// which cuts a job into such pieces, is built only once.
 #pragma once
 
 #include <cstddef>
@@ -21,7 +24,7 @@ inline constexpr index_t widest_vector = 64;
 /// Half of a first-level cache: long enough that the bookkeeping for a tile is a few percent of its time.
 inline constexpr index_t tile_bytes = 16384;
 
-/// How much of a stretch of mask is true.
+/// How many of some mask flags are true.
 enum class Coverage : std::uint8_t { none, mixed, all };
 
 using ConvertKernel = void (*)(std::byte* out, const std::byte* input, index_t size);
@@ -42,16 +45,18 @@ struct CopyCall {
   Steps input_steps;
 };
 
-/// The memory that is likely to be read after a block. A kernel asks for it bit by bit as it goes through the block, so
-/// that fetching overlaps arithmetic even where the block itself is a copy.
+/// A prefetch hint: the memory that is likely to be read after a block. On reaching element (row, column) of the block,
+/// a kernel prefetches `start + row * row_bytes + column * column_bytes`. So fetching overlaps arithmetic even where
+/// the block itself is a copy.
 struct Forecast {
-  /// Not a pointer, because it may be past the end of a plane. Asking for a null one would walk the page tables.
+  /// Not a pointer, because it may be past the end of a plane. The default is just some valid address: prefetching null
+  /// would walk the page tables.
   std::uintptr_t start = reinterpret_cast<std::uintptr_t>(this);
   index_t row_bytes = 0;
   index_t column_bytes = 0;
 };
 
-/// Dense rows of values to reduce, at least one.
+/// A *block* is the input of one kernel call: one or more rows, each of them dense, with their mask.
 struct Block {
   const std::byte* data;
   const bool* mask;   ///< null if all are specified
@@ -59,9 +64,9 @@ struct Block {
   index_t mask_step;
   index_t rows;
   index_t columns;
-  const std::byte* second = nullptr;
+  const std::byte* second = nullptr;  ///< a reduction's second input, if it has one
   index_t second_step = 0;
-  double power = 0;
+  double power = 0;  ///< of a norm
   Forecast next_data = {};
   Forecast next_mask = {};
   Forecast next_second = {};

@@ -1,4 +1,5 @@
-// Writing blocks of results whose rows are dense but need not follow each other.
+// Output for kernels that write a block row by row. `Writer` lets a kernel write in place only if the whole region is
+// contiguous; `RowWriter` does so whenever each row is, whatever the distance between rows.
 #pragma once
 
 #include "core/dtype.hpp"
@@ -14,7 +15,8 @@ struct RowGrid {
   [[nodiscard]] Region whole() const { return rows.around(columns); }
 };
 
-/// Room for the rows of a block's results: the output itself where its rows are dense, else a tile.
+/// `open` gives the memory to write a block's results to: the output itself where it can, else a buffer, which `close`
+/// then converts and copies to the output.
 class RowWriter {
  public:
   struct Rows {

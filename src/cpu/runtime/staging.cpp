@@ -20,7 +20,13 @@ ConvertKernel converter(DType to, DType from) {
 /// dense side and `call.input_steps` for the region. The axes are the innermost and the longest other.
 template <class Function>
 void for_each_grid(const Region& region, index_t element_bytes, Function function) {
-  CopyCall call{nullptr, nullptr, element_bytes, 1, 1, {0, 1}, {0, 1}};
+  CopyCall call{.out = nullptr,
+                .input = nullptr,
+                .element_bytes = element_bytes,
+                .rows = 1,
+                .columns = 1,
+                .out_steps = {0, 1},
+                .input_steps = {0, 1}};
   if (region.rank == 0) return function(call, 0, region.offset);
   const int inner = region.rank - 1;
   call.columns = region.extents[inner];
@@ -117,12 +123,14 @@ Reader::Rows Reader::read_rows(const Region& rows, const Region& columns) {
   const index_t row_step = rows.inner_stride();
   const index_t column_step = columns.inner_stride();
   if (offset != last_offset_) last_move_ = offset - std::exchange(last_offset_, offset);
-  // A block that is larger than a tile looks ahead within itself, or the first-level cache could not hold the answer.
+  // A block that is larger than a tile prefetches its own later rows: the first-level cache could not hold all of the
+  // next block.
   const index_t row_bytes = columns.size * element_bytes_;
   const bool is_large = rows.size > 1 && rows.size * row_bytes > tile_bytes;
   Forecast next = forecast(offset + (is_large ? math::divide_up(tile_bytes, row_bytes) * row_step : last_move_), 1);
   if (row_step != 0 && column_step == rows.size * row_step) {
-    // Columns that follow each other in memory: any order will do that covers them once.
+    // A transposed block, whose columns follow each other in memory. Any order of prefetching will do that covers it
+    // once, so go in the order of memory.
     next.column_bytes *= row_step;
     next.row_bytes = columns.size * next.column_bytes;
   } else {

@@ -1,5 +1,12 @@
-// Between planes of any layout and type, and the dense tiles that kernels work on. A region that is dense already, and
-// of the right type, is used where it lies.
+// Staging: moving elements between planes, which have any layout and type, and the dense tiles that kernels work on.
+//
+//     Reader reader(job.data, DType::float32);
+//     Writer writer(job.out, DType::float32, /*stream=*/false);
+//     kernel(writer.open(out_region), reader.read(data_region), size);
+//     writer.close(out_region);
+//
+// A region that is already dense and of the kernel's type is used in place. Any other goes through a buffer of one
+// tile. So views and narrow types need no kernels of their own.
 #pragma once
 
 #include <cstddef>
@@ -22,12 +29,13 @@ inline bool is_aligned(const std::byte* pointer) {
 /// Whether converting leaves the bits as they are.
 bool has_same_bits(DType to, DType from);
 
-/// Copies `bytes`, past the caches if `stream` is set.
+/// Copies `bytes`, with streaming stores if `stream` is set and there are enough of them.
 void copy_bytes(std::byte* out, const std::byte* input, index_t bytes, bool stream);
 
 /// Copies a region of `source` to dense memory.
 void gather(std::byte* dense, const detail::Source& source, const Region& region);
 
+/// Reads regions of one plane as dense arrays of type `as`. A region that has to be copied must fit in `tile_bytes`.
 class Reader {
  public:
   Reader(const detail::Source& source, DType as);
@@ -51,23 +59,23 @@ class Reader {
     return lies_dense(step) ? address(offset) : read(Region(offset).add_axis(size, step));
   }
 
-  /// `read_line` of any size, into `room` unless the line lies in place.
+  /// `read_line` of any size. If the line cannot be read in place, it is copied to `room`.
   const std::byte* read_line(index_t offset, index_t size, index_t step, std::byte* room) {
     return lies_dense(step) ? address(offset) : copy_line(offset, size, step, room);
   }
 
-  /// For a row of elements `step` apart, from `offset` on.
+  /// A prefetch hint for a row of elements `step` apart, from `offset` on.
   [[nodiscard]] Forecast forecast(index_t offset, index_t step) const {
     if (source_.pointer == nullptr) return {};
     return {reinterpret_cast<std::uintptr_t>(source_.pointer) + offset * element_bytes_, 0, step * element_bytes_};
   }
 
-  /// Whether a line with that step is read where it lies.
+  /// Whether a line with that step is read in place, with no copy.
   [[nodiscard]] bool lies_dense(index_t step) const {
     return step == 1 && source_.pointer != nullptr && convert_ == nullptr;
   }
 
-  /// Whether a line with that step stays valid over later reads: it lies in place, or is the same constant again.
+  /// Whether a line with that step stays valid over later reads: it is read in place, or the plane is a constant.
   [[nodiscard]] bool is_stable(index_t step) const { return lies_dense(step) || source_.pointer == nullptr; }
 
  private:
@@ -78,9 +86,9 @@ class Reader {
   index_t element_bytes_;
   index_t converted_bytes_;
   ConvertKernel convert_;
-  Region held_;  ///< what the buffers hold: a number or a broadcast row is asked for again and again
+  Region held_;  ///< the region in the buffers, remembered because a broadcast operand is read again and again
   index_t last_offset_ = 0;
-  index_t last_move_ = 0;  ///< from one `read_rows` to the next, which is likely to be repeated
+  index_t last_move_ = 0;  ///< the last change of offset in `read_rows`; the forecast assumes that it repeats
   TileBuffer gathered_;
   TileBuffer converted_;
 };
@@ -97,21 +105,22 @@ inline Block block_of(const Reader::Rows& data, const Reader::Rows& mask, index_
           .next_mask = mask.next};
 }
 
+/// Writes dense arrays to regions of one plane, converting them to its type.
 class Writer {
  public:
   /// The kernel makes elements of type `from`.
   Writer(detail::Target target, DType from, bool stream);
 
-  /// Dense room for the region's elements.
+  /// Dense memory for the kernel to write the region's elements to: the target itself if possible, else a buffer.
   std::byte* open(const Region& region);
 
-  /// Whether that room is the target itself, and may be filled with streaming stores.
+  /// Whether `open` gave the target itself, and it should be filled with streaming stores.
   [[nodiscard]] bool is_streaming() const { return stream_ && in_place_; }
 
-  /// Moves what was written there to the region.
+  /// Copies the buffer to the region, if `open` gave a buffer.
   void close(const Region& region);
 
-  /// Writes dense elements that are somewhere else.
+  /// Writes elements from the caller's own dense array, with no `open` or `close`.
   void write(const Region& region, const std::byte* dense);
 
  private:

@@ -1,4 +1,10 @@
 // Cutting a planned loop into tiles that fit the first-level cache.
+//
+// A `Tile` is a box of the loop's positions, the same for all operands. A `Region` says where one operand's elements
+// for that box are in its plane, which is what a `Reader` or `Writer` needs:
+//
+//     const Tiling tiles(loop, capacity);
+//     for (index_t i = 0; i < tiles.count(); ++i) use(reader.read(tiles[i].region(operand)));
 #pragma once
 
 #include <algorithm>
@@ -60,14 +66,14 @@ struct Tile {
 
   [[nodiscard]] Region region(int operand) const;
 
-  /// The corner's place in the loop's order.
+  /// The row-major index of the tile's first element within the loop.
   [[nodiscard]] index_t position() const;
 };
 
 class Tiling {
  public:
-  /// Tiles of at most `capacity` elements, which follow one another in the loop's order. But given the loop's
-  /// `transposed` axis, they are deep along that one too.
+  /// Tiles of at most `capacity` elements, each of them consecutive in the loop's order. But given a `transposed` axis
+  /// (see `transposed_axis`), tiles span part of that axis too, so that they use whole cache lines of every operand.
   Tiling(const detail::Loop& loop, index_t capacity, int transposed = -1);
 
   [[nodiscard]] index_t count() const { return count_; }

@@ -1,4 +1,5 @@
-// The shared functors' vocabulary for batches, with xsimd's log mended at the end of its range.
+// `math::Lanes` for xsimd batches: the primitive operations in which the functors and aggregators of `src/math` are
+// written, so that the same source runs on a batch here and on a single value on a GPU.
 #pragma once
 
 #include <cmath>
@@ -10,7 +11,7 @@
 
 namespace mt::cpu::MT_ISA {
 
-/// `result`, but with the answer of `exact` in the lanes that are `faulty`.
+/// `result`, but with the scalar function `exact(x)` in the lanes that are `faulty`.
 template <class T, class Function>
 [[gnu::noinline, gnu::cold]] Batch<T> mended(Batch<T> result, BatchMask<T> faulty, Batch<T> x, Function exact) {
   T results[lanes<T>];
@@ -65,7 +66,7 @@ struct mt::math::Lanes<xsimd::batch<T>> {
   MT_INLINE static Bits to_bits(V x) { return xsimd::bitwise_cast<typename Bits::value_type>(x); }
   MT_INLINE static V from_bits(Bits bits) { return xsimd::bitwise_cast<T>(bits); }
 
-  // Written on the registers, where compilers know the one instruction that treats NaN in this way.
+  // Written on the raw registers, so that compilers emit the single min or max instruction that treats NaN this way.
   MT_INLINE static V at_most(V x, V limit) { return limit.data < x.data ? limit.data : x.data; }
   MT_INLINE static V at_least(V x, V limit) { return limit.data > x.data ? limit.data : x.data; }
 
@@ -76,12 +77,13 @@ struct mt::math::Lanes<xsimd::batch<T>> {
 
   template <class Function>
   MT_INLINE static V mend(V result, Mask faulty, V x) {
-    // Clang would otherwise leave a symbol that the instruction sets share.
+    // Without `always_inline`, Clang would emit a symbol that the builds for different instruction sets share.
     const auto exact = [](double v) __attribute__((always_inline)) { return Function::exact(v); };
     return any(faulty) ? cpu::MT_ISA::mended(result, faulty, x, exact) : result;
   }
 
-  /// Where the result is a normal number, one power of two scales it. The ends of the range take the long way.
+  /// The fast path scales by a single power of two, which is enough where the result is a normal number. Arguments near
+  /// overflow or underflow take the slower, general path.
   MT_INLINE static V exp(V x) {
     const V limit = constant<V>(87, 708);
     const Mask is_extreme = xsimd::abs(x) > limit;

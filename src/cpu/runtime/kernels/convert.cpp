@@ -22,7 +22,7 @@ void convert(std::byte* out_bytes, const std::byte* input_bytes, index_t size) {
 #ifdef __F16C__
   if constexpr (std::is_same_v<To, float> && std::is_same_v<From, float16>) {
     for (; i + 8 <= size; i += 8) {
-      // Hidden slots are widened too, and a signalling NaN in one would raise FE_INVALID. So NaNs are made quiet first.
+      // Hidden values are widened too, and a signalling NaN would raise FE_INVALID. So NaNs are made quiet first.
       const __m128i halves = _mm_loadu_si128(reinterpret_cast<const __m128i*>(input + i));
       const __m128i is_nan = _mm_cmpgt_epi16(_mm_and_si128(halves, _mm_set1_epi16(0x7fff)), _mm_set1_epi16(0x7c00));
       _mm256_storeu_ps(out + i, _mm256_cvtph_ps(_mm_or_si128(halves, _mm_and_si128(is_nan, _mm_set1_epi16(0x200)))));
@@ -34,7 +34,7 @@ void convert(std::byte* out_bytes, const std::byte* input_bytes, index_t size) {
     }
   }
 #endif
-  // The output is either apart from the input or exactly on it.
+  // Safe to vectorise: the output either does not overlap the input or starts at the same address.
 #pragma omp simd
   for (index_t j = i; j < size; ++j) out[j] = math::convert<To>(input[j]);
 }

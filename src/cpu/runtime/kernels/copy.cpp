@@ -1,4 +1,5 @@
-// The kernels that stage tiles: copies between strided memory, by element size, and the test of a tile's mask.
+// The kernels that move tiles in and out of planes: strided copies for each element size, the streaming copy, and the
+// test of whether a tile's mask is all true or all false.
 #include <cstdint>
 #include <cstring>
 
@@ -13,11 +14,11 @@ using Steps = CopyCall::Steps;
 /// Rows shorter than this cost more to start than to copy, so the loops are exchanged.
 constexpr index_t short_row = 8;
 
-/// The lines of a transposed input are too far apart for the processor to guess. Any further ahead, and lines that are
-/// a power of two apart would evict each other.
+/// How many lines ahead a transpose prefetches, as they are too far apart for the hardware prefetcher. Any further
+/// ahead, and lines that are a power of two apart would evict each other.
 constexpr index_t lines_ahead = 16;
 
-/// Wider vectors would have to shuffle across their halves.
+/// One row of a square that is transposed in registers. Wider vectors would have to shuffle across their halves.
 template <class U>
 using Square = xsimd::make_sized_batch_t<U, 16 / sizeof(U)>;
 
@@ -38,7 +39,8 @@ MT_INLINE void transpose_square(U* out, index_t out_step, const U* input, index_
   for (index_t i = 0; i < side; ++i) lines[i].store_unaligned(out + i * out_step);
 }
 
-/// At least one square each way. The last squares overlap their neighbours rather than leave a ragged edge.
+/// `rows` and `columns` are each at least the side of a square. The last squares overlap their neighbours rather than
+/// leave a ragged edge.
 template <class U>
 void transpose(U* out, index_t out_step, const U* input, index_t input_step, index_t rows, index_t columns) {
   constexpr index_t side = Square<U>::size;
@@ -76,17 +78,17 @@ MT_INLINE void copy_row(U* out, index_t out_step, const U* input, index_t input_
   for (index_t i = 0; i < size; ++i) out[i * out_step] = input[i * input_step];
 }
 
-/// Between groups of `Group` elements that follow each other, and a line for each member. The compiler shuffles
-/// vectors.
+/// From `Group` separate lines (xxx, yyy) to one in which they alternate (xyxyxy); `deinterleave` is the reverse. With
+/// `Group` a constant, the compiler does both by shuffling vectors.
 template <index_t Group, class U>
-void weave(U* __restrict out, const U* __restrict input, index_t line_step, index_t size) {
+void interleave(U* __restrict out, const U* __restrict input, index_t line_step, index_t size) {
   for (index_t i = 0; i < size; ++i) {
     for (index_t member = 0; member < Group; ++member) out[i * Group + member] = input[member * line_step + i];
   }
 }
 
 template <index_t Group, class U>
-void unweave(U* __restrict out, index_t line_step, const U* __restrict input, index_t size) {
+void deinterleave(U* __restrict out, index_t line_step, const U* __restrict input, index_t size) {
 #pragma omp simd
   for (index_t i = 0; i < size; ++i) {
 #pragma GCC unroll 4
@@ -94,18 +96,19 @@ void unweave(U* __restrict out, index_t line_step, const U* __restrict input, in
   }
 }
 
-/// Pairs, triples and quadruples, as of coordinates or colours, are too narrow for squares.
+/// Transposes pairs, triples and quadruples, such as coordinates or colours, which are too narrow for `transpose`.
+/// False, with nothing copied, if the layout is any other.
 template <class U, index_t Group = 2>
-bool copy_woven(U* out, Steps to, const U* input, Steps from, index_t rows, index_t columns) {
+bool copy_interleaved(U* out, Steps to, const U* input, Steps from, index_t rows, index_t columns) {
   if constexpr (Group > 4) {
     return false;
   } else {
-    if (rows != Group) return copy_woven<U, Group + 1>(out, to, input, from, rows, columns);
-    const bool weaves = to.row == 1 && to.column == Group && from.column == 1;
-    const bool unweaves = from.row == 1 && from.column == Group && to.column == 1;
-    if (weaves) weave<Group>(out, input, from.row, columns);
-    if (unweaves) unweave<Group>(out, to.row, input, columns);
-    return weaves || unweaves;
+    if (rows != Group) return copy_interleaved<U, Group + 1>(out, to, input, from, rows, columns);
+    const bool interleaves = to.row == 1 && to.column == Group && from.column == 1;
+    const bool deinterleaves = from.row == 1 && from.column == Group && to.column == 1;
+    if (interleaves) interleave<Group>(out, input, from.row, columns);
+    if (deinterleaves) deinterleave<Group>(out, to.row, input, columns);
+    return interleaves || deinterleaves;
   }
 }
 
@@ -121,7 +124,7 @@ void copy_grid(U* out, Steps to, const U* input, Steps from, index_t rows, index
   if (columns < short_row && rows > columns) {
     return copy_grid(out, {to.column, to.row}, input, {from.column, from.row}, columns, rows);
   }
-  if (copy_woven(out, to, input, from, rows, columns)) return;
+  if (copy_interleaved(out, to, input, from, rows, columns)) return;
   for (index_t row = 0; row < rows; ++row) {
     copy_row(out + row * to.row, to.column, input + row * from.row, from.column, columns);
   }
@@ -137,7 +140,7 @@ void copy(const CopyCall& call) {
 }
 
 void stream(std::byte* out, const std::byte* input, index_t bytes) {
-  // Only whole lines are streamed: part of one would go to memory as several small writes.
+  // Only whole cache lines are streamed: part of one would go to memory as several small writes.
   const auto to_boundary = static_cast<index_t>((0 - reinterpret_cast<std::uintptr_t>(out)) % cache_line);
   const index_t head = to_boundary < bytes ? to_boundary : bytes;
   const index_t tail = bytes - (bytes - head) % cache_line;

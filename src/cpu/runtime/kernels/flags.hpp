@@ -1,4 +1,4 @@
-// Questions about a stretch of mask, inline for kernels that ask them often.
+// The test of whether some mask flags are all true, all false or mixed. It is inline, for kernels that use it often.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
-// xsimd, with remedies for the loads and stores that it does one element at a time. Each has a portable form; the
-// intrinsics are only shortcuts.
+// The kernels' layer over xsimd: short names, prefetching, and the loads, stores and conversions that xsimd would do
+// one element at a time. Each has a portable form; the intrinsics only make it faster.
 #pragma once
 
 #include <array>
@@ -37,20 +37,20 @@ MT_INLINE Batch<T> load(const T* values) {
   return Batch<T>::load_unaligned(values);
 }
 
-/// Asks for the cache line of `values[i]`, which need not exist.
+/// Prefetches the cache line of `values[i]`, which need not exist.
 template <class T>
 MT_INLINE void prefetch(const T* values, index_t i) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not be moved past its array
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(values) + i * sizeof(T)));
 }
 
-/// For a loop that goes through `values` in order. The processor's own guesses stop at the end of each page.
+/// For a loop that goes through `values` in order. The hardware prefetcher stops at the end of each page.
 template <class T>
 MT_INLINE void prefetch_next_page(const T* values) {
   prefetch(values, index_t{4096} / index_t{sizeof(T)});
 }
 
-/// Asks for the cache line that stands for this place of the block.
+/// Prefetches the part of `next` that corresponds to this element of the current block.
 MT_INLINE void prefetch(const Forecast& next, index_t row, index_t column) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   __builtin_prefetch(reinterpret_cast<const void*>(next.start + row * next.row_bytes + column * next.column_bytes));
@@ -104,7 +104,7 @@ MT_INLINE BatchMask<T> load_mask(const bool* flags) {
 #endif
 }
 
-/// For each 8 bits, the 8 bytes that are 1 where they are.
+/// Spreads 8 bits over 8 bytes: byte `i` of an entry is bit `i` of its index.
 constexpr auto bits_to_bytes = [] {
   std::array<std::uint64_t, 256> table{};
   for (std::uint64_t bits = 0; bits < table.size(); ++bits) {
@@ -195,7 +195,7 @@ MT_INLINE Batch<float> narrow(Doubles x) {
 #endif
 }
 
-/// The last few elements of a stretch, as a whole batch whose other lanes are gaps.
+/// The last few elements of a row, padded with gaps to a whole batch.
 template <class T, index_t Width>
 struct Tail {
   T values[Width] = {};
