@@ -1,5 +1,6 @@
-// Covariance. The variables are cut into panels, and a task is a pair of panels. Where those are few, the observations
-// are also cut into chunks whose states are merged in order. Neither cut depends on the number of threads.
+// The driver of covariance. The variables are cut into *panels* of consecutive ones, and a task computes the block of
+// the matrix that belongs to one pair of panels. Where those pairs are few, the observations are also cut into chunks,
+// whose states are merged in order. Neither cut depends on the number of threads.
 #include <algorithm>
 #include <atomic>
 #include <memory>
@@ -18,10 +19,11 @@ using detail::CovarianceJob;
 using math::Comoments;
 using math::divide_up;
 
-/// Enough for packing to be a small part of the work, while a packed panel stays in the second-level cache.
+/// Variables in a panel: enough for packing to be a small part of the work, while a packed panel stays in the
+/// second-level cache.
 constexpr index_t panel_variables = 32;
 
-/// Tiles in a chunk, at the least. The states that it leaves are then a small part of the input.
+/// The fewest tiles in a chunk. The states that a chunk leaves to be merged are then small beside its input.
 constexpr index_t shortest_chunk = 16;
 
 struct Plan {
@@ -41,18 +43,19 @@ struct Plan {
   CovarianceKernels kernel;
   index_t side;    ///< variables in a whole panel
   index_t blocks;  ///< pairs of panels
-  index_t tile;    ///< observations
+  index_t tile;    ///< observations in a tile
   index_t panel_bytes;
-  index_t chunk = 0;  ///< observations
+  index_t chunk = 0;  ///< observations in a chunk
   index_t chunks = 0;
 };
 
-/// The variables of one panel.
+/// Consecutive variables, or observations.
 struct Span {
   index_t first;
   index_t size;
 };
 
+/// The variables of the two panels that make up one block of the matrix, on or above the diagonal.
 struct Spans {
   Spans(const CovarianceJob& job, const Plan& plan, index_t block) {
     const math::UpperCell cell = math::upper_cell(block);
@@ -69,7 +72,7 @@ struct Spans {
 
 class CovarianceWorker {
  public:
-  /// `room` is for two packed panels, or for one if there is no other.
+  /// `room` holds two packed panels, or one if the job has only one.
   CovarianceWorker(const CovarianceJob& job, const Plan& plan, std::byte* room)
       : job_(job),
         plan_(plan),
@@ -77,7 +80,7 @@ class CovarianceWorker {
         data_(job.data.source, plan.compute),
         mask_(job.mask.source, DType::boolean) {}
 
-  void accumulate(Comoments* states, const Spans& spans, index_t chunk) {
+  void aggregate(Comoments* states, const Spans& spans, index_t chunk) {
     std::uninitialized_value_construct_n(states, plan_.side * plan_.side);
     const index_t end = std::min((chunk + 1) * plan_.chunk, job_.observations);
     for (index_t first = chunk * plan_.chunk; first < end; first += plan_.tile) {
@@ -160,7 +163,7 @@ void CpuBackend::covariance(const CovarianceJob& job) {
     for (index_t task = next_task++; task < tasks; task = next_task++) {
       const Spans spans(job, plan, task % plan.blocks);
       Comoments* states = states_of(plan.chunks == 1 ? slot : task);
-      worker.accumulate(states, spans, task / plan.blocks);
+      worker.aggregate(states, spans, task / plan.blocks);
       if (plan.chunks == 1) finish(job, states, spans);
     }
   });

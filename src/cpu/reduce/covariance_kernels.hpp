@@ -1,4 +1,5 @@
-// The kernels of covariance. A tile of each variable is packed once, and then meets those of many others.
+// The kernels of covariance. A tile of each variable's observations is *packed* once: copied into the form that the
+// inner loop wants. It is then paired with the packed tiles of many other variables.
 #pragma once
 
 #include <cstddef>
@@ -19,10 +20,11 @@ struct Panel {
 };
 
 struct CovarianceKernels {
-  /// The room that one variable takes, packed for up to `size` observations.
+  /// The bytes that one variable takes, packed for up to `size` observations.
   index_t (*room)(index_t size);
   void (*pack)(std::byte* packed, const std::byte* values, const bool* flags, index_t size);
-  /// Merges each pair into `states[row * columns.variables + column]`. Of a panel with itself, only the upper half.
+  /// Merges the comoments of each pair of variables into `states[row * columns.variables + column]`. If the two panels
+  /// are the same, only the upper triangle is done.
   void (*add_pairs)(math::Comoments* states, Panel rows, Panel columns, index_t size);
 };
 

@@ -1,6 +1,11 @@
-// Grouped reductions along a dense axis. Vectors pack the specified elements and their labels, which leaves no branch
-// on the mask, and each is then added to the run of its group. Few rows are cut into chunks by the shape alone. Where
-// the groups are too many for that, threads share them out instead, which changes no group's order of additions.
+// Grouped reductions that walk along the grouped axis, one row at a time. The specified elements and their labels are
+// first packed together with SIMD, so that nothing branches on the mask. Each is then added to the run of its group.
+//
+// With few rows, there are two ways to make enough tasks:
+//
+// - Each row is cut into chunks, by the shape alone, and their states are merged in order.
+// - Where the groups are too many for that, each thread takes a *share* of the groups, and reads the whole row for
+//   them. That depends on the number of threads, but changes no group's order of additions.
 #include <algorithm>
 #include <cstdint>
 #include <memory>
@@ -28,22 +33,24 @@ constexpr index_t elements_for_state = 8;
 constexpr index_t most_shares = 16;
 
 /// A run and a state for each of the groups from `first` on.
-struct Tallies {
+struct GroupTable {
   std::byte* runs;
   std::byte* states;
   index_t first;
   index_t count;
 };
 
+/// The scalar loops of one aggregator, behind function pointers so that the driver is not a template.
 struct Adder {
   index_t run_bytes;
-  void (*start)(const Tallies& tallies);
-  void (*add)(const Tallies& tallies, const std::byte* values, const index_t* labels, index_t size);
-  void (*close)(const Tallies& tallies);
+  void (*start)(const GroupTable& table);
+  void (*add)(const GroupTable& table, const std::byte* values, const index_t* labels, index_t size);
+  void (*close)(const GroupTable& table);
 };
 
-/// Whether most of the first labels repeat the one before. A run had then better stay in registers, where an addition
-/// does not wait for a store; otherwise the test for a repeat would only be mispredicted.
+/// Whether most of the first few labels equal the one before. If so, it pays to keep a group's run in registers while
+/// its label repeats, so that an addition does not wait for a store. If not, the test for a repeat would only be
+/// mispredicted.
 bool comes_in_stretches(const index_t* labels, index_t size) {
   constexpr index_t sample = 16;
   index_t repeats = 0;
@@ -57,21 +64,21 @@ struct AdderOf {
   using Run = typename Aggregator::template Running<Lane>;
   using State = typename Aggregator::State;
 
-  static void start(const Tallies& tallies) {
-    std::uninitialized_value_construct_n(reinterpret_cast<Run*>(tallies.runs), tallies.count);
-    std::uninitialized_value_construct_n(reinterpret_cast<State*>(tallies.states), tallies.count);
+  static void start(const GroupTable& table) {
+    std::uninitialized_value_construct_n(reinterpret_cast<Run*>(table.runs), table.count);
+    std::uninitialized_value_construct_n(reinterpret_cast<State*>(table.states), table.count);
   }
 
-  static void add(const Tallies& given, const std::byte* bytes, const index_t* labels, index_t size) {
-    const Tallies tallies = given;  // a copy, which the stores cannot be taken to change
+  static void add(const GroupTable& given, const std::byte* bytes, const index_t* labels, index_t size) {
+    const GroupTable table = given;  // a local copy, which the compiler knows that no store can alias
     const auto* values = reinterpret_cast<const typename Aggregator::Input*>(bytes);
-    auto* runs = reinterpret_cast<Run*>(tallies.runs);
+    auto* runs = reinterpret_cast<Run*>(table.runs);
     const auto add_stretch = [&](index_t begin, index_t end) __attribute__((always_inline)) {
-      const index_t slot = labels[begin] - tallies.first;
+      const index_t slot = labels[begin] - table.first;
       Run run = runs[slot];
       for (index_t i = begin; i < end; ++i) run.add(static_cast<Lane>(values[i]), true, Lane{0});
       if (run.count == static_cast<Lane>(math::longest_run)) [[unlikely]] {
-        reinterpret_cast<State*>(tallies.states)[slot].merge(Aggregator::close(run, 0, 1));
+        reinterpret_cast<State*>(table.states)[slot].merge(Aggregator::close(run, 0, 1));
         run = {};
       }
       runs[slot] = run;
@@ -81,18 +88,19 @@ struct AdderOf {
       return;
     }
     for (index_t begin = 0, end = 0; begin < size; begin = end) {
-      // A run ends at the same element however its labels fall into stretches, which depends on the thread's share.
-      const index_t room = math::longest_run - static_cast<index_t>(runs[labels[begin] - tallies.first].count);
+      // Stop where the run is full. It must be closed at the same element however the labels fall into stretches,
+      // because that depends on the thread's share of the groups, and results must not.
+      const index_t room = math::longest_run - static_cast<index_t>(runs[labels[begin] - table.first].count);
       const index_t limit = std::min(size, begin + room);
       while (end < limit && labels[end] == labels[begin]) ++end;
       add_stretch(begin, end);
     }
   }
 
-  static void close(const Tallies& tallies) {
-    for (index_t i = 0; i < tallies.count; ++i) {
-      reinterpret_cast<State*>(tallies.states)[i].merge(
-          Aggregator::close(reinterpret_cast<const Run*>(tallies.runs)[i], 0, 1));
+  static void close(const GroupTable& table) {
+    for (index_t i = 0; i < table.count; ++i) {
+      reinterpret_cast<State*>(table.states)[i].merge(
+          Aggregator::close(reinterpret_cast<const Run*>(table.runs)[i], 0, 1));
     }
   }
 };
@@ -105,50 +113,50 @@ class GroupRowWorker {
         adder_(adder),
         data_(job.data, kernel.input),
         mask_(job.mask, DType::boolean),
-        outlet_(job, kernel) {}
+        writer_(job, kernel) {}
 
   /// Reduces `positions` of a row into fresh states.
-  void accumulate(const Tallies& tallies, const Tile& row, Interval positions) {
+  void aggregate(const GroupTable& table, const Tile& row, Interval positions) {
     const index_t data_offset = row.region(GroupJob::data_operand).offset;
     const index_t mask_offset = row.region(GroupJob::mask_operand).offset;
     const index_t data_step = job_.steps[GroupJob::data_operand];
     const index_t mask_step = job_.steps[GroupJob::mask_operand];
-    adder_.start(tallies);
+    adder_.start(table);
     for (index_t first = positions.begin; first < positions.end; first += span) {
       const index_t size = std::min(span, positions.end - first);
       const index_t* labels = job_.labels + first;
       const auto* flags =
           reinterpret_cast<const bool*>(mask_.read_line(mask_offset + first * mask_step, size, mask_step));
-      if (job_.has_ungrouped || tallies.count < job_.groups) flags = narrowed(flags, labels, size, tallies);
+      if (job_.has_ungrouped || table.count < job_.groups) flags = flags_in_table(flags, labels, size, table);
       const Coverage covered = kernels::coverage(flags, size);
       if (covered == Coverage::none) continue;
       const std::byte* values = data_.read_line(data_offset + first * data_step, size, data_step);
       if (covered == Coverage::all) {
-        adder_.add(tallies, values, labels, size);
+        adder_.add(table, values, labels, size);
         continue;
       }
       const index_t count = kernels::compress(values_.bytes, values, flags, size, size_of(kernel_.input));
       kernels::compress(labels_.bytes, reinterpret_cast<const std::byte*>(labels), flags, size, sizeof(index_t));
-      adder_.add(tallies, values_.bytes, reinterpret_cast<const index_t*>(labels_.bytes), count);
+      adder_.add(table, values_.bytes, reinterpret_cast<const index_t*>(labels_.bytes), count);
     }
-    adder_.close(tallies);
+    adder_.close(table);
   }
 
   void finish(const std::byte* states, const Tile& row, Interval groups) {
     const index_t offset = row.region(GroupJob::out_operand).offset;
     const index_t step = job_.steps[GroupJob::out_operand];
     for (index_t first = groups.begin; first < groups.end; first += most_group_outputs) {
-      outlet_.finish(states + (first - groups.begin) * kernel_.state_bytes,
+      writer_.finish(states + (first - groups.begin) * kernel_.state_bytes,
                      Region(offset + first * step).add_axis(std::min(most_group_outputs, groups.end - first), step));
     }
   }
 
  private:
-  /// `flags`, but false where the label has no tally.
-  const bool* narrowed(const bool* flags, const index_t* labels, index_t size, Tallies tallies) {
+  /// `flags`, but false where the label is not one of the table's groups.
+  const bool* flags_in_table(const bool* flags, const index_t* labels, index_t size, GroupTable table) {
     for (index_t i = 0; i < size; ++i) {
       const bool is_wanted =
-          static_cast<std::uint64_t>(labels[i] - tallies.first) < static_cast<std::uint64_t>(tallies.count);
+          static_cast<std::uint64_t>(labels[i] - table.first) < static_cast<std::uint64_t>(table.count);
       flags_[i] = (static_cast<unsigned>(flags[i]) & static_cast<unsigned>(is_wanted)) != 0;
     }
     return flags_;
@@ -159,13 +167,14 @@ class GroupRowWorker {
   const Adder& adder_;
   Reader data_;
   Reader mask_;
-  GroupOutlet outlet_;
+  GroupWriter writer_;
   TileBuffer values_;
   TileBuffer labels_;
   bool flags_[span];
 };
 
-/// Equal stretches of memory. Each ends with a gap that keeps threads from prefetching each other's cache lines.
+/// `count` buffers of equal size in one allocation. Padding after each keeps threads from prefetching each other's
+/// cache lines.
 class Slots {
  public:
   Slots(const char* call, index_t count, index_t bytes)
@@ -198,23 +207,24 @@ void reduce_rows_by(const GroupJob& job, const ReduceKernels& kernel) {
   const index_t cuts = chunks * shares;
   const index_t tasks = rows.count() * cuts;
 
-  // Memory is allocated once, so the tasks are dealt to teams that have their memory already: one for each thread, or
-  // where that memory is small, enough to even out busy cores.
-  const index_t teams = std::min(job.groups <= most_group_outputs ? std::max(threads, wanted_tasks) : threads, tasks);
+  // Memory is allocated once, as workspaces of runs and states, each of which serves a fixed range of the tasks. There
+  // is one for each thread or, where they are small, enough of them to balance the load when some cores are busy.
+  const index_t workspaces =
+      std::min(job.groups <= most_group_outputs ? std::max(threads, wanted_tasks) : threads, tasks);
   const index_t most_groups = math::divide_up(job.groups, shares);
-  const Slots runs(job.call, teams, most_groups * adder.run_bytes);
-  const Slots states(job.call, chunks > 1 ? tasks : teams, most_groups * kernel.state_bytes);
-  parallel_for(teams, elements, [&](index_t begin, index_t end) {
+  const Slots runs(job.call, workspaces, most_groups * adder.run_bytes);
+  const Slots states(job.call, chunks > 1 ? tasks : workspaces, most_groups * kernel.state_bytes);
+  parallel_for(workspaces, elements, [&](index_t begin, index_t end) {
     GroupRowWorker worker(job, kernel, adder);
-    for (index_t team = begin; team < end; ++team) {
-      const Interval own = part_of(tasks, teams, team);
+    for (index_t workspace = begin; workspace < end; ++workspace) {
+      const Interval own = part_of(tasks, workspaces, workspace);
       for (index_t task = own.begin; task < own.end; ++task) {
         const Tile row = rows[task % rows.count()];
         const index_t cut = task / rows.count();
         const Interval groups = part_of(job.groups, shares, cut / chunks);
-        const Tallies tallies{runs[team], states[chunks > 1 ? task : team], groups.begin, groups.size()};
-        worker.accumulate(tallies, row, part_of(job.length, chunks, cut % chunks));
-        if (chunks == 1) worker.finish(tallies.states, row, groups);
+        const GroupTable table{runs[workspace], states[chunks > 1 ? task : workspace], groups.begin, groups.size()};
+        worker.aggregate(table, row, part_of(job.length, chunks, cut % chunks));
+        if (chunks == 1) worker.finish(table.states, row, groups);
       }
     }
   });

@@ -1,5 +1,8 @@
-// Grouped reductions with many outputs for each group. The positions are sorted by label, and the rows of each group go
-// through the column kernels of the plain reductions, as many at a time as are evenly spaced.
+// Grouped reductions with many outputs for each group, and the choice between this driver and that of `group_rows.cpp`.
+//
+// Each position along the grouped axis has a row of elements, one for each output. The positions are sorted by label,
+// and the rows of each group go through the column kernels of the plain reductions. Rows that are evenly spaced in
+// memory go as one block.
 #include "cpu/reduce/groups.hpp"
 
 #include <algorithm>
@@ -31,7 +34,8 @@ class Membership {
       : memory_(allocate_bytes(job.call, detail::host_allocator(), (job.groups + 3 + job.length) * sizeof(index_t))),
         starts_(reinterpret_cast<index_t*>(memory_.pointer)),
         positions_(starts_ + job.groups + 3) {
-    // Counts go two entries on: the sum leaves each group's start one entry on, and placing moves it to its end.
+    // Group g is counted in entry g + 2, so that the prefix sum leaves its start in entry g + 1. Placing its positions
+    // advances that entry to its end, which is the start of group g + 1.
     std::fill(starts_, positions_, 0);
     for (index_t i = 0; i < job.length; ++i) ++starts_[job.labels[i] + 2];
     std::partial_sum(starts_, positions_, starts_);
@@ -54,7 +58,7 @@ class GroupWorker {
       : job_(job), kernel_(kernel), data_(job.data, kernel.input), mask_(job.mask, DType::boolean) {}
 
   /// Reduces the rows at `members` into a fresh state for each output of `kept`.
-  void accumulate(std::byte* states, const Tile& kept, Members members) {
+  void aggregate(std::byte* states, const Tile& kept, Members members) {
     kernel_.clear(states, kept.size);
     while (!members.empty()) {
       const Members run = members.first(std::min<index_t>(std::ssize(members), math::longest_run));
@@ -111,12 +115,12 @@ void reduce_columns_by(const GroupJob& job, const ReduceKernels& kernel) {
   if (chunks <= 1) {
     return parallel_for(parts, elements, [&](index_t begin, index_t end) {
       GroupWorker worker(job, kernel);
-      GroupOutlet outlet(job, kernel);
+      GroupWriter writer(job, kernel);
       StateBuffer states;
       for (index_t part = begin; part < end; ++part) {
         const Tile tile = kept[part / job.groups];
-        worker.accumulate(states.bytes, tile, membership[part % job.groups]);
-        outlet.finish(states.bytes, outputs_of(tile, part % job.groups));
+        worker.aggregate(states.bytes, tile, membership[part % job.groups]);
+        writer.finish(states.bytes, outputs_of(tile, part % job.groups));
       }
     });
   }
@@ -130,15 +134,15 @@ void reduce_columns_by(const GroupJob& job, const ReduceKernels& kernel) {
       const index_t part = task / chunks;
       const Members members = membership[part % job.groups];
       const auto cut = [&](index_t chunk) { return members.begin() + std::ssize(members) * chunk / chunks; };
-      worker.accumulate(states_of(task), kept[part / job.groups], {cut(task % chunks), cut(task % chunks + 1)});
+      worker.aggregate(states_of(task), kept[part / job.groups], {cut(task % chunks), cut(task % chunks + 1)});
     }
   });
-  GroupOutlet outlet(job, kernel);
+  GroupWriter writer(job, kernel);
   for (index_t part = 0; part < parts; ++part) {
     const Tile tile = kept[part / job.groups];
     std::byte* states = states_of(part * chunks);
     for (index_t chunk = 1; chunk < chunks; ++chunk) kernel.merge(states, states + chunk * task_bytes, tile.size);
-    outlet.finish(states, outputs_of(tile, part % job.groups));
+    writer.finish(states, outputs_of(tile, part % job.groups));
   }
 }
 

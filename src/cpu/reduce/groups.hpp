@@ -1,4 +1,10 @@
-// The two ways to do a grouped reduction. Both keep the states of the plain reductions, and end with their kernels.
+// What the two drivers of grouped reductions share. A grouped reduction has a label for each position along one axis,
+// and gives a result for each label.
+//
+// - `groups.cpp` is for many outputs in each group. It sorts the positions by label, and reduces whole rows at a time.
+// - `group_rows.cpp` is for few outputs, or a dense grouped axis. It adds one element at a time.
+//
+// Both keep the states of the plain reductions, and use those reductions' kernels to turn states into results.
 #pragma once
 
 #include "backend/reduce_jobs.hpp"
@@ -10,10 +16,10 @@ namespace mt::cpu {
 /// Outputs that are finished at once, with their runs and states still in the first-level cache.
 inline constexpr index_t most_group_outputs = 1024;
 
-/// Turns states into results, for one thread.
-class GroupOutlet {
+/// Turns states into results and writes them to the job's output. Each thread has its own.
+class GroupWriter {
  public:
-  GroupOutlet(const detail::GroupJob& job, const ReduceKernels& kernel)
+  GroupWriter(const detail::GroupJob& job, const ReduceKernels& kernel)
       : job_(job),
         kernel_(kernel),
         out_(job.out, kernel.result, false),

@@ -1,5 +1,6 @@
-// Reductions. The outputs are cut into tiles and, where those are few, the reduced axes into chunks whose states are
-// merged in order. Neither cut depends on the number of threads, and so no result does.
+// The driver of reductions. The outputs are cut into tiles. Where those are too few for the threads, the reduced axes
+// are also cut into chunks, whose states are merged in order. Neither cut depends on the number of threads, and so no
+// result does.
 #include <algorithm>
 #include <optional>
 #include <utility>
@@ -19,7 +20,7 @@ using detail::ReduceJob;
 
 using StateBuffer = ScratchOf<most_outputs * largest_state>;
 
-/// One thread's way through the tiles of a job.
+/// One thread's readers, writers and buffers, with which it reduces any tiles of a job.
 class ReduceWorker {
  public:
   ReduceWorker(const ReduceJob& job, const ReduceKernels& kernel, const ReducePlan& plan, const Tiling& reduced)
@@ -36,7 +37,7 @@ class ReduceWorker {
   }
 
   /// Reduces tiles `begin` to `end` of the reduced axes into a fresh state for each output of `kept`.
-  void accumulate(std::byte* states, const Tile& kept, index_t begin, index_t end) {
+  void aggregate(std::byte* states, const Tile& kept, index_t begin, index_t end) {
     kernel_.clear(states, kept.size);
     if (plan_.by_rows) {
       for (index_t index = begin; index < end; ++index) {
@@ -53,12 +54,12 @@ class ReduceWorker {
 
   void finish(const std::byte* states, const Tile& kept) { write(kernel_.finish, states, kept); }
 
-  /// Both of those, for all the tiles.
+  /// `aggregate` over all the reduced tiles, then `finish`. It skips the states if one run for each output will do.
   void reduce(const Tile& kept) {
     if (plan_.by_rows || plan_.interleaved > 1 || reduced_.count() > tiles_in_run() ||
         kernel_.finish_columns == nullptr) {
       StateBuffer states;
-      accumulate(states.bytes, kept, 0, reduced_.count());
+      aggregate(states.bytes, kept, 0, reduced_.count());
       return finish(states.bytes, kept);
     }
     run_columns(kept, 0, reduced_.count());
@@ -68,7 +69,7 @@ class ReduceWorker {
  private:
   [[nodiscard]] index_t tiles_in_run() const { return math::longest_run * plan_.interleaved / reduced_.full_size(); }
 
-  /// Takes tiles into fresh runs, and returns the position at which those start.
+  /// Adds reduced tiles `begin` to `end` to fresh runs, and returns the position of the first within the reduced axes.
   index_t run_columns(const Tile& kept, index_t begin, index_t end) {
     index_t position = 0;
     kernel_.start_columns(runs_.bytes, kept.size * plan_.interleaved);
@@ -214,8 +215,8 @@ void CpuBackend::reduce(const ReduceJob& job) {
     ReduceWorker worker(job, kernel, plan, reduced);
     for (index_t task = begin; task < end; ++task) {
       const index_t first = task / kept.count() * chunk_tiles;
-      worker.accumulate(states_of(task), kept[task % kept.count()], first,
-                        std::min(first + chunk_tiles, reduced.count()));
+      worker.aggregate(states_of(task), kept[task % kept.count()], first,
+                       std::min(first + chunk_tiles, reduced.count()));
     }
   });
   parallel_for(kept.count(), tasks * task_bytes, [&](index_t begin, index_t end) {

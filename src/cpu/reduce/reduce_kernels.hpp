@@ -1,5 +1,11 @@
-// The kernels of one reduction, behind function pointers so that the code that drives them is not a template.
-// `math/aggregators.hpp` says what runs and states are.
+// The kernels of one reduction, behind function pointers so that the driver is not a template. `math/aggregators.hpp`
+// says what runs and states are. A driver calls them in one of these orders:
+//
+//     along rows:    clear, add_rows for each block, finish
+//     down columns:  clear, (start_columns, add_columns for each block, close_columns) for each run, finish
+//     in one run:    start_columns, add_columns for each block, finish_columns
+//
+// Before `finish`, it may `merge` the states of several chunks.
 #pragma once
 
 #include <cstddef>
@@ -14,7 +20,7 @@ struct ReduceKernels {
   DType input;
   DType result;
   index_t state_bytes;
-  bool has_second;
+  bool has_second;  ///< whether the reduction takes a second input
   void (*clear)(std::byte* states, index_t count);
   void (*merge)(std::byte* states, const std::byte* others, index_t count);
   void (*finish)(std::byte* out, bool* mask, const std::byte* states, index_t count, index_t min_count, index_t ddof);
@@ -22,13 +28,14 @@ struct ReduceKernels {
   /// Reduces each row into its own state.
   void (*add_rows)(std::byte* states, const Block& block, index_t position);
 
-  /// Reduces each column into its own run, over several blocks, and then the runs into states. A row of those blocks
-  /// may be `interleaved` real ones, end to end, of `columns` each.
+  /// Reduces each column into its own run, over several blocks, and then merges the runs into states. To fill the lanes
+  /// when columns are few, a row of those blocks may hold `interleaved` rows of the input, end to end, of `columns`
+  /// each.
   void (*start_columns)(std::byte* runs, index_t columns);
   void (*add_columns)(std::byte* runs, const Block& block, index_t first_step);
   void (*close_columns)(std::byte* states, const std::byte* runs, index_t columns, index_t interleaved,
                         index_t position);
-  /// `finish`, for runs that are the whole reduction. It may be null.
+  /// `finish` straight from runs that cover the whole reduction, with no states. It may be null.
   void (*finish_columns)(std::byte* out, bool* mask, const std::byte* runs, index_t count, index_t min_count,
                          index_t ddof);
 };

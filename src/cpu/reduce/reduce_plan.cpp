@@ -14,7 +14,8 @@ namespace {
 using detail::Loop;
 using detail::ReduceJob;
 
-/// Closing a row's lanes costs about as much as adding this many elements. Shorter rows are transposed into columns.
+/// Merging a row's lanes into one state costs about as much as adding this many elements. Shorter rows are transposed
+/// into columns.
 constexpr index_t shortest_row = 64;
 
 /// Fewer columns than this leave lanes idle. They are transposed into rows.
@@ -37,7 +38,10 @@ ReducePlan plan_reduction(const ReduceJob& job, const ReduceKernels& kernel) {
   const index_t interleaved_size = interleaved_rows * job.kept.size();
   if (!is_reduced_denser && interleaved_size < most_outputs && job.reduced.rank == 1 &&
       job.reduced.size() >= fewest_interleaved) {
-    return {false, job.kept.size(), capacity / interleaved_size * interleaved_rows, interleaved_rows};
+    return {.by_rows = false,
+            .kept_capacity = job.kept.size(),
+            .reduced_capacity = capacity / interleaved_size * interleaved_rows,
+            .interleaved = interleaved_rows};
   }
   const bool by_rows = job.reduced.size() >= shortest_row && (is_reduced_denser || job.kept.size() < fewest_columns);
   const Loop& across = by_rows ? job.reduced : job.kept;
@@ -45,8 +49,8 @@ ReducePlan plan_reduction(const ReduceJob& job, const ReduceKernels& kernel) {
   const index_t most_columns = by_rows ? tile_bytes : most_outputs;
   const index_t most_rows = by_rows ? most_outputs : math::longest_run;
 
-  // A plane that is read where it lies takes no buffer. Columns are judged all gaps or none by the block, so theirs
-  // stay small anyway.
+  // A plane that is read in place needs no buffer, so its blocks may be larger than a tile. But down columns, the test
+  // for all gaps or none is made once for a whole block, so those blocks stay small anyway.
   const bool is_mask_in_place = job.second_mask.pointer == nullptr &&
                                 (job.mask.pointer == nullptr || across.inner_stride(ReduceJob::mask_operand) == 1);
   const index_t largest_block = by_rows && is_mask_in_place ? 4 * smallest_task : tile_bytes;
@@ -59,13 +63,13 @@ ReducePlan plan_reduction(const ReduceJob& job, const ReduceKernels& kernel) {
                         (!kernel.has_second || lies_dense(job.second, ReduceJob::second_operand)) &&
                         columns >= fewest_columns && rows * columns >= smallest_block;
   if (!in_place) {
-    // A block that is transposed on its way in takes all of its short side, so that memory is read once.
+    // A block that is transposed as it is read spans its short side fully, so that each cache line is read once.
     const bool is_transposed = by_rows != is_reduced_denser;
     columns =
         std::min({across.size(), most_columns, capacity / (is_transposed ? std::min(down.size(), shortest_row) : 1)});
     rows = std::min(capacity / columns, most_rows);
   }
-  return {by_rows, by_rows ? rows : columns, by_rows ? columns : rows};
+  return {.by_rows = by_rows, .kept_capacity = by_rows ? rows : columns, .reduced_capacity = by_rows ? columns : rows};
 }
 
 }  // namespace mt::cpu

@@ -1,4 +1,7 @@
-// The shape of the blocks in which a reduction is read.
+// Chooses the direction in which a reduction's kernels work, and the size of the blocks that they are given.
+//
+// A block is a tile of the *kept* axes, which number the outputs, by a tile of the *reduced* axes. Either can lie along
+// the block's rows. The choice follows the layout of the data, unless rows would be too short or columns too few.
 #pragma once
 
 #include "backend/reduce_jobs.hpp"
@@ -7,14 +10,14 @@
 
 namespace mt::cpu {
 
-/// Outputs in a tile: a page of floats from each row, with their runs still in the first-level cache.
+/// The most outputs in a tile: a page of floats from each row, with their runs still in the first-level cache.
 inline constexpr index_t most_outputs = 1024;
 
 struct ReducePlan {
-  bool by_rows;  ///< lanes run along the reduced axes, rather than across outputs
-  index_t kept_capacity;
-  index_t reduced_capacity;
-  index_t interleaved = 1;  ///< rows that are taken end to end, as one
+  bool by_rows;              ///< each row of a block gives one output; otherwise each column does
+  index_t kept_capacity;     ///< the most elements in a tile of the kept axes
+  index_t reduced_capacity;  ///< the same for the reduced axes
+  index_t interleaved = 1;   ///< rows of the input that are laid end to end as one row of a block
 };
 
 ReducePlan plan_reduction(const detail::ReduceJob& job, const ReduceKernels& kernel);

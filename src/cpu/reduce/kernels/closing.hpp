@@ -1,5 +1,8 @@
-// From runs to states and results. Any aggregator can go lane by lane, which costs more than adding a short row or
-// column does. Sums and variances have shortcuts that stay in the vectors.
+// The last steps of a reduction kernel: *closing* runs, which turns them into states, and *finishing*, which turns
+// states into results.
+//
+// Any aggregator can be closed one lane at a time, but that costs more than adding up a short row or column does. So
+// sums, means and variances have shortcuts that work on whole batches.
 #pragma once
 
 #include <cstring>
@@ -14,7 +17,7 @@ namespace {  // NOLINT(cert-dcl59-cpp, misc-anonymous-namespace-in-header): as i
 template <class Aggregator>
 using RunOf = typename Aggregator::template Running<Batch<typename Aggregator::Lane>>;
 
-/// Lane `lane` of a batch, or of its doubles.
+/// Lane `lane` of a batch, or of a batch that was widened to doubles.
 template <class Lane, class Lanes>
 MT_INLINE Lane lane_of(const Lanes& all, index_t lane) {
   Lane value;
@@ -39,7 +42,8 @@ MT_INLINE T add_lanes(Batch<T> a, Batch<T> b) {
 
 MT_INLINE double add_lanes(Doubles a, Doubles b) { return add_lanes(a.low + a.high, b.low + b.high); }
 
-/// The two runs whose lanes take turns along a row. `start` is given the row's first specified value.
+/// Starts and closes the two batches of runs that reduce a row, which take its batches alternately. `start` is given
+/// the row's first specified value.
 template <class Aggregator>
 struct RowRuns {
   using Run = RunOf<Aggregator>;
@@ -69,8 +73,9 @@ struct RowRuns<math::Total<T>> {
   }
 };
 
-/// Sums of deviations add up if they have one origin. So each lane starts as if it had met the row's first value.
-/// Doubles have no wider type in which to make up for that value being far from the rest.
+/// The lanes' sums of deviations can simply be added if all are measured from the same origin. So each lane starts as
+/// if it had already been given the row's first value, and `close` takes those extra counts off. That value may be far
+/// from the rest, which costs digits: floats make up for it by summing in double, but doubles have no wider type.
 template <>
 struct RowRuns<math::Moments<float>> {
   using Moments = math::Moments<float>;
@@ -88,8 +93,9 @@ struct RowRuns<math::Moments<float>> {
   }
 };
 
-// Each gives the results of some lanes of a run that is the whole reduction. `wide` takes those lanes of a field, as
-// doubles. Where a result is not specified, `count` is made harmless.
+// Results straight from a run, with no state in between, for when one run covers the whole reduction. `wide` picks some
+// lanes of a field of the run, as doubles. In lanes whose result is a gap, the caller passes a `count` that is safe to
+// divide by.
 
 template <std::floating_point T, class Wide>
 MT_INLINE Batch<double> results(math::Sum<T> /*tag*/, const RunOf<math::Total<T>>& run, Wide wide,
@@ -112,7 +118,7 @@ MT_INLINE Batch<double> results(math::Spread<T, Root> /*tag*/, const RunOf<math:
   return Root ? xsimd::sqrt(variance) : variance;
 }
 
-/// One of the batches of doubles that a field's lanes make up.
+/// Picks the lower or upper half of a float run's field, as a batch of doubles. A field of a double run is taken whole.
 struct WidePart {
   index_t part;
 
@@ -144,7 +150,7 @@ void finish_columns(std::byte* out, bool* mask, const std::byte* run_bytes, inde
   const auto* runs = reinterpret_cast<const RunOf<Aggregator>*>(run_bytes);
   index_t i = 0;
   if constexpr (requires { results(Reduction{}, *runs, WidePart{}, Batch<double>(), 0.0); }) {
-    // No run is longer, so these are exact as doubles.
+    // Clamped, since no run counts more than `longest_run`, so that they are exact as doubles.
     const auto least = static_cast<double>(min_count <= math::longest_run ? min_count : math::longest_run + 1);
     const auto lost = static_cast<double>(ddof < math::longest_run ? ddof : math::longest_run);
     for (; i + width <= count; i += width) {

@@ -1,5 +1,9 @@
-// Covariance kernels. A variable is packed as deviations from its own mean, which is nearly always near enough to its
-// mean over the observations that it shares with another. A pair for which it is not is done again, in double.
+// Covariance kernels. A pair of variables counts only the observations at which both are specified, so each pair has
+// means of its own. To avoid a pass for those, a variable is packed as deviations from an *origin*, its own mean over
+// the tile, and each pair's sums are corrected afterwards.
+//
+// That is accurate if the origin is near the pair's mean, as it nearly always is. `is_accurate` checks, and a pair that
+// fails is done again from the raw values, in double.
 
 #include "cpu/reduce/covariance_kernels.hpp"
 #include "cpu/runtime/kernels/batch_lanes.hpp"
@@ -11,13 +15,14 @@ using math::RunningComoments;
 
 constexpr index_t word_bits = 64;
 
-/// The part of a sum of squares that the distance from origin to mean may take, which loses two bits at most.
+/// The largest part of a sum of squares that may be due to the distance from origin to mean. Subtracting that part then
+/// loses two bits at most.
 constexpr double largest_drift = 0.75;
 
 /// Scaled squares that add up to less than this may have underflowed.
 constexpr double smallest_squares = 0x1p-60;
 
-/// Rows that meet a column while it is in the first-level cache.
+/// Row variables that are paired with a column variable while it is in the first-level cache.
 constexpr index_t rows_at_once = 2;
 
 template <class T>
@@ -28,9 +33,9 @@ struct Covariance {
   /// Two batches at a time hide the latency of the sums.
   static constexpr index_t stride = 2 * width;
 
-  /// Three arrays follow, which are padded with gaps.
+  /// The header of a packed variable. The three arrays of `Array` follow it in memory, padded with gaps.
   struct alignas(widest_vector) Packed {
-    std::uint64_t bits[packed_bytes / sizeof(T) / word_bits];
+    std::uint64_t bits[packed_bytes / sizeof(T) / word_bits];  ///< the mask, a bit for each observation
     double origin;
     double unit;        ///< of the deviations: a power of two that keeps their squares in range
     double deviations;  ///< their sum
@@ -39,6 +44,7 @@ struct Covariance {
     bool is_constant;
   };
 
+  /// Each is zero at a gap. Elsewhere a selector has all bits set, so that `&` with it applies the variable's mask.
   enum Array : std::uint8_t { deviations, selectors, values, arrays };
 
   struct Sums {
@@ -102,7 +108,8 @@ struct Covariance {
     if (count > 0) centre(packed, length, xsimd::reduce_add(total), xsimd::reduce_min(least), xsimd::reduce_max(most));
   }
 
-  /// Any values that are not finite leave sums that are not, and so send the variable's pairs the careful way.
+  /// Chooses the origin and the unit, and writes the deviations. A value that is not finite makes the sums so too, and
+  /// the variable's pairs then fail `is_accurate`.
   static void centre(Packed& packed, index_t length, T total, T least, T most) {
     const T origin = math::at_least(math::at_most(total / static_cast<T>(packed.count), most), least);
     const T range = math::at_least(math::at_most(most - least, math::constant<T>(0x1p120, 0x1p1000)),
@@ -158,21 +165,21 @@ struct Covariance {
     const T* const ys = array(y, deviations, length);
     const T* const x_selector = array(x, selectors, length);
     const T* const y_selector = array(y, selectors, length);
-    struct Run {
+    struct LaneSums {
       V x = V(0);
       V y = V(0);
       V x_squares = V(0);
       V y_squares = V(0);
       V products = V(0);
     };
-    const auto add = [&](Run& run, index_t i) __attribute__((always_inline)) {
+    const auto add = [&](LaneSums& sums, index_t i) __attribute__((always_inline)) {
       const V a = load(xs + i) & load(y_selector + i);
       const V b = load(ys + i) & load(x_selector + i);
-      run = {run.x + a, run.y + b, xsimd::fma(a, a, run.x_squares), xsimd::fma(b, b, run.y_squares),
-             xsimd::fma(a, b, run.products)};
+      sums = {sums.x + a, sums.y + b, xsimd::fma(a, a, sums.x_squares), xsimd::fma(b, b, sums.y_squares),
+              xsimd::fma(a, b, sums.products)};
     };
-    Run even;
-    Run odd;
+    LaneSums even;
+    LaneSums odd;
     for (index_t i = 0; i < length; i += stride) {
       add(even, i);
       add(odd, i + width);
@@ -188,18 +195,18 @@ struct Covariance {
            sum * sum <= largest_drift * squares * static_cast<double>(count);
   }
 
-  [[gnu::noinline]] static math::Comoments carefully(Packed& x, Packed& y, index_t length) {
+  [[gnu::noinline]] static math::Comoments comoments_in_double(Packed& x, Packed& y, index_t length) {
     const T* const xs = array(x, values, length);
     const T* const ys = array(y, values, length);
-    RunningComoments run{};
+    RunningComoments running{};
     for (index_t word = 0; word * word_bits < length; ++word) {
       for (std::uint64_t left = x.bits[word] & y.bits[word]; left != 0; left &= left - 1) {
         const index_t i = word * word_bits + __builtin_ctzll(left);
-        run.add(xs[i], ys[i]);
+        running.add(xs[i], ys[i]);
       }
-      if (word % 4 == 1) run.recentre();
+      if (word % 4 == 1) running.recentre();
     }
-    return run.close();
+    return running.close();
   }
 
   MT_INLINE static void add_pair(math::Comoments& state, Packed& x, Packed& y, index_t length) {
@@ -209,7 +216,7 @@ struct Covariance {
     if (count == 0) return;
     const Sums sums = count == x.count && count == y.count ? sums_with_same_gaps(x, y, length) : sums_of(x, y, length);
     if (!is_accurate(x, sums.x, sums.x_squares, count) || !is_accurate(y, sums.y, sums.y_squares, count)) {
-      return state.merge(carefully(x, y, length));
+      return state.merge(comoments_in_double(x, y, length));
     }
     const double share = 1 / static_cast<double>(count);
     const auto side = [&](const Packed& packed, double sum, double squares) __attribute__((always_inline)) {

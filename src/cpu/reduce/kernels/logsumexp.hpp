@@ -1,5 +1,8 @@
-// Log-sum-exp. It leaves the states of `math::RelativeTotal`, but takes several batches at a step: they share one test
-// of the origin and one widening, and gaps weigh nothing, as in softmax.
+// Faster kernels for log-sum-exp than `Reducer` would give. They produce the same states, those of
+// `math::RelativeTotal`: an *origin* near the largest value, and the total of `exp(x - origin)`.
+//
+// They add several batches in one step, which share one test of whether the origin must move and one widening to
+// double. As in softmax, a gap is read as minus infinity, whose exponential is zero.
 #pragma once
 
 #include "cpu/reduce/kernels/reducer.hpp"
@@ -10,7 +13,7 @@ namespace mt::cpu::MT_ISA {
 namespace {  // NOLINT(cert-dcl59-cpp, misc-anonymous-namespace-in-header): as in reducer.hpp
 
 template <class T>
-struct Weigher {
+struct LogSumExpReducer {
   using Aggregator = typename math::LogSumExp<T>::Aggregator;
   using Plain = Reducer<Aggregator>;
   using State = typename Aggregator::State;
@@ -22,9 +25,10 @@ struct Weigher {
   struct Run {
     V origin = V(math::least_finite<T>);
     V count = V(0);
-    Wide total = Wide::of(V(0));  ///< of softmax's weights
+    Wide total = Wide::of(V(0));  ///< of `math::softmax_weight(x - origin)`
 
-    /// An infinite origin is the result unless there is a NaN, so an infinity need only leave the total a number.
+    /// Clamps +infinity to the largest finite value. An infinite origin is itself the result unless there is a NaN, so
+    /// all that matters is that infinity minus infinity does not make the total NaN.
     MT_INLINE static V bounded(V x) { return math::at_most(x, V(-math::least_finite<T>)); }
 
     MT_INLINE void move_origin(V largest) {
@@ -33,7 +37,7 @@ struct Weigher {
       reweigh(total, before, bounded(origin));
     }
 
-    /// Takes in `read(0)` to `read(Size - 1)`. Along a row, all lanes keep the same origin.
+    /// Adds the batches `read(0)` to `read(Size - 1)`. Along a row, all lanes keep the same origin.
     template <bool IsRow, index_t Size, class Read>
     MT_INLINE void add(const Read& read) {
       V logits[Size];
@@ -86,7 +90,7 @@ struct Weigher {
   }
 
   template <bool Masked>
-  [[gnu::flatten]] static State weigh_row(const Block& block, index_t index) {
+  [[gnu::flatten]] static State reduce_row(const Block& block, index_t index) {
     const Row row(block, index);
     const index_t size = block.columns;
     constexpr index_t step = weights_in_sum * width;
@@ -103,9 +107,9 @@ struct Weigher {
   }
 
   static void add_rows(std::byte* states, const Block& block, index_t /*position*/) {
-    const auto weigh = block.mask == nullptr ? weigh_row<false> : weigh_row<true>;
+    const auto reduce = block.mask == nullptr ? reduce_row<false> : reduce_row<true>;
     for (index_t row = 0; row < block.rows; ++row) {
-      reinterpret_cast<State*>(states)[row].merge(weigh(block, row));
+      reinterpret_cast<State*>(states)[row].merge(reduce(block, row));
     }
   }
 
@@ -113,7 +117,7 @@ struct Weigher {
     for (index_t i = 0; i * width < columns; ++i) new (runs + i * sizeof(Run)) Run;
   }
 
-  /// The whole batches of `rows_at_once` rows.
+  /// Adds `rows_at_once` rows to the runs, except for any columns after the last whole batch.
   template <bool Masked>
   [[gnu::flatten]] static void sweep(Run* runs, const Block block, index_t first_row) {
     const Row first(block, first_row);
@@ -149,14 +153,14 @@ struct Weigher {
     }
   }
 
-  static ReduceKernels table() {
-    ReduceKernels table = kernels_of<math::LogSumExp<T>>();
-    table.add_rows = add_rows;
-    table.start_columns = start_columns;
-    table.add_columns = add_columns;
-    table.close_columns = close_columns;
-    table.finish_columns = nullptr;
-    return table;
+  static ReduceKernels kernels() {
+    ReduceKernels result = kernels_of<math::LogSumExp<T>>();
+    result.add_rows = add_rows;
+    result.start_columns = start_columns;
+    result.add_columns = add_columns;
+    result.close_columns = close_columns;
+    result.finish_columns = nullptr;
+    return result;
   }
 };
 

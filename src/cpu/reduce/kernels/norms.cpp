@@ -9,7 +9,7 @@ ReduceKernels find_norm(detail::Reduction reduction, DType dtype) {
   return math::visit_in<math::BuildUnit::norms, ReduceKernels>(reduction, dtype, []<class Reduction>(Reduction) {
     using T = typename Reduction::Aggregator::Input;
     if constexpr (std::is_same_v<Reduction, math::LogSumExp<T>>) {
-      return Weigher<T>::table();
+      return LogSumExpReducer<T>::kernels();
     } else {
       return kernels_of<Reduction>();
     }

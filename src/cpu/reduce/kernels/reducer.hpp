@@ -1,4 +1,10 @@
-// Reduction kernels: along rows, with a run in each lane, and down columns, with a lane for each column.
+// `Reducer` makes the kernels of a reduction from its aggregator. It reduces a block in one of two directions:
+//
+// - Along rows (`add_rows`). The lanes share out a row's elements, and their runs are merged into the row's state.
+// - Down columns (`add_columns`). Each column has a lane to itself, and so one run, which waits in memory between
+//   calls.
+//
+// `reduce_kernels.hpp` gives the order in which a driver calls the kernels.
 #pragma once
 
 #include <cstring>
@@ -12,23 +18,24 @@ namespace mt::cpu::MT_ISA {
 // Each file has its own copies, so that none is a symbol for the linker to share.
 namespace {  // NOLINT(cert-dcl59-cpp, misc-anonymous-namespace-in-header)
 
-/// Elements of a row that are judged together as all gaps, all specified or mixed. Much shorter, and a sparse mask
-/// makes that branch unpredictable.
+/// A *span* is this many elements of a row, whose mask is tested together for being all gaps, all specified or mixed.
+/// Much shorter, and a sparse mask makes that branch unpredictable.
 constexpr index_t span = 256;
 
 /// Rows that are added between loading a column's run and storing it. More would evict each other from the first-level
 /// cache when their stride is a power of two.
 constexpr index_t rows_at_once = 4;
 
-/// The span that is asked for while that at `begin` is added, of `size` elements in all. Each sixteen are taken as four
-/// streams, a page of floats apart: an Ice Lake Xeon reads those a fifth faster than one.
+/// Where to prefetch in the next row while adding the span at `begin`, in rows of `size` elements. Each sixteen spans
+/// are fetched as four interleaved streams, a page of floats apart: an Ice Lake Xeon reads those a fifth faster than
+/// one.
 MT_INLINE index_t span_to_fetch(index_t begin, index_t size) {
   const index_t place = begin / span % 16;
   const index_t first = begin - place * span;
   return first + 16 * span <= size ? first + (place % 4 * 4 + place / 4) * span : begin;
 }
 
-/// Asks for what is to follow this place of a block.
+/// Prefetches what the block's forecasts give for this row and column.
 template <bool Masked, bool HasSecond>
 MT_INLINE void look_ahead(const Block& block, index_t row, index_t column) {
   prefetch(block.next_data, row, column);
@@ -36,7 +43,8 @@ MT_INLINE void look_ahead(const Block& block, index_t row, index_t column) {
   if (Masked && column % (cache_line / 2) == 0) prefetch(block.next_mask, row, column);
 }
 
-/// Judged by one span from each of a few rows. With fewer gaps, skipping them costs more than it saves.
+/// Whether most spans are all gaps, judged by one from each of a few rows. With fewer such spans, skipping them costs
+/// more than it saves.
 MT_INLINE bool is_mostly_long_gaps(const Block& block) {
   constexpr index_t samples = 8;
   if (block.columns < span) return false;
@@ -71,8 +79,9 @@ struct Reducer {
     Lane power;
   };
 
-  /// Whether adding is cheaper once every lane has met a value.
+  /// Whether the aggregator has `add_later`, a cheaper `add` that is valid once every lane has had a value.
   static constexpr bool has_later_form = requires(Run run, V x) { run.add_later(x, x == x); };
+  /// Whether a row can use `add_later` from the start, because `RowRuns::start` gives every lane a value.
   static constexpr bool rows_start_later = std::is_same_v<Aggregator, math::Moments<float>>;
 
   template <bool Masked, bool Later = false>
@@ -122,7 +131,7 @@ struct Reducer {
     return {nullptr, math::extra_of<Aggregator> == math::Extra::power ? static_cast<Lane>(block.power) : 0};
   }
 
-  /// Meanwhile it asks for the next row's data from column `fetched` on.
+  /// Adds columns `begin` to `end` of a row. Meanwhile it prefetches the next row's data from column `fetched` on.
   template <bool Masked>
   MT_INLINE static void add_span(Run (&runs)[runs_in_row], const Block& block, index_t row, index_t begin, index_t end,
                                  index_t fetched) {
@@ -153,7 +162,7 @@ struct Reducer {
       const index_t end = begin + span < whole ? begin + span : whole;
       for (index_t i = begin; mask != nullptr && i < end; i += cache_line / 2) prefetch(block.next_mask, row, i);
       const Coverage covered = mask == nullptr ? Coverage::all : coverage_of(mask + begin, end - begin);
-      // With gaps in long runs, the next row's data is likely to be needed only where this one's is.
+      // Where gaps come in long stretches, the next row's data is likely to be needed only where this one's is.
       const index_t fetched = mask == nullptr || covered == Coverage::mixed ? span_to_fetch(begin, whole) : begin;
       if (covered == Coverage::all) add_span<false>(runs, block, row, begin, end, fetched);
       if (covered == Coverage::mixed) add_span<true>(runs, block, row, begin, end, fetched);
@@ -177,6 +186,7 @@ struct Reducer {
     for (index_t i = 0; i * width < columns; ++i) new (runs + i * sizeof(Run)) Run;
   }
 
+  /// Adds `Rows` rows to the columns' runs, except for any columns after the last whole batch.
   template <bool Masked, index_t Rows>
   MT_INLINE static void sweep(Run* runs, const Block& block, index_t first_row, index_t first_step) {
     const Input* data = data_row(block, first_row);
@@ -204,7 +214,7 @@ struct Reducer {
 
   template <bool Masked>
   static void sweep_all(Run* runs, const Block& shared_block, index_t first_step) {
-    const Block block = shared_block;  // a copy, which the stores cannot be taken to change
+    const Block block = shared_block;  // a local copy, which the compiler knows that no store can alias
     index_t row = 0;
     for (; row + rows_at_once <= block.rows; row += rows_at_once)
       sweep<Masked, rows_at_once>(runs, block, row, first_step);

@@ -1,4 +1,4 @@
-// The kernels of counts, sums, products and variances, and the way to those of the other reductions.
+// The kernels of counts, sums, products and variances, and `find_reduce`, which finds those of any reduction.
 #include "cpu/reduce/kernels/reducer.hpp"
 #include "cpu/reduce/kernels/units.hpp"
 

@@ -1,4 +1,5 @@
-// The kernels of each `math::BuildUnit`. `find_reduce` picks among them.
+// The reduction kernels are slow to compile, and so are split over three files, one for each `math::BuildUnit`.
+// `find_reduce`, in `totals.cpp`, reaches the other two through these functions.
 #pragma once
 
 #include "cpu/reduce/reduce_kernels.hpp"
