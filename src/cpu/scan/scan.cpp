@@ -1,5 +1,8 @@
-// Scans and softmax. The lines are cut into tiles and, where those are few, along their length into chunks, which are
-// summed up in a first pass and written in a second. Neither cut depends on the number of threads.
+// The driver of scans and softmax. A tile is a set of lines, and a block is a *stretch* of them: some consecutive
+// positions along all of the tile's lines.
+//
+// Where tiles are too few for the threads, the lines are also cut along their length into chunks. A first pass then
+// finds the state of each chunk, and a second writes the results. Neither cut depends on the number of threads.
 #include "cpu/scan/scan.hpp"
 
 #include <algorithm>
@@ -28,7 +31,7 @@ constexpr index_t widest_tile = 1024;
 /// A block that is transposed on its way in or out is this deep, so that it uses whole cache lines.
 constexpr index_t transposed_depth = 32;
 
-/// In bytes. Softmax goes three times through a row that it takes whole.
+/// The longest row, in bytes, for `softmax_of_rows`. It makes three passes over a row, which should stay in the caches.
 constexpr index_t largest_cached_row = index_t{1} << 20;
 
 /// Chunks read the input twice, so lines are only cut if there are fewer tiles than this.
@@ -39,10 +42,10 @@ using StateBuffer = ScratchOf<widest_tile * largest_state>;
 struct Plan {
   ScanKernels kernel;
   bool is_backward;  ///< the kernel takes each row from its end, so that none need be reversed
-  bool by_rows;      ///< lanes run along the lines, rather than across them
+  bool by_rows;      ///< the lines are a block's rows; otherwise its columns
   index_t lines;     ///< in a tile, at most
-  index_t stretch;   ///< of the lines, in a block
-  bool is_whole;     ///< softmax takes each block in one call
+  index_t stretch;   ///< positions along the lines in a block, at most
+  bool is_whole;     ///< softmax only: a block holds its lines from end to end
 
   [[nodiscard]] const ScanKernels::Passes& passes() const {
     return is_backward ? kernel.backward_rows : (by_rows ? kernel.rows : kernel.columns);
@@ -51,7 +54,7 @@ struct Plan {
   [[nodiscard]] index_t states_for(index_t count) const { return by_rows ? count : divide_up(count, kernel.lanes); }
 };
 
-/// Whole vectors of any type, if there is room for one.
+/// Rounds `count` down to a multiple of the most lanes that a batch here has, unless it is less than that.
 index_t whole_vectors(index_t count) {
   constexpr index_t most_lanes = widest_vector / sizeof(float);
   return count < most_lanes ? count : count / most_lanes * most_lanes;
@@ -71,18 +74,28 @@ Plan make_plan(const ScanJob& job) {
     const index_t stretch = std::min(job.length, whole_vectors(capacity / depth));
     const bool is_backward = job.steps[ScanJob::out_operand] < 0 && kernel.backward_rows.write != nullptr;
     const index_t rows = std::min<index_t>(capacity / stretch, StateBuffer::size / kernel.state_bytes);
-    return {kernel, is_backward, true, rows, stretch, job.is_softmax() && stretch == job.length};
+    return {.kernel = kernel,
+            .is_backward = is_backward,
+            .by_rows = true,
+            .lines = rows,
+            .stretch = stretch,
+            .is_whole = job.is_softmax() && stretch == job.length};
   }
   const bool is_whole = job.is_softmax() && job.length <= longest_whole_column;
   index_t width = whole_vectors(std::min(std::clamp(lines / enough_tiles, narrowest_tile, widest_tile),
                                          capacity / (is_whole ? job.length : depth)));
-  // Within one axis, rows are read where they lie.
+  // A tile that stays within the innermost axis can be read in place.
   width =
       std::min(width, !is_transposed && job.lines.inner_extent() >= shortest_row ? job.lines.inner_extent() : lines);
-  return {kernel, false, false, width, capacity / width, is_whole};
+  return {.kernel = kernel,
+          .is_backward = false,
+          .by_rows = false,
+          .lines = width,
+          .stretch = capacity / width,
+          .is_whole = is_whole};
 }
 
-/// One thread's way along the lines of a job.
+/// One thread's readers and writers, with which it scans any tiles of a job.
 class ScanWorker {
  public:
   ScanWorker(const ScanJob& job, const Plan& plan)
@@ -94,7 +107,7 @@ class ScanWorker {
         out_(job.out, plan.kernel.element, should_stream(job)),
         out_mask_(job.out_mask, DType::boolean, false) {}
 
-  /// Takes positions `begin` to `end` of a tile's lines into their states.
+  /// Updates the states of a tile's lines with their positions `begin` to `end`.
   void add(std::byte* states, const Tile& lines, index_t begin, index_t end) {
     for (index_t first = begin; first < end; first += plan_.stretch) {
       ScanBlock block{};
@@ -123,7 +136,7 @@ class ScanWorker {
                          : RowGrid{along, stretch.lines.region(operand)};
   }
 
-  /// False if the block is all gaps and stays so. Its data is then not read.
+  /// False if the block is all gaps and so are its results, which a fill's need not be. Its data is then not read.
   bool read(ScanBlock& block, const Stretch& stretch) {
     const RowGrid flags = grid(stretch, ScanJob::mask_operand);
     const bool needs_mask = job_.mask.pointer != nullptr || !plan_.is_whole || !plan_.by_rows;
@@ -182,7 +195,7 @@ class ScanWorker {
   RowWriter out_mask_;
 };
 
-/// Softmax comes back to each tile at once, and so finds it in the cache if it fits.
+/// Softmax makes its second pass over a tile right after the first, and so finds it in the cache if it fits.
 void scan_whole_lines(const ScanJob& job, const Plan& plan, const Tiling& tiles) {
   parallel_for(tiles.count(), job.lines.size() * job.length, [&](index_t begin, index_t end) {
     ScanWorker worker(job, plan);
@@ -205,7 +218,7 @@ void scan_in_chunks(const ScanJob& job, const Plan& plan, const Tiling& tiles, i
   const index_t elements = job.lines.size() * job.length;
   const index_t tile_states = plan.states_for(tiles.full_size());
   const index_t row_states = tile_states * tiles.count();
-  // Row `c` of the states is to sum up the chunks before `c`, and so the last row whole lines.
+  // Row `c` of the states will cover all the chunks before `c`, and so the last row will cover whole lines.
   const detail::Plane memory =
       allocate_bytes(job.call, detail::host_allocator(), (chunks + 1) * row_states * plan.kernel.state_bytes);
   const auto states = [&](index_t row, index_t tile = 0) {
@@ -233,7 +246,8 @@ void scan_in_chunks(const ScanJob& job, const Plan& plan, const Tiling& tiles, i
   });
 }
 
-/// Whether rows that no tile holds would still stay in the caches, and are enough for the threads.
+/// Whether `softmax_of_rows` suits the job: its lines are dense, fit in the caches, and are either enough for the
+/// threads or too short to be cut into chunks.
 bool has_rows_to_cache(const ScanJob& job, const ScanKernels& kernel) {
   return job.has_dense_lines() && job.length * size_of(kernel.element) <= largest_cached_row &&
          (job.lines.size() >= enough_tiles || job.length < 2 * smallest_task);

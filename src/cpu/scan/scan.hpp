@@ -1,4 +1,4 @@
-// What the scans' drivers share.
+// What the drivers of scans and softmax, `scan.cpp` and `softmax_rows.cpp`, share.
 #pragma once
 
 #include "backend/scan_jobs.hpp"
@@ -8,7 +8,7 @@
 
 namespace mt::cpu {
 
-/// Memory that is reused has just been read, and so is in the cache.
+/// Whether to write with streaming stores. Not if the output overwrites the input, which has just been read into cache.
 inline bool should_stream(const detail::ScanJob& job) {
   return job.out.pointer != job.data.pointer &&
          is_worth_streaming(job.lines.size() * job.length * size_of(job.out.dtype));

@@ -1,4 +1,12 @@
-// The kernels of one scan, or of softmax.
+// The kernels of one scan (a cumulative operation or a fill), or of softmax.
+//
+// A line may be longer than a block, so a *state* carries what is known of it from block to block: a scan's value so
+// far, or softmax's largest value and total of weights. A driver calls the kernels in one of these orders:
+//
+//     scan:     clear, write for each block
+//     softmax:  clear, add for each block, close, write for each block
+//
+// To cut lines into chunks, it first calls `add` on the chunks, and joins their states with `prepend`.
 #pragma once
 
 #include "cpu/runtime/kernels.hpp"
@@ -15,24 +23,23 @@ struct ScanBlock {
   bool* out_mask;
   index_t out_step;
   index_t out_mask_step;
-  bool stream;  ///< each row of `out` is aligned, and had better bypass the caches
-  detail::Bits flip;
+  bool stream;        ///< each row of `out` is aligned, and had better bypass the caches
+  detail::Bits flip;  ///< see `ScanJob::flip`
 };
 
 inline constexpr index_t longest_whole_column = 32;
 
-/// A state sums up a stretch of lines. There is one for each line that is a row, and one for each `lanes` that are
-/// columns.
+/// If the lines are a block's rows, each has a state. If they are its columns, one state serves `lanes` of them.
 struct ScanKernels {
   struct Passes {
-    /// Takes the block into the states.
+    /// Updates the states with the block's elements, and writes no results.
     void (*add)(std::byte* states, const ScanBlock& block);
-    /// Writes the block's results. A scan starts from the states of all that came before, and takes the block into
-    /// them; softmax needs the closed states of whole lines.
+    /// Writes the block's results. A scan starts from the states of all that came before, and updates them as `add`
+    /// does. Softmax needs the states of whole lines, after `close`.
     void (*write)(std::byte* states, const ScanBlock& block);
-    /// Softmax of a block that has all of its lines, which weighs each element once rather than twice. Rows need no
-    /// mask, and have `room` for one of them, which may be where it or its result is. Columns are at most
-    /// `longest_whole_column` long.
+    /// Softmax of a block that holds its lines from end to end, which computes each exponential once rather than twice.
+    /// For rows, the mask may be null, and `room` holds one row; it may be the row's input or output. Columns are at
+    /// most `longest_whole_column` long.
     void (*whole)(const ScanBlock& block, std::byte* room);
   };
 
@@ -40,13 +47,13 @@ struct ScanKernels {
   index_t lanes;
   index_t state_bytes;
   void (*clear)(std::byte* states, index_t count);
-  /// Puts the stretches of `earlier` in front of those of `states`.
+  /// Merges `earlier`, the states of the preceding part of the same lines, into `states`.
   void (*prepend)(std::byte* states, const std::byte* earlier, index_t count);
-  /// Null but for softmax.
+  /// Turns each line's total into the factor that normalises it. Only softmax has this; otherwise it is null.
   void (*close)(std::byte* states, index_t count);
   Passes rows;
   Passes columns;
-  /// Takes each row from its end. Null but for the fills.
+  /// Scans each row from its end. Only the fills have these; otherwise they are null.
   Passes backward_rows;
 };
 

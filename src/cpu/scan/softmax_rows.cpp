@@ -1,4 +1,5 @@
-// Softmax of rows that are longer than a tile. Each thread has room for one, where its weights wait for their total.
+// Softmax of rows that are longer than a tile but still fit in the caches. Each thread has a buffer for one whole row,
+// which keeps the weights until their total is known, so that each exponential is computed once.
 #include <algorithm>
 
 #include "core/storage.hpp"

@@ -1,4 +1,8 @@
-// Scans: within the registers along a row, and with a line in each lane down columns.
+// The kernels of the scans. A *prefix* is a scan's value so far; `math/scans.hpp` says how two are combined.
+//
+// - Along a row, each batch is scanned within its register in log2(lanes) steps, and then combined with the carry from
+//   the batches before it.
+// - Down columns, each lane has a line to itself, and nothing is shuffled.
 #include <utility>
 
 #include "cpu/scan/kernels/scan_rows.hpp"
@@ -23,7 +27,8 @@ MT_INLINE math::Prefix<Batch<T>, Parts> shuffled(math::Prefix<Batch<T>, Parts> x
   return x;
 }
 
-/// Gives the second half of each group of lanes the last lane of its first half. Most such steps stay within 128 bits.
+/// The shuffle for one step of a scan within a register. In each group of `2 * Half` lanes, the second half gets the
+/// last lane of the first half, and the first half gets `other`. Most such steps stay within 128 bits.
 template <std::size_t Half>
 struct EndOfFirstHalf {
   static constexpr std::size_t of(std::size_t lane, std::size_t count) {
@@ -35,7 +40,7 @@ struct LastLane {
   static constexpr std::size_t of(std::size_t /*lane*/, std::size_t count) { return count - 1; }
 };
 
-/// The same choice for a row that is taken from its end.
+/// `Pick`, mirrored if the row is scanned from its end.
 template <class Pick, bool Backward>
 struct Directed {
   static constexpr int of(std::size_t lane, std::size_t count) {
@@ -52,7 +57,7 @@ struct Scanner {
   using Wide = Widened<Input, Lane>;
   using Prefix = typename Scan::template State<Batch<Lane>>;
 
-  /// A row has its prefix in every lane of the first.
+  /// Columns have a prefix in each lane. A row uses only `prefixes[0]`, with the same prefix in every lane.
   struct State {
     Prefix prefixes[Wide::count];
   };

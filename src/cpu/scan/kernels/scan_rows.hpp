@@ -22,6 +22,7 @@ struct Elements {
   BatchMask<T> specified;
 };
 
+/// One row of a `ScanBlock`, read and written a batch at a time.
 template <class T>
 struct ScanRow {
   const T* data;
@@ -65,7 +66,7 @@ struct ScanRow {
     std::memcpy(out_mask + column, flags, count);
   }
 
-  /// Asks for what is to follow this column.
+  /// Prefetches what the block's forecasts give for this column.
   MT_INLINE void look_ahead(index_t column) const {
     prefetch(next_data, 0, column);
     prefetch(next_mask, 0, column);

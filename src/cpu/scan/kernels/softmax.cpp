@@ -1,4 +1,7 @@
-// Softmax. A block is searched for its largest values and then weighed while it is in the first-level cache.
+// The kernels of softmax for lines that span several blocks: an online softmax. The first pass keeps each line's
+// largest value so far and the total of its weights, which it rescales when the largest rises. It searches a block for
+// its largest values and then sums its weights while it is still in the first-level cache. The second pass writes
+// results.
 #include "math/softmax.hpp"
 
 #include "cpu/scan/kernels/weights.hpp"
@@ -7,11 +10,11 @@
 namespace mt::cpu::MT_ISA {
 namespace {
 
-/// A row has the same values in every lane.
+/// Columns have a line in each lane. A row has the same values in every lane.
 template <class T>
 struct State {
   Batch<T> largest;
-  Batch<T> factor;  ///< once it is closed
+  Batch<T> factor;  ///< normalises the results; set by `close`
   Widened<T, double> total;
 
   MT_INLINE void raise(Batch<T> candidate) {

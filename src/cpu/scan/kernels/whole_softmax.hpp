@@ -1,4 +1,6 @@
-// Softmax of a block that has all of its lines, which needs no states and weighs each element once.
+// Softmax of a block that holds its lines from end to end. There are three passes: find each line's largest value,
+// compute and total the weights, and scale them. The weights are kept in between, so that each exponential is computed
+// once, where the kernels of `softmax.cpp` compute it twice. No states are needed.
 #pragma once
 
 #include "cpu/scan/kernels/weights.hpp"
@@ -6,7 +8,8 @@
 namespace mt::cpu::MT_ISA {
 namespace {  // NOLINT(cert-dcl59-cpp, misc-anonymous-namespace-in-header): as in reducer.hpp
 
-/// What is kept of an element between weighing it and writing it.
+/// Adds an element's weight to `sum`, and returns what the last pass needs: the weight, or for log-softmax the logit
+/// less the largest.
 template <bool Logarithmic, class V>
 MT_INLINE V weigh(V& sum, V logit, V largest) {
   const V weight = math::softmax_weight(logit - largest);
@@ -19,7 +22,7 @@ MT_INLINE V scaled(V kept, V factor) {
   return Logarithmic ? kept - factor : kept * factor;
 }
 
-/// `room` holds the whole batches between the passes, and `last` the short one.
+/// Between the passes, `room` holds the row's whole batches, and the local `last` any partial batch at its end.
 template <class T, bool Logarithmic, bool Masked>
 MT_INLINE void whole_row(const ScanRow<T>& row, index_t columns, T* room) {
   using V = Batch<T>;
@@ -54,7 +57,7 @@ MT_INLINE void whole_row(const ScanRow<T>& row, index_t columns, T* room) {
   }
   const V factor(static_cast<T>(math::normaliser(Batch<double>(total.sum()), Logarithmic).get(0)));
 
-  // Half of the next row is left to fetch here, so that memory reads while it writes.
+  // The pass above prefetched half of the next row. The rest is fetched here, so that reads overlap these writes.
 #pragma GCC unroll 4
   for (index_t i = 0; i < whole; i += lanes<T>) {
     row.look_ahead((whole + i) / 2);
@@ -73,7 +76,8 @@ template <class T, bool Logarithmic>
   }
 }
 
-/// Each pass goes row by row, so that no step waits for the one before.
+/// Each column is a line. Each pass goes row by row, so that successive steps are on different lines and do not wait
+/// for each other.
 template <class T, bool Logarithmic>
 [[gnu::flatten]] void whole_columns(const ScanBlock& shared_block, std::byte* /*room*/) {
   using V = Batch<T>;
