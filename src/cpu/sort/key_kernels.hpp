@@ -1,4 +1,7 @@
-// The kernels that work on keys, for each instruction set.
+// The kernels of sorting and quantiles. They work on keys (see `math/keys.hpp`), so two widths serve every element
+// type. Those named `*_columns` take many short lines at once; those after them are passes over one longer line.
+//
+// The *last key*, `math::last_key`, has all bits set, and so sorts after every other.
 #pragma once
 
 #include <cstddef>
@@ -24,24 +27,24 @@ struct KeyColumns {
   index_t flag_step;
 };
 
-/// How some keys lie around a pivot.
+/// How many keys are smaller than a pivot, and how many larger.
 template <class Key>
-struct Census {
+struct PivotCounts {
   index_t below;
   index_t above;
-  Key next;  ///< the smallest of those above, or else the last key
+  Key next;  ///< the smallest key above the pivot, or the last key if there is none
 };
 
 template <class Key>
 struct KeyRange {
   Key least;
-  Key most;  ///< but for the last key, unless there is no other
+  Key most;  ///< ignoring the last key, which gaps have, unless there is no other
 };
 
 template <class Key>
 struct KeyKernels {
   /// Writes rows of keys `step` apart, with the last key for each gap. The block must have a mask. Returns whether some
-  /// specified element is one that its key cannot give back: a NaN, or a -0 that counts as +0.
+  /// specified element cannot be recovered from its key: a NaN, or a -0 that shares the key of +0.
   bool (*encode)(Key* keys, index_t step, const Block& block, const math::KeyCode<Key>& code);
   void (*decode)(std::byte* out, const Key* keys, index_t size, const math::KeyCode<Key>& code);
 
@@ -57,8 +60,9 @@ struct KeyKernels {
   KeyRange<Key> (*range)(const Key* keys, index_t size);
   /// `(key - least) >> shift` of each key, or 255 if that is more.
   void (*digits)(std::uint8_t* out, const Key* keys, index_t size, Key least, int shift);
-  Census<Key> (*census)(const Key* keys, index_t size, Key pivot);
-  /// Packs the keys from `low` to `high`, with their positions unless those are null. Writes nothing after them.
+  PivotCounts<Key> (*count_around)(const Key* keys, index_t size, Key pivot);
+  /// Copies out the keys whose values are from `low` to `high` inclusive, in order, with their positions unless those
+  /// are null. Writes nothing past the last one.
   void (*keep)(Key* out, index_t* out_positions, const Key* keys, const index_t* positions, index_t size, Key low,
                Key high);
 };

@@ -21,7 +21,8 @@ constexpr index_t most_grouped = 16;
 /// Bounds the memory that a thread's group of lines takes.
 constexpr index_t largest_group = index_t{1} << 21;
 
-/// More than any memory holds, as a broadcast line may be, and few enough that their bytes can be counted.
+/// Caps the size of an allocation, as a broadcast line can be longer than any memory. This many keys still fail to be
+/// allocated, but counting their bytes does not overflow.
 constexpr index_t too_many_keys = index_t{1} << 56;
 
 /// With this many lines for each thread, sharing out whole lines keeps all of them busy.
@@ -38,7 +39,12 @@ class KeyReader {
 
   Block read_mask(const Tile& rows, const Tile& columns) {
     const auto mask = mask_.read_rows(rows.region(Lines::mask_operand), columns.region(Lines::mask_operand));
-    return {nullptr, reinterpret_cast<const bool*>(mask.pointer), 0, mask.step, rows.size, columns.size};
+    return {.data = nullptr,
+            .mask = reinterpret_cast<const bool*>(mask.pointer),
+            .data_step = 0,
+            .mask_step = mask.step,
+            .rows = rows.size,
+            .columns = columns.size};
   }
 
   Block read(const Tile& rows, const Tile& columns) {
@@ -49,7 +55,8 @@ class KeyReader {
     return block;
   }
 
-  /// Adds a tile's values to each line of `kept`. Writes nothing after them, where another thread may be.
+  /// Appends the keys of the specified elements in `along` to each line of `kept`. Writes nothing past them, where
+  /// another thread may be writing.
   void append(KeyLine<Key>* lines, const Tile& kept, const Tile& along) {
     const Block block = read(kept, along);
     for (index_t row = 0; row < block.rows; ++row) {
@@ -58,7 +65,12 @@ class KeyReader {
       const Coverage covered = kernels::coverage(flags, along.size);
       if (covered == Coverage::none) continue;
       const bool is_whole = covered == Coverage::all;
-      const Block one{block.data + row * block.data_step * code_.bytes, flags, 0, 0, 1, along.size};
+      const Block one{.data = block.data + row * block.data_step * code_.bytes,
+                      .mask = flags,
+                      .data_step = 0,
+                      .mask_step = 0,
+                      .rows = 1,
+                      .columns = along.size};
       line.is_lossy |= key_kernels<Key>().encode(is_whole ? line.keys + line.size : keys_, 0, one, code_);
       if (line.positions != nullptr) {
         index_t* positions = is_whole ? line.positions + line.size : positions_;
@@ -85,7 +97,8 @@ class KeyReader {
   alignas(widest_vector) index_t positions_[tile_keys<Key>];
 };
 
-/// For each thread, room for the lines of its group and one spare line that they share.
+/// The memory for keys and positions. Each thread has room for a *group*, the lines that it reads together, and for one
+/// spare line that those share.
 template <class Key>
 class Room {
  public:
@@ -103,9 +116,23 @@ class Room {
     const index_t spare = thread * (group_ + 1) * pitch_;
     const index_t own = spare + (member + 1) * pitch_;
     auto* keys = reinterpret_cast<Key*>(memory_.pointer);
-    if (!with_positions_) return {keys + own, keys + spare, nullptr, nullptr, 0, false, false};
+    if (!with_positions_) {
+      return {.keys = keys + own,
+              .spare = keys + spare,
+              .positions = nullptr,
+              .spare_positions = nullptr,
+              .size = 0,
+              .is_lossy = false,
+              .is_threaded = false};
+    }
     auto* positions = reinterpret_cast<index_t*>(keys + size_);
-    return {keys + own, keys + spare, positions + own, positions + spare, 0, false, false};
+    return {.keys = keys + own,
+            .spare = keys + spare,
+            .positions = positions + own,
+            .spare_positions = positions + spare,
+            .size = 0,
+            .is_lossy = false,
+            .is_threaded = false};
   }
 
  private:
@@ -120,7 +147,7 @@ class Room {
 template <class Key>
 void read_long_line(KeyLine<Key>& line, const Lines& lines, const KeyCode<Key>& code, const Tile& place) {
   const Tiling along(lines.along, tile_keys<Key>);
-  const index_t chunks = Crew(lines.along.size(), true).chunks();
+  const index_t chunks = LineChunks(lines.along.size(), true).count();
   const auto for_each_tile = [&](const auto& function) {
     parallel_for(chunks, lines.along.size(), [&](index_t begin, index_t end) {
       KeyReader<Key> reader(lines, code);
@@ -194,14 +221,15 @@ void for_each_line(const Lines& lines, const KeyCode<Key>& code, bool with_posit
   const Tiling kept(lines.kept, group);
   const Tiling along(lines.along, tile_keys<Key> / kept.full_size());
   const Room<Key> room(lines, with_positions, threads, kept.full_size());
-  // Each thread owns its room, and so takes its work itself, in runs that are long walks through memory.
-  const index_t run = divide_up(kept.count(), 16 * threads);
+  // The room belongs to a thread rather than to a task, so each thread takes tiles from a shared counter. It takes
+  // several consecutive ones at a time, so that it reads memory in long stretches.
+  const index_t tiles_at_once = divide_up(kept.count(), 16 * threads);
   std::atomic<index_t> next = 0;
   parallel_for(threads, count * length, [&](index_t thread, index_t /*end*/) {
     KeyReader<Key> reader(lines, code);
     KeyLine<Key> members[most_grouped];
-    for (index_t first = next.fetch_add(run); first < kept.count(); first = next.fetch_add(run)) {
-      for (index_t index = first; index < std::min(first + run, kept.count()); ++index) {
+    for (index_t first = next.fetch_add(tiles_at_once); first < kept.count(); first = next.fetch_add(tiles_at_once)) {
+      for (index_t index = first; index < std::min(first + tiles_at_once, kept.count()); ++index) {
         const Tile tile = kept[index];
         for (index_t member = 0; member < tile.size; ++member) members[member] = room.empty_line(thread, member);
         for (index_t part = 0; part < along.count(); ++part) reader.append(members, tile, along[part]);

@@ -1,4 +1,7 @@
-// From the lines of a tensor to keys: short lines side by side, and longer ones packed without their gaps.
+// Reading the lines of a tensor as keys, and selecting and sorting those. There are two layouts:
+//
+// - `for_each_column_tile` puts many short lines side by side, one in each SIMD lane. Gaps stay in, with the last key.
+// - `for_each_line` gives one longer line at a time, as a dense array of the keys of its specified elements.
 #pragma once
 
 #include <algorithm>
@@ -25,30 +28,31 @@ const KeyKernels<Key>& key_kernels() {
 template <class Key>
 struct ColumnTile {
   KeyColumns<Key> keys;
-  const std::uint8_t* counts;  ///< of each line's values
+  const std::uint8_t* counts;  ///< of each line's specified elements
   const std::byte* data;       ///< the elements that the keys were made from
   index_t data_step;
-  Key* spare;  ///< as large as the keys
+  Key* spare;  ///< working memory, as large as the keys
 };
 
-/// Calls `function(kept, tile)` on several threads, for tiles that make up lines of at most 512 bytes of keys.
+/// Calls `function(kept, tile)` on several threads until all lines are done. `kept` is a tile of `lines.kept`, and
+/// `tile` holds its lines. The keys of one line may take at most 512 bytes.
 template <class Key>
 void for_each_column_tile(const detail::Lines& lines, const math::KeyCode<Key>& code,
                           const std::function<void(const Tile&, const ColumnTile<Key>&)>& function);
 
 inline constexpr index_t most_chunks = 32;
 
-/// The threads that work on one line: the calling one, or all of them on a chunk each.
-class Crew {
+/// Cuts one line into chunks for the threads. Unless `is_threaded`, the calling thread takes it as a single chunk.
+class LineChunks {
  public:
-  Crew(index_t size, bool is_threaded)
+  LineChunks(index_t size, bool is_threaded)
       : size_(size), chunks_(is_threaded ? std::clamp<index_t>(size / smallest_task, 1, most_chunks) : 1) {}
 
-  [[nodiscard]] index_t chunks() const { return chunks_; }
+  [[nodiscard]] index_t count() const { return chunks_; }
 
   /// Calls `function(chunk, begin, end)` for each chunk.
   template <class Function>
-  void run(const Function& function) const {
+  void for_each(const Function& function) const {
     if (chunks_ == 1) return function(0, 0, size_);
     parallel_for(chunks_, size_, [&](index_t begin, index_t end) {
       for (index_t chunk = begin; chunk < end; ++chunk) {
@@ -63,22 +67,24 @@ class Crew {
   index_t chunks_;
 };
 
-/// The keys of one line's specified elements, in their order, with room to work. Each array can hold the whole line.
+/// The keys of one line's specified elements, in the line's order. The spare arrays are working memory, and each array
+/// can hold the whole line.
 template <class Key>
 struct KeyLine {
   Key* keys;
   Key* spare;
-  index_t* positions;  ///< null unless asked for
+  index_t* positions;  ///< where in the line each key came from; null unless asked for
   index_t* spare_positions;
   index_t size;
-  bool is_lossy;     ///< some key stands for a NaN, or for a -0 that counts as +0
+  bool is_lossy;     ///< some key has lost its element's bits: a NaN, or a -0 that shares the key of +0
   bool is_threaded;  ///< the line has all threads to itself
 
-  [[nodiscard]] Crew crew() const { return {size, is_threaded}; }
+  [[nodiscard]] LineChunks chunks() const { return {size, is_threaded}; }
 };
 
 /// Calls `function(place, line)` for each line, where `place` is a tile of `lines.kept` with that line alone. Many
-/// lines are shared among the threads, and a few long ones come one after another.
+/// lines are shared among the threads. A few long ones come one after another on the calling thread, with `is_threaded`
+/// set.
 template <class Key>
 void for_each_line(const detail::Lines& lines, const math::KeyCode<Key>& code, bool with_positions,
                    const std::function<void(const Tile&, KeyLine<Key>)>& function);
@@ -88,11 +94,12 @@ void for_each_line(const detail::Lines& lines, const math::KeyCode<Key>& code, b
 template <class Key>
 math::Selected<Key> select_rank(const KeyLine<Key>& line, index_t rank, Key* room);
 
-/// Leaves the `k` smallest keys of a line that has positions, in their order. Ties go to the lower position.
+/// Drops all but the `k` smallest keys, which keep their order. The line must have positions; ties go to the lower one.
 template <class Key>
 void keep_smallest(KeyLine<Key>& line, index_t k);
 
-/// Sorts keys of so many `bytes`, stably and in linear time. They may end up in what was the spare room.
+/// Sorts keys of which only the low `bytes` bytes are used, stably and in linear time. It may swap the line's arrays
+/// with the spare ones.
 template <class Key>
 void sort_keys(KeyLine<Key>& line, int bytes);
 

@@ -14,12 +14,13 @@ using math::Selected;
 /// Up to here, insertion costs less than clearing and summing the counts of a radix sort.
 constexpr index_t longest_insertion = 32;
 
-/// From so many keys a large sample pays for itself in passes saved.
+/// From this many keys on, choosing the pivot from a large sample pays for itself in passes saved.
 constexpr index_t worth_large_sample = 16384;
 
 constexpr int digit_values = 256;
 
-/// A key near `rank`, from an evenly spread sample. It errs towards the middle, so that the larger part is dropped.
+/// A pivot whose rank is near `rank`, from an evenly spread sample. It errs towards the middle, so that the wanted key
+/// is likely to be on the smaller side and the larger is dropped.
 template <class Key>
 Key guess(const Key* keys, index_t size, index_t rank) {
   if (size < worth_large_sample) {
@@ -39,37 +40,38 @@ Key guess(const Key* keys, index_t size, index_t rank) {
   return sample[place];
 }
 
-/// A census of a line, which remembers that of each chunk so that threads can then pack one side of the pivot.
+/// One partition step of quickselect. It counts the keys on each side of the pivot, chunk by chunk. Each thread then
+/// knows where its chunk's keys go when one side is copied out.
 template <class Key>
 class Split {
  public:
-  Split(const KeyLine<Key>& line, Key pivot) : line_(line), crew_(line.crew()), pivot_(pivot) {
-    crew_.run([&](index_t chunk, index_t begin, index_t end) {
-      parts_[chunk] = key_kernels<Key>().census(line.keys + begin, end - begin, pivot);
+  Split(const KeyLine<Key>& line, Key pivot) : line_(line), chunks_(line.chunks()), pivot_(pivot) {
+    chunks_.for_each([&](index_t chunk, index_t begin, index_t end) {
+      parts_[chunk] = key_kernels<Key>().count_around(line.keys + begin, end - begin, pivot);
     });
-    for (index_t chunk = 0; chunk < crew_.chunks(); ++chunk) {
-      const Census<Key> part = std::exchange(parts_[chunk], total_);
+    for (index_t chunk = 0; chunk < chunks_.count(); ++chunk) {
+      const PivotCounts<Key> part = std::exchange(parts_[chunk], total_);
       total_ = {total_.below + part.below, total_.above + part.above, std::min(total_.next, part.next)};
     }
   }
 
-  [[nodiscard]] const Census<Key>& total() const { return total_; }
+  [[nodiscard]] const PivotCounts<Key>& total() const { return total_; }
 
-  // Each packs into the line's spare room.
+  // Each copies the keys that it keeps to the line's spare arrays, in order.
   void keep_below() const {
-    keep(0, pivot_ - 1, [](const Census<Key>& before, index_t /*begin*/) { return before.below; });
+    keep(0, pivot_ - 1, [](const PivotCounts<Key>& before, index_t /*begin*/) { return before.below; });
   }
   void keep_above() const {
-    keep(pivot_ + 1, last_key<Key>, [](const Census<Key>& before, index_t /*begin*/) { return before.above; });
+    keep(pivot_ + 1, last_key<Key>, [](const PivotCounts<Key>& before, index_t /*begin*/) { return before.above; });
   }
   void drop_above() const {
-    keep(0, pivot_, [](const Census<Key>& before, index_t begin) { return begin - before.above; });
+    keep(0, pivot_, [](const PivotCounts<Key>& before, index_t begin) { return begin - before.above; });
   }
 
  private:
   template <class Start>
   void keep(Key low, Key high, Start start_of) const {
-    crew_.run([&](index_t chunk, index_t begin, index_t end) {
+    chunks_.for_each([&](index_t chunk, index_t begin, index_t end) {
       const index_t start = start_of(parts_[chunk], begin);
       const bool has_positions = line_.positions != nullptr;
       key_kernels<Key>().keep(line_.spare + start, has_positions ? line_.spare_positions + start : nullptr,
@@ -79,10 +81,10 @@ class Split {
   }
 
   KeyLine<Key> line_;
-  Crew crew_;
+  LineChunks chunks_;
   Key pivot_;
-  Census<Key> total_{0, 0, last_key<Key>};
-  Census<Key> parts_[most_chunks];  ///< of all that comes before each chunk
+  PivotCounts<Key> total_{0, 0, last_key<Key>};
+  PivotCounts<Key> parts_[most_chunks];  ///< for each chunk, the counts of all the chunks before it
 };
 
 template <class Key>
@@ -138,8 +140,8 @@ void distribute(const KeyLine<Key> line, int digit, index_t* next_places, index_
 /// One pass of a radix sort, given each chunk's count of each value of the digit.
 template <class Key>
 void sort_by_digit(KeyLine<Key>& line, int digit, DigitCounts* counts) {
-  const Crew crew = line.crew();
-  const index_t chunks = crew.chunks();
+  const LineChunks line_chunks = line.chunks();
+  const index_t chunks = line_chunks.count();
   index_t like_first = 0;
   for (index_t chunk = 0; chunk < chunks; ++chunk) like_first += counts[chunk][digit_of(line.keys[0], digit)];
   if (like_first == line.size) return;
@@ -152,13 +154,14 @@ void sort_by_digit(KeyLine<Key>& line, int digit, DigitCounts* counts) {
     }
   }
   const auto pass = line.positions != nullptr ? distribute<Key, true> : distribute<Key, false>;
-  crew.run([&](index_t chunk, index_t begin, index_t end) { pass(line, digit, counts[chunk].data(), begin, end); });
+  line_chunks.for_each(
+      [&](index_t chunk, index_t begin, index_t end) { pass(line, digit, counts[chunk].data(), begin, end); });
   move_to_spare(line);
 }
 
 /// The counts of a whole line do not depend on its order, so one reading gives those of every digit.
 template <class Key>
-void radix_sort_alone(KeyLine<Key>& line, int bytes) {
+void radix_sort_serial(KeyLine<Key>& line, int bytes) {
   DigitCounts counts[sizeof(Key)] = {};
   in_batches(line.keys, 0, line.size, [&](index_t /*i*/, auto keys) {
     for (const Key key : keys) {
@@ -169,10 +172,10 @@ void radix_sort_alone(KeyLine<Key>& line, int bytes) {
 }
 
 template <class Key>
-void radix_sort_together(KeyLine<Key>& line, int bytes) {
+void radix_sort_parallel(KeyLine<Key>& line, int bytes) {
   DigitCounts counts[most_chunks];
   for (int digit = 0; digit < bytes; ++digit) {
-    line.crew().run([&, keys = line.keys](index_t chunk, index_t begin, index_t end) {
+    line.chunks().for_each([&, keys = line.keys](index_t chunk, index_t begin, index_t end) {
       DigitCounts own = {};
       in_batches(keys, begin, end, [&](index_t /*i*/, auto batch) {
         for (const Key key : batch) ++own[digit_of(key, digit)];
@@ -185,8 +188,8 @@ void radix_sort_together(KeyLine<Key>& line, int bytes) {
 
 }  // namespace
 
-// Quickselect, in which a pivot that drops too little is followed by one that halves the range of the keys. A key has
-// only so many bits, so no input can make more than so many rounds poor.
+// Quickselect. A *poor* round, which drops less than an eighth of the keys, is followed by one whose pivot halves the
+// range of their values. That can happen only once for each bit of a key, so the time is linear on any input.
 template <class Key>
 Selected<Key> select_rank(const KeyLine<Key>& line, index_t rank, Key* room) {
   KeyLine<Key> rest = line;
@@ -199,20 +202,20 @@ Selected<Key> select_rank(const KeyLine<Key>& line, index_t rank, Key* room) {
     const index_t size = rest.size;
     const Key pivot = was_poor ? low + (high - low) / 2 : guess(rest.keys, size, rank - below);
     const Split<Key> split(rest, pivot);
-    const Census<Key>& census = split.total();
-    const index_t through_pivot = below + size - census.above;
+    const PivotCounts<Key>& counts = split.total();
+    const index_t through_pivot = below + size - counts.above;
     if (rank >= through_pivot) {
       split.keep_above();
-      low = census.next;
+      low = counts.next;
       below = through_pivot;
-      rest.size = census.above;
-    } else if (rank < below + census.below) {
+      rest.size = counts.above;
+    } else if (rank < below + counts.below) {
       split.keep_below();
       high = pivot - 1;
-      ceiling = census.below + census.above < size ? pivot : std::min(ceiling, census.next);
-      rest.size = census.below;
+      ceiling = counts.below + counts.above < size ? pivot : std::min(ceiling, counts.next);
+      rest.size = counts.below;
     } else {
-      return {pivot, rank + 1 < through_pivot ? pivot : std::min(ceiling, census.next), below + census.below};
+      return {pivot, rank + 1 < through_pivot ? pivot : std::min(ceiling, counts.next), below + counts.below};
     }
     rest.keys = rest.spare;
     rest.spare = rest.keys == room ? line.spare : room;
@@ -240,7 +243,7 @@ template <class Key>
 void sort_keys(KeyLine<Key>& line, int bytes) {
   if (line.size <= longest_insertion) return insertion_sort(line);
   if (std::is_sorted(line.keys, line.keys + line.size)) return;
-  line.crew().chunks() == 1 ? radix_sort_alone(line, bytes) : radix_sort_together(line, bytes);
+  line.chunks().count() == 1 ? radix_sort_serial(line, bytes) : radix_sort_parallel(line, bytes);
 }
 
 template Selected<std::uint32_t> select_rank(const KeyLine<std::uint32_t>&, index_t, std::uint32_t*);

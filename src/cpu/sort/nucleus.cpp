@@ -1,6 +1,9 @@
-// The selection of keep_top_p and keep_top_k. A histogram of mass over the range of the keys shows which bin holds the
-// end of the nucleus; only that bin's elements go on to the next round. Each round narrows the range 256 times, so no
-// input takes long.
+// The selection of keep_top_p and keep_top_k. A line's *nucleus* is the fewest largest elements whose *mass* reaches a
+// wanted total. An element's mass is its probability as an integer, or 1 for keep_top_k (see `NucleusJob`).
+//
+// The line is not sorted. A histogram of mass over the range of the keys shows which bin holds the last element of the
+// nucleus, and only that bin's elements go on to the next round. Each round narrows the range 256 times, so no input
+// takes long.
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -18,7 +21,7 @@ using detail::NucleusJob;
 
 constexpr int digit_bits = 8;
 
-/// So few are sorted sooner than a histogram is cleared and read.
+/// Up to this many candidates, sorting is faster than clearing and reading a histogram.
 constexpr std::size_t most_sorted = 32;
 
 template <class Key>
@@ -35,7 +38,7 @@ class Histogram {
   Histogram(Key least, Key most)
       : least_(least), shift_(std::max(static_cast<int>(std::bit_width(most - least)) - digit_bits, 0)) {}
 
-  /// The last key may lie past the range, as that of a gap does.
+  /// Clamped, because the last key, which gaps have, may lie past the range.
   [[nodiscard]] Key bin_of(Key key) const { return std::min<Key>((key - least_) >> shift_, last_bin); }
 
   void find_bins(std::uint8_t* bins, const Key* keys, index_t size) const {
@@ -51,7 +54,7 @@ class Histogram {
     return total;
   }
 
-  /// The bin in which the mass reaches `wanted`, from which that of the bins before it is taken.
+  /// The bin in which the cumulative mass reaches `wanted`. Subtracts the mass of the earlier bins from `wanted`.
   Key reach(std::uint64_t& wanted) const {
     Key bin = 0;
     while (mass_of(bin) < wanted) wanted -= mass_of(bin++);
@@ -68,7 +71,8 @@ class Histogram {
   std::uint64_t bins_[2][last_bin + 1] = {};
 };
 
-/// The candidate at which the mass reaches `wanted`. They are in the order of their positions.
+/// The candidate at which the cumulative mass, in the order of keys, reaches `wanted`. The candidates must be given in
+/// the order of their positions.
 template <class Key>
 detail::NucleusEnd<Key> end_among(std::span<Candidate<Key>> candidates, std::uint64_t wanted) {
   while (candidates.size() > most_sorted) {
@@ -92,7 +96,8 @@ detail::NucleusEnd<Key> end_among(std::span<Candidate<Key>> candidates, std::uin
   return {candidates[last].key, candidates[last].position};
 }
 
-/// The first round works on the keys as they lie, since it drops nearly all of them.
+/// Finds the last element of a line's nucleus. The first round drops nearly all the keys, so it reads them in place and
+/// makes candidates only of those that are left.
 template <class Key>
 detail::NucleusEnd<Key> find_end(const NucleusJob job, index_t first, const Key* keys, std::uint8_t* bins,
                                  Candidate<Key>* room) {
@@ -127,7 +132,13 @@ void flag_line(const NucleusJob& job, index_t line, const math::KeyCode<Key>& co
   const index_t first = line * length;
   bool* const out = job.out + first;
   job.mask == nullptr ? std::fill_n(out, length, true) : std::copy_n(job.mask + first, length, out);
-  key_kernels<Key>().encode(keys, 0, {job.data.pointer + first * code.bytes, out, 0, 0, 1, length}, code);
+  const Block block{.data = job.data.pointer + first * code.bytes,
+                    .mask = out,
+                    .data_step = 0,
+                    .mask_step = 0,
+                    .rows = 1,
+                    .columns = length};
+  key_kernels<Key>().encode(keys, 0, block, code);
   const detail::NucleusEnd<Key> end = find_end(job, first, keys, reinterpret_cast<std::uint8_t*>(keys + length), room);
   const index_t ties = std::min(end.position + 1, length);
   auto* const flags = reinterpret_cast<std::uint8_t*>(out);
@@ -141,7 +152,7 @@ template <class Key>
 void flag_lines(const NucleusJob& job) {
   const math::KeyCode<Key> code(job.data.dtype, math::Zeros::equal, true);
   const index_t shares = std::min<index_t>(job.lines, thread_limit());
-  // A cache line more, which keeps the threads' room apart.
+  // Padded, so that no two threads write to the same cache line.
   const index_t pitch = job.length + widest_vector;
   const detail::Plane room =
       allocate_bytes(job.call, detail::host_allocator(), shares * pitch * sizeof(Candidate<Key>));

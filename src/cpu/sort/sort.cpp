@@ -1,5 +1,5 @@
-// Quantiles and sorting. Short lines are put in order across SIMD lanes, and longer ones each by itself. Every path is
-// exact, so no result depends on which is taken.
+// The drivers of quantiles and sorting. Short lines are ordered many at a time, one in each SIMD lane, and longer ones
+// each by itself. Every path is exact, so no result depends on which is taken.
 #include <algorithm>
 #include <cstring>
 
@@ -14,7 +14,7 @@ using detail::QuantileJob;
 using detail::SortJob;
 using math::KeyCode;
 
-/// The longest line that a network sorts, in bytes of keys: a tile then still has two of the widest vectors across.
+/// The longest line for a sorting network, in bytes of keys: a tile's rows then still hold two of the widest vectors.
 constexpr index_t longest_network_bytes = 512;
 
 /// Ranking compares every pair, which beyond this costs more than a radix sort.
@@ -121,7 +121,8 @@ struct Original {
   }
 };
 
-/// Zeros and NaNs have lost their bits to a shared key. A stable sort has them in the order of the input.
+/// -0 and +0 share a key, as do all NaNs, so decoding loses their signs and payloads. This copies them back from the
+/// input: the sort is stable, so they are in the same order there.
 template <class Key>
 void restore_bits(std::byte* values, const KeyLine<Key>& sorted, const Original<Key>& input) {
   const KeyCode<Key> code = input.code;
@@ -141,7 +142,7 @@ void restore_bits(std::byte* values, const KeyLine<Key>& sorted, const Original<
 template <class Key>
 void write_line(const SortJob& job, const KeyCode<Key>& code, const Tile& place, const KeyLine<Key>& line) {
   const index_t first = place.position() * job.k;
-  Crew(job.k, line.is_threaded).run([&](index_t /*chunk*/, index_t begin, index_t end) {
+  LineChunks(job.k, line.is_threaded).for_each([&](index_t /*chunk*/, index_t begin, index_t end) {
     const index_t values = std::clamp(line.size, begin, end) - begin;
     const index_t gaps = end - begin - values;
     if (job.values != nullptr) {

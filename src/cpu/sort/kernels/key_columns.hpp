@@ -1,4 +1,5 @@
-// Sorting, ranking and quantiles of short lines, with a line in each lane.
+// Sorting, ranking and quantiles of short lines, with a line in each lane. The lines are the columns of a `KeyColumns`,
+// so comparing two rows does one step for many lines at once, with no branch on a key.
 #pragma once
 
 #include <cstdint>
@@ -27,7 +28,7 @@ struct Keys {
 
   MT_INLINE static void store(Key* keys, Vector vector) { std::memcpy(keys, &vector, sizeof vector); }
 
-  /// Every bit of the lanes in which `a` is less: as a number, -1.
+  /// All bits set, which as a number is -1, in the lanes where `a < b`; zero in the others.
   MT_INLINE static Vector less(Vector a, Vector b) { return reinterpret_cast<Vector>(a < b); }
 };
 
@@ -52,7 +53,7 @@ MT_INLINE void order_rows(Key* first, Key* second, index_t columns) {
   }
 }
 
-/// Batcher's merge exchange, a network for any number of rows.
+/// Batcher's merge exchange, a sorting network for any number of rows.
 template <class Key>
 void sort_columns(const KeyColumns<Key>& given) {
   const KeyColumns<Key> lines = given;
@@ -78,7 +79,8 @@ bool interpolate_columns(double* results, const KeyColumns<Key>& given, const st
   using Real = std::conditional_t<sizeof(Key) == sizeof(float), float, double>;
   const KeyColumns<Key> lines = given;
   const KeyCode<Key> code = given_code;
-  // Each holds rows at first, and then their keys.
+  // For each column: the two elements around the quantile, and its last value. Each array holds row numbers at first,
+  // and then the keys in those rows.
   Key nearer[most_columns] = {};
   Key farther[most_columns] = {};
   Key last[most_columns] = {};
@@ -143,8 +145,9 @@ void rank_columns(Key* ranks, const KeyColumns<Key>& given) {
       K::store(ranks + row * lines.step + column, rank);
     }
   }
-  // So far gaps and values with the last key have tied. Each such value goes ahead of the gaps before it, and each gap
-  // behind such values after it.
+  // A value whose key is `last_key` has so far tied with the gaps, but must come before them. The forward pass moves
+  // each such value ahead of the gaps in earlier rows, and the backward pass moves each gap behind such values in later
+  // rows.
   std::uint8_t passed[most_columns];
   for (const bool is_forward : {true, false}) {
     std::memset(passed, 0, lines.columns);

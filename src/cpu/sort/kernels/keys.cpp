@@ -1,4 +1,4 @@
-// Making keys, and the passes of a selection.
+// The kernels that turn elements into keys and back, and the passes of quickselect over a line of keys.
 #include <cstdint>
 #include <cstring>
 
@@ -13,7 +13,7 @@ namespace {
 /// Keys that are packed in a buffer of the first-level cache before they are copied out.
 constexpr index_t stretch = 1024;
 
-/// Keys whose count fits a 32-bit lane.
+/// The most keys that are counted in one go, so that a count fits a 32-bit lane.
 constexpr index_t most_counted = index_t{1} << 30;
 
 template <class Key, class Stored, bool IsFloating>
@@ -25,7 +25,7 @@ bool encode_rows(Key* keys, index_t step, const Block block, const KeyCode<Key> 
     const auto* flags = reinterpret_cast<const std::uint8_t*>(block.mask) + row * block.mask_step;
     Key* out = keys + row * step;
     if (block.rows > 1) {
-      // The rows are more streams than the processor follows by itself.
+      // Several rows at once are more streams than the hardware prefetcher follows.
       for (index_t i = 0; i < block.columns; i += cache_line / sizeof(Stored)) prefetch(data, block.columns + i);
       for (index_t i = 0; i < block.columns; i += cache_line) prefetch(flags, block.columns + i);
     }
@@ -93,8 +93,8 @@ void digits(std::uint8_t* out, const Key* keys, index_t size, Key least, int shi
 }
 
 template <class Key>
-Census<Key> census(const Key* keys, index_t size, Key pivot) {
-  Census<Key> total{0, 0, last_key<Key>};
+PivotCounts<Key> count_around(const Key* keys, index_t size, Key pivot) {
+  PivotCounts<Key> total{0, 0, last_key<Key>};
   for (index_t start = 0; start < size; start += most_counted) {
     const index_t end = start + most_counted < size ? start + most_counted : size;
     Key below = 0;
@@ -137,7 +137,7 @@ void keep(Key* out, index_t* out_positions, const Key* keys, const index_t* posi
 template <class Key>
 constexpr KeyKernels<Key> key_kernels = {
     encode<Key>,       decode<Key>, count_columns<Key>, sort_columns<Key>, interpolate_columns<Key>,
-    rank_columns<Key>, range<Key>,  digits<Key>,        census<Key>,       keep<Key>};
+    rank_columns<Key>, range<Key>,  digits<Key>,        count_around<Key>, keep<Key>};
 
 constexpr AllKeyKernels both_widths = {key_kernels<std::uint32_t>, key_kernels<std::uint64_t>};
 
