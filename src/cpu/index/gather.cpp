@@ -1,4 +1,4 @@
-// Gathering: whole rows where one index names each, and otherwise element by element.
+// Gathering by index: a row at a time where one index applies to a whole row, and otherwise element by element.
 #include <cstring>
 
 #include "core/dtype.hpp"
@@ -11,7 +11,7 @@ namespace {
 
 using detail::GatherJob;
 
-/// Longer rows are cut, so that a few of them still go round the threads.
+/// Longer rows are cut into pieces, so that even a few rows give every thread some work.
 constexpr index_t longest_piece = 16384;
 
 /// Lines up to this size are fetched ahead of their use, and stay in the second-level cache until then.
@@ -39,8 +39,8 @@ void gather_rows(const GatherJob& job, const Box& box, PlaceReader& reader, bool
   }
 }
 
-/// The processor cannot foresee reads in random order. So each box of a line that is read nearly whole fetches its
-/// share of the next line.
+/// The hardware prefetcher cannot follow reads in random order. So where most of each source line will be read, each
+/// box prefetches its share of the next line.
 void prefetch_next_line(const Lookup& lookup, const Box& box, const Volume& from) {
   const index_t element_bytes = size_of(from.source.dtype);
   const index_t bytes = lookup.extent * element_bytes;
@@ -54,7 +54,7 @@ void prefetch_next_line(const Lookup& lookup, const Box& box, const Volume& from
   }
 }
 
-/// False if places that were said to be complete are not.
+/// False if `found` was marked as complete but holds an invalid place; see `PlaceReader::with_places`.
 template <class T>
 bool gather_box(T* out, const Volume& from, std::uint64_t extent, const Box& box, const Places& found) {
   const index_t* places = found.values;
@@ -69,7 +69,7 @@ bool gather_box(T* out, const Volume& from, std::uint64_t extent, const Box& box
   const index_t step = from.strides.along;
   if (found.is_complete) {
     bool is_right = true;
-    const auto run = [&](auto distance) {
+    const auto copy_all = [&](auto distance) {
       found.for_each(from.strides.outer, from.strides.inner, [=, &is_right](index_t k, index_t line) {
         if (static_cast<std::uint64_t>(places[k]) < extent) [[likely]] {
           out[k] = element(line + places[k] * distance);
@@ -79,10 +79,10 @@ bool gather_box(T* out, const Volume& from, std::uint64_t extent, const Box& box
       });
       return is_right;
     };
-    return step == 1 ? run(std::integral_constant<index_t, 1>{}) : run(step);
+    return step == 1 ? copy_all(std::integral_constant<index_t, 1>{}) : copy_all(step);
   }
   found.for_each(from.strides.outer, from.strides.inner, [=](index_t k, index_t line) {
-    // No branch, which gaps at random would defeat: an index with no place reads the first, and drops it.
+    // No branch, which random gaps would mispredict: an index with no place reads element 0, and clears the value.
     const index_t kept = ~(places[k] >> 63);
     out[k] = static_cast<T>(element(line + (places[k] & kept) * step) & static_cast<T>(kept));
   });

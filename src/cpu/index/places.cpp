@@ -40,7 +40,7 @@ PlaceReader::PlaceReader(const Lookup& lookup, std::atomic<bool>& in_range)
       in_range_(in_range),
       indices_(lookup.indices.source, DType::int64),
       mask_(lookup.mask.source, DType::boolean),
-      is_hopeful_(lookup.mask.source.pointer == nullptr && lookup.mask.source.constant != 0) {}
+      is_optimistic_(lookup.mask.source.pointer == nullptr && lookup.mask.source.constant != 0) {}
 
 Places PlaceReader::unchecked(const Box& box) {
   const auto* indices = reinterpret_cast<const index_t*>(indices_.read(box.region(lookup_.indices)));
@@ -54,12 +54,12 @@ Places PlaceReader::read(const Box& box) {
   // Signs and bit masks take the place of comparisons, which not every SIMD unit has for 64 bits.
   const auto last = static_cast<std::uint64_t>(lookup_.extent - 1);
   std::uint64_t outside = 0;
-  if (is_hopeful_) {
+  if (is_optimistic_) {
 #pragma omp simd simdlen(8) reduction(| : outside)
     for (index_t k = 0; k < size; ++k) outside |= words[k] | (last - words[k]);
     if (outside >> 63U == 0) return given;
     outside = 0;
-    is_hopeful_ = false;
+    is_optimistic_ = false;
   }
   const auto* specified = reinterpret_cast<const std::uint8_t*>(mask_.read(box.region(lookup_.mask)));
   const std::uint64_t wrap = lookup_.indices.source.dtype == DType::uint64 ? 0 : last + 1;

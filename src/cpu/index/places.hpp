@@ -1,4 +1,8 @@
-// Cutting the three axes of a gather or a scatter into boxes, and reading the indices of a box as places.
+// What gather and scatter share: cutting their three axes (see `backend/index_jobs.hpp`) into *boxes*, which are their
+// tiles, and turning the indices of a box into *places*.
+//
+// A place is a checked index: a position along the indexed axis. With an extent of 5, the indices 3 and -1 have the
+// places 3 and 4. An index that is a gap or out of range has no place, which is written as a negative number.
 #pragma once
 
 #include <atomic>
@@ -16,7 +20,7 @@ using detail::Volume;
 /// The most elements in a box that is read at once. Its indices, places and values share the first-level cache.
 inline constexpr index_t box_capacity = tile_bytes / sizeof(index_t) / 2;
 
-/// From this length on, a row that one index names is copied as a whole.
+/// Where one index applies to a whole row of the inner axis, rows of at least this length are copied as a whole.
 inline constexpr index_t shortest_copied_row = 16;
 
 struct Box {
@@ -52,7 +56,7 @@ struct Places {
   std::uintptr_t upcoming;  ///< where the next box's indices are likely to be
 
   /// Calls `function(k, offset)` on the elements in order, where `offset` is that of the element's line from the first
-  /// line of the box, given the steps between lines. Meanwhile it keeps memory busy with the next indices.
+  /// line of the box, given the steps between lines. Meanwhile it prefetches the next box's indices.
   template <class Function>
   [[gnu::always_inline]] void for_each(index_t outer_step, index_t inner_step, Function function) const {
     constexpr index_t in_cache_line = cache_line / sizeof(index_t);
@@ -77,21 +81,23 @@ struct Places {
   }
 };
 
+/// Reads indices of any integer type and layout as places. Each thread has its own.
 class PlaceReader {
  public:
-  /// Clears `in_range` when it meets an index that is not.
+  /// Sets `in_range` to false on meeting a specified index that is out of range.
   PlaceReader(const Lookup& lookup, std::atomic<bool>& in_range);
 
   /// Valid until the next read.
   Places read(const Box& box);
   index_t read(const Triple& position);
 
-  /// Calls `move(places)`. Indices are mostly places as they stand, and checking that while waiting for memory is free.
-  /// So `move` may be given them unchecked, as complete. If it returns false, it is called again with the real places.
+  /// Calls `move(places)`. Most indices are valid places as they stand, and `move` can check that for free while it
+  /// waits for memory. So it may be given the raw indices, marked as complete, and must return false if one is not a
+  /// valid place. It is then called again with checked places, as it is for all later boxes.
   template <class Move>
   void with_places(const Box& box, const Move& move) {
-    is_hopeful_ = is_hopeful_ && move(unchecked(box));
-    if (!is_hopeful_) move(read(box));
+    is_optimistic_ = is_optimistic_ && move(unchecked(box));
+    if (!is_optimistic_) move(read(box));
   }
 
  private:
@@ -101,7 +107,7 @@ class PlaceReader {
   std::atomic<bool>& in_range_;
   Reader indices_;
   Reader mask_;
-  bool is_hopeful_;  ///< there are no gaps, and so far no index has been negative or out of range
+  bool is_optimistic_;  ///< there are no gaps, and so far no index has been negative or out of range
   index_t places_[box_capacity];
 };
 

@@ -1,4 +1,5 @@
-// Scattering with `update`. A line's places are its own, so each thread takes whole lines and walks them in order.
+// Scattering in the mode `update`, where the last write to a place wins. Different lines along the indexed axis never
+// write to the same element. So each thread takes a *band*, a box of whole lines, and walks it in order.
 #include <algorithm>
 
 #include "core/dtype.hpp"
@@ -29,13 +30,14 @@ void scatter_rows(const ScatterJob& job, const Box& band, PlaceReader& reader) {
   }
 }
 
-/// False if places that were said to be complete are not. Doing the box again then overwrites all that this wrote.
+/// False if `found` was marked as complete but holds an invalid place; see `PlaceReader::with_places`. Doing the box
+/// again then overwrites all that this call wrote.
 template <class T>
 bool scatter_box(T* out, const T* values, const Lookup& lookup, const Places& found) {
   const index_t* places = found.values;
   const std::uint64_t extent = lookup.extent;
   bool is_right = true;
-  const auto run = [&](auto step) {
+  const auto copy_all = [&](auto step) {
     found.for_each(lookup.extent * step, 1, [=, &is_right](index_t k, index_t line) {
       if (static_cast<std::uint64_t>(places[k]) < extent) [[likely]] {
         out[line + places[k] * step] = values[k];
@@ -45,7 +47,7 @@ bool scatter_box(T* out, const T* values, const Lookup& lookup, const Places& fo
     });
     return is_right;
   };
-  return (lookup.shape.inner == 1 ? run(std::integral_constant<index_t, 1>{}) : run(lookup.shape.inner)) ||
+  return (lookup.shape.inner == 1 ? copy_all(std::integral_constant<index_t, 1>{}) : copy_all(lookup.shape.inner)) ||
          !found.is_complete;
 }
 

@@ -1,5 +1,10 @@
-// Scattering in the accumulating modes. The lines are cut into bands, and a thread keeps a state for each place of its
-// band. A few long bands are cut again, into chunks that depend on the shape alone and whose states merge in order.
+// Scattering in the modes that combine values, such as `add` and `max`. A *source* is an element to be scattered.
+//
+// 1. The lines along the indexed axis are cut into *bands*: boxes of whole lines, which share no element of the target.
+// 2. A thread keeps a state for each target element of its band, and merges each source into the state of its place.
+// 3. `math::settle` combines each state with the target's old element, and writes the result.
+//
+// A few long bands are cut again, into chunks that depend on the shape alone and whose states are merged in order.
 #include <algorithm>
 #include <memory>
 
@@ -22,20 +27,22 @@ constexpr index_t narrowest_band = 16;
 /// With fewer bands than this, some threads of a large machine would be idle.
 constexpr index_t wanted_bands = 32;
 
-/// A chunk has at least this many elements, and so many for each state that it must clear and merge.
+/// A chunk has at least `smallest_chunk` elements, and `sources_per_state` for each state that it must clear and merge.
 constexpr index_t smallest_chunk = 32768;
 constexpr index_t sources_per_state = 16;
 
-/// Lists the sources of a box that count: those that are specified and have a place. Gaps then cost no branch.
-class Arrivals {
+/// Reads the sources that take part: those that are specified and have a place. They are listed first, box by box, so
+/// that gaps cost no branch.
+class SourceReader {
  public:
-  Arrivals(const ScatterJob& job, std::atomic<bool>& in_range)
+  SourceReader(const ScatterJob& job, std::atomic<bool>& in_range)
       : job_(job),
         places_(job.lookup, in_range),
         data_(job.data.source, is_floating(job.out.dtype) ? DType::float64 : DType::int64),
         mask_(job.mask.source, DType::boolean) {}
 
-  /// Calls `function(slot, value)` for those of `part`, in order. Slots number the places of `band` in row-major order.
+  /// Calls `function(slot, value)` for each such source in `part`, in order. A *slot* is the row-major number of a
+  /// target element within `band`.
   template <class Value, class Function>
   void for_each(const Box& band, const Box& part, Function function) {
     const Boxes boxes = Boxes::of_size(part, box_capacity);
@@ -75,7 +82,7 @@ class Arrivals {
   PlaceReader places_;
   Reader data_;
   Reader mask_;
-  std::uint64_t entries_[box_capacity];  ///< a slot, and then a position in the box
+  std::uint64_t entries_[box_capacity];  ///< each is `slot * box_capacity + position in the box`
 };
 
 Boxes bands_of(const Lookup& lookup) {
@@ -87,9 +94,9 @@ Boxes bands_of(const Lookup& lookup) {
 }
 
 template <class State>
-class Accumulation {
+class ScatterReducer {
  public:
-  explicit Accumulation(const ScatterJob& job)
+  explicit ScatterReducer(const ScatterJob& job)
       : job_(job),
         rule_(job),
         bands_(bands_of(job.lookup)),
@@ -109,19 +116,19 @@ class Accumulation {
  private:
   using Value = typename State::Value;
 
-  /// Not initialised.
+  /// Room for `sets` bands' states, not initialised.
   State* allocate(index_t sets) {
     memory_ = allocate_bytes(job_.call, detail::host_allocator(), sets * slots_ * sizeof(State));
     return reinterpret_cast<State*>(memory_.pointer);
   }
 
-  void add(State* states, Arrivals& arrivals, const Box& band, const Box& part) const {
-    arrivals.for_each<Value>(band, part,
-                             [states, rule = rule_](index_t slot, Value x) { states[slot].merge(State::of(x, rule)); });
+  void add(State* states, SourceReader& sources, const Box& band, const Box& part) const {
+    sources.for_each<Value>(band, part,
+                            [states, rule = rule_](index_t slot, Value x) { states[slot].merge(State::of(x, rule)); });
   }
 
-  void settle_all(const State* states, const Box& band) const {
-    // Copies, which no store to the target can be taken to change.
+  void write_all(const State* states, const Box& band) const {
+    // Local copies, which the compiler knows that no store to the target can alias.
     const ScatterJob job = job_;
     const math::ScatterRule rule = rule_;
     const index_t columns = band.extents.inner;
@@ -132,11 +139,11 @@ class Accumulation {
   }
 
   /// Touches only the states that get a source, so that a few indices into a large target cost little.
-  void run_sparsely(State* states, Arrivals& arrivals, const Box& band) const {
-    arrivals.for_each<Value>(band, band, [&](index_t slot, Value /*x*/) { std::construct_at(states + slot); });
-    add(states, arrivals, band, band);
+  void run_sparsely(State* states, SourceReader& sources, const Box& band) const {
+    sources.for_each<Value>(band, band, [&](index_t slot, Value /*x*/) { std::construct_at(states + slot); });
+    add(states, sources, band, band);
     const index_t columns = band.extents.inner;
-    arrivals.for_each<Value>(band, band, [&](index_t slot, Value /*x*/) {
+    sources.for_each<Value>(band, band, [&](index_t slot, Value /*x*/) {
       math::settle(job_, rule_, job_.out_offset(band.corner, slot / columns) + slot % columns, states[slot]);
       states[slot].count = 0;
     });
@@ -149,16 +156,16 @@ class Accumulation {
     std::atomic<index_t> next_band = 0;
     parallel_for(workers, lookup.shape.size(), [&](index_t worker, index_t /*end*/) {
       State* states = all_states + worker * slots_;
-      Arrivals arrivals(job_, in_range_);
+      SourceReader sources(job_, in_range_);
       for (index_t index = next_band++; index < bands_.count(); index = next_band++) {
         const Box band = bands_[index];
         if (lookup.shape.along < lookup.extent / 4) {
-          run_sparsely(states, arrivals, band);
+          run_sparsely(states, sources, band);
           continue;
         }
         std::uninitialized_value_construct_n(states, slots_);
-        add(states, arrivals, band, band);
-        settle_all(states, band);
+        add(states, sources, band, band);
+        write_all(states, band);
       }
     });
   }
@@ -167,12 +174,12 @@ class Accumulation {
     const index_t chunks = math::divide_up(job_.lookup.shape.along, length);
     State* const all_states = allocate(bands_.count() * chunks);
     parallel_for(bands_.count() * chunks, job_.lookup.shape.size(), [&](index_t begin, index_t end) {
-      Arrivals arrivals(job_, in_range_);
+      SourceReader sources(job_, in_range_);
       for (index_t task = begin; task < end; ++task) {
         const Box band = bands_[task / chunks];
         State* states = all_states + task * slots_;
         std::uninitialized_value_construct_n(states, slots_);
-        add(states, arrivals, band, Boxes(band, {band.extents.outer, length, band.extents.inner})[task % chunks]);
+        add(states, sources, band, Boxes(band, {band.extents.outer, length, band.extents.inner})[task % chunks]);
       }
     });
     parallel_for(bands_.count(), bands_.count() * chunks * slots_, [&](index_t begin, index_t end) {
@@ -181,7 +188,7 @@ class Accumulation {
         for (index_t chunk = 1; chunk < chunks; ++chunk) {
           for (index_t slot = 0; slot < slots_; ++slot) states[slot].merge(states[chunk * slots_ + slot]);
         }
-        settle_all(states, bands_[index]);
+        write_all(states, bands_[index]);
       }
     });
   }
@@ -198,8 +205,8 @@ class Accumulation {
 
 bool CpuBackend::scatter_reduce(const ScatterJob& job) {
   bool in_range = true;
-  math::visit_scatter_state(job,
-                            [&]<class State>(std::type_identity<State>) { in_range = Accumulation<State>(job).run(); });
+  math::visit_scatter_state(
+      job, [&]<class State>(std::type_identity<State>) { in_range = ScatterReducer<State>(job).run(); });
   return in_range;
 }
 

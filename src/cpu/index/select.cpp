@@ -1,4 +1,6 @@
-// Moving elements by a selector: count each stretch of flags, and then every stretch knows where its elements go.
+// Moving elements by a boolean selector, in two passes. `select` cuts the flags into *stretches* of fixed length, and
+// records how many true flags come before each. `compress`, `expand` and `coordinates` can then start at any stretch,
+// and so work in parallel.
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -17,7 +19,7 @@ namespace {
 using detail::Selection;
 using math::Interval;
 
-/// Elements for each recorded offset.
+/// Elements in a stretch.
 constexpr index_t stretch_elements = 16384;
 
 index_t stretch_flags(const Selection& selection) { return std::max<index_t>(stretch_elements / selection.row, 1); }
@@ -33,9 +35,9 @@ void for_each_range(const Selection& selection, const Function& function) {
                });
 }
 
-/// Calls `function(run, flag)` for each run of equal flags in `range`.
+/// Calls `function(streak, flag)` for each streak of consecutive equal flags in `range`.
 template <class Function>
-void for_each_run(const bool* flags, Interval range, Function function) {
+void for_each_streak(const bool* flags, Interval range, Function function) {
   for (index_t begin = range.begin; begin < range.end;) {
     const index_t end = std::find(flags + begin, flags + range.end, !flags[begin]) - flags;
     function(Interval{begin, end}, flags[begin]);
@@ -80,11 +82,11 @@ void CpuBackend::compress(const Selection& selection, detail::Target out, const 
       selected += count;
     };
     if (selection.row > 1) {
-      return for_each_run(selection.flags, range, [&](Interval run, bool flag) {
-        if (flag) append(input + run.begin * bytes, run.size());
+      return for_each_streak(selection.flags, range, [&](Interval streak, bool flag) {
+        if (flag) append(input + streak.begin * bytes, streak.size());
       });
     }
-    // The kernel writes past the last element that it keeps, where another thread's may be.
+    // Packed into a buffer first: the kernel writes past the last element that it keeps, into another thread's output.
     TileBuffer packed;
     for_each_piece(selection.flags, range, tile_bytes / bytes, [&](index_t begin, index_t size, Coverage covered) {
       const std::byte* piece = input + begin * bytes;
@@ -102,15 +104,15 @@ void CpuBackend::expand(const Selection& selection, detail::Target out, const st
   const bool in_place = base == out.pointer;
   const bool stream = !in_place && is_worth_streaming(selection.size * bytes) && is_aligned(out.pointer);
   for_each_range(selection, [&](Interval range, index_t selected) {
-    const auto copy_run = [&](Interval run, bool flag) {
+    const auto copy_streak = [&](Interval streak, bool flag) {
       if (!flag && in_place) return;
-      const std::byte* rows = flag ? packed + selected * bytes : base + run.begin * bytes;
-      copy_bytes(out.pointer + run.begin * bytes, rows, run.size() * bytes, stream);
-      if (flag) selected += run.size();
+      const std::byte* rows = flag ? packed + selected * bytes : base + streak.begin * bytes;
+      copy_bytes(out.pointer + streak.begin * bytes, rows, streak.size() * bytes, stream);
+      if (flag) selected += streak.size();
     };
-    if (selection.row > 1) return for_each_run(selection.flags, range, copy_run);
+    if (selection.row > 1) return for_each_streak(selection.flags, range, copy_streak);
     for_each_piece(selection.flags, range, tile_bytes / bytes, [&](index_t begin, index_t size, Coverage covered) {
-      if (covered != Coverage::mixed) return copy_run({begin, begin + size}, covered == Coverage::all);
+      if (covered != Coverage::mixed) return copy_streak({begin, begin + size}, covered == Coverage::all);
       const ExpandCall call{.out = out.pointer + begin * bytes,
                             .base = base + begin * bytes,
                             .packed = packed + selected * bytes,

@@ -1,4 +1,7 @@
-// The kernels that move elements by a dense array of flags.
+// The kernels that count a dense array of flags, and move elements by it. With the flags 1 0 1:
+//
+//     compress:  a b c                   ->  a c
+//     expand:    base a b c, packed x y  ->  x b y
 #pragma once
 
 #include <cstddef>

@@ -61,7 +61,7 @@ MT_INLINE int expand_group(U* out, const U* base, const U* packed, const bool* f
 
 #elif XSIMD_WITH_AVX2
 
-// xsimd's compress and expand lose to a table and one permutation, which 128-bit targets here do without.
+// A table and one permutation are faster than xsimd's compress and expand. 128-bit targets use only the scalar loops.
 
 /// Elements in one step: as many as one permutation can reach, and at most the 8 that a table of 256 covers.
 template <class U>
@@ -91,7 +91,7 @@ template <class U>
 MT_INLINE auto permuted(const U* input, std::uint64_t places) {
   __m128i indices = _mm_cvtsi64_si128(static_cast<long long>(places));
   if constexpr (sizeof(U) == 2 || sizeof(U) == 8) {
-    // These move as two halves each, from places 2p and 2p + 1.
+    // The shuffles move bytes or 32-bit words, so such an element at p moves as two halves, from 2p and 2p + 1.
     indices = _mm_add_epi8(indices, indices);
     indices = _mm_unpacklo_epi8(indices, _mm_add_epi8(indices, _mm_set1_epi8(1)));
   }
