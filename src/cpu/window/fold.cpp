@@ -1,5 +1,6 @@
-// fold as a gather: each piece of a line of cells collects the slots that land on it, so there are no atomics and no
-// tensor of counts.
+// The driver of fold. It gathers rather than scatters: each line of cells is cut into *pieces*, and each piece collects
+// the slots that land on it. So there are no atomics and no tensor of counts. `fold_kernels.hpp` defines cells, slots
+// and segments.
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -21,24 +22,27 @@ using detail::FoldJob;
 using detail::window_rank;
 using math::Interval;
 
-/// Cells in a piece: the runs of a 3 by 3 kernel stay in the first-level cache, should they have to be copied.
+/// Cells in a piece: the segments of a 3 by 3 window stay in the first-level cache, should they have to be copied.
 constexpr index_t piece_cells = 512;
 
 /// Lines that a thread takes together, if that leaves enough tasks.
 constexpr index_t widest_band = 32;
 
-/// The mask of a run with no gaps.
+/// The mask of a segment with no gaps.
 constexpr auto all_specified = [] {
   std::array<bool, piece_cells> flags{};
   flags.fill(true);
   return flags;
 }();
 
-/// Runs are added together if their ends differ by no more than this. Cells that only some of them reach are slow.
+/// Segments are added together if their ends differ by no more than this. Cells that only some of them reach are slow.
 constexpr index_t widest_fringe = 16;
 
-/// Folds one piece at a time. A run lands on every `cell_step`-th cell, so the sums are kept in that many phases, each
-/// of which holds such cells side by side.
+/// Folds one piece at a time.
+///
+/// With a stride or a dilation, a segment lands on every `cell_step`-th cell, but the kernels need consecutive ones. So
+/// the cells are reordered into that many *phases*: for a step of 2, the even cells and then the odd ones. `write` puts
+/// them back in order.
 class FoldWorker {
  public:
   FoldWorker(const FoldJob& job, const FoldLine& line, bool stream)
@@ -86,21 +90,22 @@ class FoldWorker {
     gather<0>({0, 0});
   }
 
-  /// Away from the edges, a line has the runs of the one before, one block further on.
+  /// Moves to the next line with no search: away from the edges, it has the same segments, one block further on.
   void advance() {
     ++cell_[across_[0]];
     out_offset_ += out_strides_[across_[0]];
     const Offsets step = line_step_;
     if (!data_.lies_dense(line_.inner.memory_step.data) || !mask_.lies_dense(line_.inner.memory_step.mask)) {
-      for (int k = 0; k < waiting_.count; ++k) read_run(k, {starts_[k].data + step.data, starts_[k].mask + step.mask});
+      for (int k = 0; k < waiting_.count; ++k)
+        read_segment(k, {starts_[k].data + step.data, starts_[k].mask + step.mask});
       return;
     }
     const index_t data_bytes = step.data * size_of(dtype_);
-    for (FoldRun& run : std::span(waiting_.runs, waiting_.count)) {
-      run.data += data_bytes;
-      run.mask += step.mask;
-      run.next_data.start += data_bytes;
-      run.next_mask.start += step.mask;
+    for (FoldSegment& segment : std::span(waiting_.segments, waiting_.count)) {
+      segment.data += data_bytes;
+      segment.mask += step.mask;
+      segment.next_data.start += data_bytes;
+      segment.next_mask.start += step.mask;
     }
   }
 
@@ -122,7 +127,7 @@ class FoldWorker {
   template <int Axis>
   void gather(Offsets start) {
     if constexpr (Axis == window_rank) {
-      add_runs(start);
+      add_segments(start);
     } else if (Axis == line_.axis) {
       gather<Axis + 1>(start);
     } else {
@@ -133,48 +138,48 @@ class FoldWorker {
     }
   }
 
-  void add_runs(Offsets start) {
+  void add_segments(Offsets start) {
     const auto& [axis, outer, inner] = line_;
     const index_t padding = job_.axes[axis].padding;
     const Interval reaching = math::steps_within({0, outer.count}, -padding, outer.cell_step,
                                                  {piece_.begin - (inner.count - 1) * inner.cell_step, piece_.end});
     for (index_t i = reaching.begin; i < reaching.end; ++i) {
       const index_t first_cell = i * outer.cell_step - padding;
-      const Interval run = math::steps_within({0, inner.count}, first_cell, inner.cell_step, piece_);
-      if (run.size() == 0) continue;
-      index_t place = first_cell + run.begin * inner.cell_step - piece_.begin;
+      const Interval segment = math::steps_within({0, inner.count}, first_cell, inner.cell_step, piece_);
+      if (segment.size() == 0) continue;
+      index_t place = first_cell + segment.begin * inner.cell_step - piece_.begin;
       if (inner.cell_step > 1) place = place % inner.cell_step * phase_cells_ + place / inner.cell_step;
-      const Offsets first{start.data + i * outer.memory_step.data + run.begin * inner.memory_step.data,
-                          start.mask + i * outer.memory_step.mask + run.begin * inner.memory_step.mask};
-      add_run(first, {place, place + run.size()});
+      const Offsets first{start.data + i * outer.memory_step.data + segment.begin * inner.memory_step.data,
+                          start.mask + i * outer.memory_step.mask + segment.begin * inner.memory_step.mask};
+      add_segment(first, {place, place + segment.size()});
     }
   }
 
-  /// Runs that land on nearly the same cells wait to be added together.
-  void add_run(Offsets start, Interval places) {
-    const FoldRun& first = waiting_.runs[0];
-    if (waiting_.count == most_fold_runs ||
+  /// Queues a segment, so that those which land on nearly the same cells are added in one kernel call.
+  void add_segment(Offsets start, Interval places) {
+    const FoldSegment& first = waiting_.segments[0];
+    if (waiting_.count == most_fold_segments ||
         (waiting_.count > 0 &&
          std::abs(first.begin - places.begin) + std::abs(first.end - places.end) > widest_fringe)) {
       add_waiting();
     }
     const int k = waiting_.count++;
-    waiting_.runs[k].begin = places.begin;
-    waiting_.runs[k].end = places.end;
-    read_run(k, start);
+    waiting_.segments[k].begin = places.begin;
+    waiting_.segments[k].end = places.end;
+    read_segment(k, start);
   }
 
-  void read_run(int k, Offsets start) {
+  void read_segment(int k, Offsets start) {
     starts_[k] = start;
     const Offsets steps = line_.inner.memory_step;
-    FoldRun& run = waiting_.runs[k];
-    const index_t size = run.end - run.begin;
-    run.data = data_.read_line(start.data, size, steps.data, data_copies_[k]);
-    run.mask = job_.mask.source.pointer == nullptr && job_.mask.source.constant != 0
-                   ? all_specified.data()
-                   : reinterpret_cast<const bool*>(mask_.read_line(start.mask, size, steps.mask, flag_copies_[k]));
-    run.next_data = data_.forecast(start.data + line_step_.data, steps.data);
-    run.next_mask = mask_.forecast(start.mask + line_step_.mask, steps.mask);
+    FoldSegment& segment = waiting_.segments[k];
+    const index_t size = segment.end - segment.begin;
+    segment.data = data_.read_line(start.data, size, steps.data, data_copies_[k]);
+    segment.mask = job_.mask.source.pointer == nullptr && job_.mask.source.constant != 0
+                       ? all_specified.data()
+                       : reinterpret_cast<const bool*>(mask_.read_line(start.mask, size, steps.mask, flag_copies_[k]));
+    segment.next_data = data_.forecast(start.data + line_step_.data, steps.data);
+    segment.next_mask = mask_.forecast(start.mask + line_step_.mask, steps.mask);
   }
 
   void add_waiting() {
@@ -185,7 +190,7 @@ class FoldWorker {
     waiting_.count = 0;
   }
 
-  /// Phases of equal length take less than twice the piece.
+  /// Padded to equal length, the phases take less than twice the cells of the piece.
   static constexpr index_t room = 2 * piece_cells + widest_vector;
 
   const FoldJob& job_;
@@ -207,16 +212,16 @@ class FoldWorker {
   index_t phases_ = 0;
   index_t phase_cells_ = 0;
   index_t used_ = 0;
-  FoldRuns waiting_;
-  Offsets starts_[most_fold_runs];
+  FoldSegments waiting_;
+  Offsets starts_[most_fold_segments];
   bool has_sums_ = false;
   FoldSums sums_{sum_room_[0], sum_room_[1], sum_room_[2]};
   alignas(widest_vector) double sum_room_[3][room];
   alignas(widest_vector) std::byte results_[room * sizeof(double)];
   bool specified_[room];
   // Some cache lines more, so that the copies do not evict each other.
-  alignas(widest_vector) std::byte data_copies_[most_fold_runs][piece_cells * sizeof(double) + 7 * widest_vector];
-  alignas(widest_vector) std::byte flag_copies_[most_fold_runs][piece_cells + widest_vector];
+  alignas(widest_vector) std::byte data_copies_[most_fold_segments][piece_cells * sizeof(double) + 7 * widest_vector];
+  alignas(widest_vector) std::byte flag_copies_[most_fold_segments][piece_cells + widest_vector];
 };
 
 }  // namespace
@@ -231,7 +236,7 @@ void CpuBackend::fold(const FoldJob& job) {
     cells *= axis.cells;
     slots *= axis.blocks * axis.kernel;
   }
-  // A few lines of one piece follow each other, so that they can repeat its runs, and then those of the next piece.
+  // A task is one piece of a few consecutive lines, a *band*, so that each line can reuse the segments of the last.
   const index_t lines = cells / length;
   const index_t band = std::clamp<index_t>(lines * pieces / wanted_tasks, 1, widest_band);
   parallel_for(math::divide_up(lines, band) * pieces, cells + slots, [&](index_t begin, index_t end) {

@@ -11,15 +11,15 @@ namespace {
 using detail::FoldJob;
 using detail::window_rank;
 
-/// A run of slots shorter than this costs more to set up than to add.
-constexpr index_t shortest_run = 8;
+/// A segment shorter than this costs more to set up than to add.
+constexpr index_t shortest_segment = 8;
 
 FoldLine line_along(const FoldJob& job, int axis) {
   const math::WindowAxis& along = job.axes[axis];
   const Series blocks{along.blocks, along.stride, {job.data.block_strides[axis], job.mask.block_strides[axis]}};
   const Series taps{along.kernel, along.dilation, {job.data.tap_strides[axis], job.mask.tap_strides[axis]}};
   const bool are_taps_denser = std::abs(taps.memory_step.data) < std::abs(blocks.memory_step.data);
-  const bool are_both_long = std::min(taps.count, blocks.count) >= shortest_run;
+  const bool are_both_long = std::min(taps.count, blocks.count) >= shortest_segment;
   return (are_both_long ? are_taps_denser : taps.count > blocks.count) ? FoldLine{axis, blocks, taps}
                                                                        : FoldLine{axis, taps, blocks};
 }
@@ -28,7 +28,7 @@ FoldLine line_along(const FoldJob& job, int axis) {
 
 FoldLine choose_line(const FoldJob& job) {
   FoldLine best = line_along(job, window_rank - 1);
-  for (int axis = window_rank - 2; axis >= 0 && best.inner.count < shortest_run; --axis) {
+  for (int axis = window_rank - 2; axis >= 0 && best.inner.count < shortest_segment; --axis) {
     const FoldLine line = line_along(job, axis);
     if (line.inner.count > best.inner.count) best = line;
   }

@@ -1,5 +1,6 @@
-// Pooling. For a piece of a row of windows, the rows that they cover are reduced to one row of cells, and then the taps
-// of each window along it. So a window of k by k costs 2k steps, and nothing leaves the first-level cache in between.
+// The driver of pooling. A task is a *piece* of one row of windows. The input rows that it covers are reduced to one
+// row of cells, and then the taps of each window along that row (see `pool_kernels.hpp`). So a window of k by k costs
+// 2k steps, and nothing leaves the first-level cache in between.
 #include <algorithm>
 #include <limits>
 
@@ -22,7 +23,7 @@ constexpr int inner = detail::window_rank - 1;
 /// Cells that are held at once: as many as a tile has of the widest type.
 constexpr index_t most_cells = tile_bytes / sizeof(double);
 
-/// Cells from the first window of a piece to its last. The rest of the room is for the taps of that one.
+/// The most cells from the first window of a piece to its last. The rest of `most_cells` is for the last window's taps.
 constexpr index_t longest_piece = most_cells / 2;
 
 class PartialBuffer {
@@ -92,7 +93,7 @@ class PoolWorker {
   }
 
  private:
-  /// Reduces the covered rows over `size` cells from `start`, padding included, and says where in the buffer that is.
+  /// Reduces the covered rows over `size` cells from `start`, padding included. Returns where they start in `cells_`.
   index_t fill_cells(index_t start, index_t size) {
     const Interval real = math::steps_within({0, size}, start, 1, {0, job_.axes[inner].cells});
     // So that the cells that are not padding start on a vector.
@@ -110,7 +111,14 @@ class PoolWorker {
     const auto ahead = [&](const index_t* strides) {
       return size < job_.axes[inner].cells ? size : std::min(height.stride, height.cells) * strides[3];
     };
-    PoolRows rows{{}, {}, 0, true, first, size, ahead(job_.data_strides), ahead(job_.mask_strides)};
+    PoolRows rows{.data = {},
+                  .masks = {},
+                  .count = 0,
+                  .is_fresh = true,
+                  .first = first,
+                  .size = size,
+                  .data_ahead = ahead(job_.data_strides),
+                  .mask_ahead = ahead(job_.mask_strides)};
     const auto flush = [&] {
       kernel_.add_rows(cells_.partials(), rows);
       rows.count = 0;
@@ -148,7 +156,8 @@ class PoolWorker {
   bool unwanted_flags_[longest_piece];
 };
 
-/// A type whose kernels can count to `taps`, in lanes that are as wide as it is and pass through `float` if it is that.
+/// The type to compute in: `dtype`, or a 64-bit one for windows of over 2^24 taps. Kernels count in lanes as wide as
+/// the type, and convert a `float` kernel's counts to `float`, which is exact only so far.
 DType counting_type(DType dtype, index_t taps) {
   if (taps <= index_t{1} << std::numeric_limits<float>::digits || size_of(dtype) == sizeof(index_t)) return dtype;
   return is_floating(dtype) ? DType::float64 : DType::int64;

@@ -1,4 +1,8 @@
-// The kernels of pooling, which is done in two steps: down the rows that a row of windows covers, and then across.
+// The kernels of pooling. A *cell* is an element of the input, and a *tap* is a position within a window. A row of
+// windows is pooled in two steps:
+//
+// 1. `add_rows` reduces the input rows that those windows cover to one row, with a partial result for each cell.
+// 2. `add_taps` reduces the taps of each window along that row.
 #pragma once
 
 #include <cstddef>
@@ -8,8 +12,8 @@
 
 namespace mt::cpu {
 
-/// What is known of consecutive cells, or windows: a partial result and a count, which is as wide as the input.
-/// Kernels may touch twice `widest_vector` more of them than they are asked to.
+/// For each of some consecutive cells or windows: a partial result, and a count of specified elements in an integer as
+/// wide as the input's type. Kernels may touch `2 * widest_vector` more entries than they are asked to.
 struct Partials {
   std::byte* values;
   std::byte* counts;

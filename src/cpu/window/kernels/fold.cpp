@@ -1,4 +1,5 @@
-// Adding window slots to the cells that they land on.
+// The kernels of fold, which add segments of slots to the cells that they land on (see `fold_kernels.hpp`). Cells that
+// every segment reaches take a fast loop; near the segments' ends, each is clipped to the batch.
 #include <cstring>
 #include <limits>
 
@@ -9,7 +10,7 @@
 namespace mt::cpu::MT_ISA {
 namespace {
 
-/// What some runs put on a batch of cells.
+/// What some segments put on a batch of cells: the total and count of the specified slots, and the count of all slots.
 template <class T>
 struct Landed {
   using Counts = Batch<unsigned_t<T>>;
@@ -23,7 +24,7 @@ struct Landed {
     counts += load_bytes<unsigned_t<T>>(mask);
   }
 
-  /// A small count fits in the fraction of this power of two.
+  /// `counts` as floating numbers. A small integer, put in the mantissa of this power of two, adds itself to its value.
   [[nodiscard]] MT_INLINE Batch<T> specified() const {
     const Batch<T> power(T{1} / std::numeric_limits<T>::epsilon());
     return (xsimd::bitwise_cast<T>(counts) | power) - power;
@@ -41,41 +42,41 @@ struct Landed {
 template <class T>
 class Gatherer {
  public:
-  MT_INLINE explicit Gatherer(const FoldRuns& runs) : runs_(runs) {
-    for (int k = 0; k < runs.count; ++k) {
-      const FoldRun& run = runs.runs[k];
-      common_.begin = k == 0 || run.begin > common_.begin ? run.begin : common_.begin;
-      common_.end = k == 0 || run.end < common_.end ? run.end : common_.end;
-      reached_.begin = k == 0 || run.begin < reached_.begin ? run.begin : reached_.begin;
-      reached_.end = k == 0 || run.end > reached_.end ? run.end : reached_.end;
+  MT_INLINE explicit Gatherer(const FoldSegments& segments) : segments_(segments) {
+    for (int k = 0; k < segments.count; ++k) {
+      const FoldSegment& segment = segments.segments[k];
+      common_.begin = k == 0 || segment.begin > common_.begin ? segment.begin : common_.begin;
+      common_.end = k == 0 || segment.end < common_.end ? segment.end : common_.end;
+      reached_.begin = k == 0 || segment.begin < reached_.begin ? segment.begin : reached_.begin;
+      reached_.end = k == 0 || segment.end > reached_.end ? segment.end : reached_.end;
     }
-    for (int k = 0; common_.size() > 0 && k < runs.count; ++k) {
-      const FoldRun& run = runs.runs[k];
-      data_[k] = reinterpret_cast<const T*>(run.data) + (common_.begin - run.begin);
-      masks_[k] = run.mask + (common_.begin - run.begin);
-      next_[k] = run.next_data.start;
+    for (int k = 0; common_.size() > 0 && k < segments.count; ++k) {
+      const FoldSegment& segment = segments.segments[k];
+      data_[k] = reinterpret_cast<const T*>(segment.data) + (common_.begin - segment.begin);
+      masks_[k] = segment.mask + (common_.begin - segment.begin);
+      next_[k] = segment.next_data.start;
     }
   }
 
-  /// The cells that any run lands on.
+  /// The cells that any segment lands on.
   [[nodiscard]] MT_INLINE math::Interval reached() const { return reached_; }
 
   /// Calls `function(cell, landed)` for each batch of cells.
   template <class Function>
   MT_INLINE void for_each(math::Interval cells, const Function& function) const {
-    const int count = runs_.count;
+    const int count = segments_.count;
     for (index_t cell = cells.begin; cell < cells.end;) {
-      // The runs are more streams than the processor follows by itself.
+      // The segments are more streams than the hardware prefetcher follows.
       const index_t done = cell - cells.begin;
       const bool is_common = cell >= common_.begin && cell + 2 * lanes<T> <= common_.end;
       if (done % cache_line < (is_common ? 2 : 1) * lanes<T>) {
-        for (int k = 0; k < count; ++k) prefetch(runs_.runs[k].next_mask, 0, done);
+        for (int k = 0; k < count; ++k) prefetch(segments_.segments[k].next_mask, 0, done);
       }
       Landed<T> first;
       if (!is_common) {
         for (int k = 0; k < count; ++k) {
-          prefetch(runs_.runs[k].next_data, 0, done);
-          add_part(first, runs_.runs[k], cell);
+          prefetch(segments_.segments[k].next_data, 0, done);
+          add_part(first, segments_.segments[k], cell);
         }
         function(cell, first);
         cell += lanes<T>;
@@ -83,7 +84,7 @@ class Gatherer {
       }
       Landed<T> second;
       const index_t place = cell - common_.begin;
-      const index_t ahead = done * runs_.runs[0].next_data.column_bytes;
+      const index_t ahead = done * segments_.segments[0].next_data.column_bytes;
       for (int k = 0; k < count; ++k) {
         prefetch({next_[k], 0, 1}, 0, ahead);
         first.add(data_[k] + place, masks_[k] + place);
@@ -97,14 +98,14 @@ class Gatherer {
   }
 
  private:
-  /// For a run that may start or end within the batch, or miss it.
-  MT_INLINE static void add_part(Landed<T>& landed, const FoldRun& run, index_t cell) {
-    const index_t first = run.begin > cell ? run.begin - cell : 0;
-    const index_t end = run.end < cell + lanes<T> ? run.end - cell : lanes<T>;
+  /// For a segment that may start or end within the batch, or miss it.
+  MT_INLINE static void add_part(Landed<T>& landed, const FoldSegment& segment, index_t cell) {
+    const index_t first = segment.begin > cell ? segment.begin - cell : 0;
+    const index_t end = segment.end < cell + lanes<T> ? segment.end - cell : lanes<T>;
     if (first >= end) return;
-    const index_t skipped = cell + first - run.begin;
-    const T* data = reinterpret_cast<const T*>(run.data) + skipped;
-    const bool* mask = run.mask + skipped;
+    const index_t skipped = cell + first - segment.begin;
+    const T* data = reinterpret_cast<const T*>(segment.data) + skipped;
+    const bool* mask = segment.mask + skipped;
     if (end - first == lanes<T>) {
       landed.add(data, mask);
       landed.slots += Batch<T>(1);
@@ -123,12 +124,13 @@ class Gatherer {
       return;
     }
 #endif
-    // A whole batch from that end of the run is moved into place, since copies of a known size cost the least.
+    // Copies of a fixed size cost the least. So a whole batch from that end of the segment is copied between zeros, and
+    // loaded at an offset that shifts it into place.
     T values[3 * lanes<T>] = {};
     bool flags[3 * lanes<T>] = {};
     T ones[3 * lanes<T>] = {};
     index_t start = lanes<T> - first;
-    if (run.end - run.begin >= lanes<T>) {
+    if (segment.end - segment.begin >= lanes<T>) {
       const index_t back = first > 0 ? 0 : lanes<T> - end;
       std::memcpy(values + lanes<T>, data - back, lanes<T> * sizeof(T));
       std::memcpy(flags + lanes<T>, mask - back, lanes<T>);
@@ -145,19 +147,19 @@ class Gatherer {
     landed.slots += load(ones + start);
   }
 
-  const FoldRuns& runs_;
+  const FoldSegments& segments_;
   math::Interval common_{};
   math::Interval reached_{};
-  // Of each run, from the first cell that all have in common.
-  const T* data_[most_fold_runs];
-  const bool* masks_[most_fold_runs];
-  std::uintptr_t next_[most_fold_runs];
+  // For each segment. `data_` and `masks_` start at the first cell that all have in common.
+  const T* data_[most_fold_segments];
+  const bool* masks_[most_fold_segments];
+  std::uintptr_t next_[most_fold_segments];
 };
 
 template <class T>
-[[gnu::flatten]] void add(FoldSums sums, const FoldRuns& runs) {
+[[gnu::flatten]] void add(FoldSums sums, const FoldSegments& segments) {
   using Wide = Widened<T, double>;
-  const Gatherer<T> gatherer(runs);
+  const Gatherer<T> gatherer(segments);
   gatherer.for_each(gatherer.reached(), [&](index_t cell, const Landed<T>& landed) {
     for (int part = 0; part < Wide::count; ++part) {
       const auto add_to = [i = cell + part * lanes<double>](double* sum, Batch<double> more) {
@@ -171,9 +173,9 @@ template <class T>
 }
 
 template <class T, class Result>
-[[gnu::flatten]] void finish(FoldResults results, const FoldSums* earlier, const FoldRuns& runs) {
+[[gnu::flatten]] void finish(FoldResults results, const FoldSums* earlier, const FoldSegments& segments) {
   using Wide = Widened<T, double>;
-  const Gatherer<T> gatherer(runs);
+  const Gatherer<T> gatherer(segments);
   const Batch<double> least(static_cast<double>(results.min_count));
   auto* const out = reinterpret_cast<Result*>(results.out);
   gatherer.for_each({0, results.size}, [&](index_t cell, const Landed<T>& landed) {

@@ -1,4 +1,4 @@
-// Pooling kernels: a lane for each cell on the way down, and a lane for each window on the way across.
+// The kernels of pooling. `add_rows` has a cell in each lane, and `add_taps` a window; see `pool_kernels.hpp`.
 #include <cstring>
 #include <utility>
 
@@ -13,7 +13,7 @@ namespace {
 constexpr index_t any_stride = 0;
 constexpr index_t any_taps = 0;
 
-/// Flags that are asked for before they are written: those of a row or so.
+/// How far ahead the output's mask is prefetched: about a row.
 constexpr index_t flags_ahead = 512;
 
 /// xsimd converts only between types of one width.
@@ -25,7 +25,7 @@ MT_INLINE Doubles to_doubles(Batch<std::int32_t> x) {
 #endif
 }
 
-/// A batch of `values[i * stride]`. Lanes past `last` may hold anything, and with `any_stride` do not reach further.
+/// A batch of `values[i * stride]`. Lanes past `last` may hold anything; with `any_stride`, they read no further.
 template <index_t Stride, class T, std::size_t... Lane>
 MT_INLINE Batch<T> load_every(const T* values, index_t stride, index_t last, std::index_sequence<Lane...> /*lanes*/) {
   using Vector [[gnu::vector_size(vector_bytes)]] = T;
@@ -51,23 +51,25 @@ struct Pooler {
   static constexpr index_t width = lanes<T>;
   static constexpr bool is_widened = sizeof(Partial) > sizeof(T);
 
-  struct Run {
+  /// One batch of `Partials`, in registers.
+  struct PartialBatch {
     std::conditional_t<is_widened, Doubles, V> value;
     Batch<Count> count;
 
-    MT_INLINE void merge(const Run& other) {
+    MT_INLINE void merge(const PartialBatch& other) {
       Pool::merge(value, other.value);
       count += other.count;
     }
   };
 
-  MT_INLINE static Run from_input(const T* data, const bool* mask) {
+  MT_INLINE static PartialBatch from_input(const T* data, const bool* mask) {
     const auto count = xsimd::bitwise_cast<Count>(load_bytes<unsigned_t<T>>(mask));
     return {Pool::partial(load(data), load_mask<T>(mask)), count};
   }
 
   template <index_t Stride = 1>
-  MT_INLINE static Run from_partials(Partials partials, index_t i, index_t stride = Stride, index_t last = width) {
+  MT_INLINE static PartialBatch from_partials(Partials partials, index_t i, index_t stride = Stride,
+                                              index_t last = width) {
     const Partial* values = reinterpret_cast<const Partial*>(partials.values) + i;
     const Count* counts = reinterpret_cast<const Count*>(partials.counts) + i;
     constexpr auto each = std::make_index_sequence<lanes<Partial>>{};
@@ -81,15 +83,15 @@ struct Pooler {
     }
   }
 
-  MT_INLINE static void save(Partials partials, index_t i, const Run& run) {
+  MT_INLINE static void save(Partials partials, index_t i, const PartialBatch& partial) {
     Partial* values = reinterpret_cast<Partial*>(partials.values) + i;
     if constexpr (is_widened) {
-      run.value.low.store_unaligned(values);
-      run.value.high.store_unaligned(values + width / 2);
+      partial.value.low.store_unaligned(values);
+      partial.value.high.store_unaligned(values + width / 2);
     } else {
-      run.value.store_unaligned(values);
+      partial.value.store_unaligned(values);
     }
-    run.count.store_unaligned(reinterpret_cast<Count*>(partials.counts) + i);
+    partial.count.store_unaligned(reinterpret_cast<Count*>(partials.counts) + i);
   }
 
   static void clear(Partials cells, index_t begin, index_t end) {
@@ -101,33 +103,33 @@ struct Pooler {
 
   template <int Rows>
   static void sweep(Partials cells, const PoolRows& given) {
-    const PoolRows rows = given;  // a copy, which the stores cannot be taken to change
+    const PoolRows rows = given;  // a local copy, which the compiler knows that no store can alias
     const auto data = [&](int row) { return reinterpret_cast<const T*>(rows.data[row]); };
-    const auto put = [&](index_t i, Run run) {
-      if (!rows.is_fresh) run.merge(from_partials(cells, rows.first + i));
-      save(cells, rows.first + i, run);
+    const auto put = [&](index_t i, PartialBatch partial) {
+      if (!rows.is_fresh) partial.merge(from_partials(cells, rows.first + i));
+      save(cells, rows.first + i, partial);
     };
     index_t i = 0;
     for (; i + width <= rows.size; i += width) {
-      Run run = from_input(data(0) + i, rows.masks[0] + i);
+      PartialBatch partial = from_input(data(0) + i, rows.masks[0] + i);
 #pragma GCC unroll 4
       for (int row = 0; row < Rows; ++row) {
         // The processor's own prefetching stops at each page, and while the taps are added.
         prefetch(data(row), rows.data_ahead + i);
         prefetch(rows.masks[row], rows.mask_ahead + i);
-        if (row > 0) run.merge(from_input(data(row) + i, rows.masks[row] + i));
+        if (row > 0) partial.merge(from_input(data(row) + i, rows.masks[row] + i));
       }
-      put(i, run);
+      put(i, partial);
     }
     if (i == rows.size) return;
     const auto from_tail = [&](int row) {
       const Tail<T, width> tail(data(row) + i, rows.masks[row] + i, rows.size - i);
       return from_input(tail.values, tail.flags);
     };
-    Run run = from_tail(0);
+    PartialBatch partial = from_tail(0);
 #pragma GCC unroll 4
-    for (int row = 1; row < Rows; ++row) run.merge(from_tail(row));
-    put(i, run);
+    for (int row = 1; row < Rows; ++row) partial.merge(from_tail(row));
+    put(i, partial);
   }
 
   static void add_rows(Partials cells, const PoolRows& rows) {
@@ -135,67 +137,68 @@ struct Pooler {
     (rows.count == 1 ? sweep<1> : (rows.count == 2 ? sweep<2> : sweep<3>))(cells, rows);
   }
 
-  MT_INLINE static V result(const Run& run) {
+  MT_INLINE static V result(const PartialBatch& partial) {
     if constexpr (Pool::divides) {
-      const Batch<Count> count = xsimd::max(run.count, Batch<Count>(1));
+      const Batch<Count> count = xsimd::max(partial.count, Batch<Count>(1));
       if constexpr (is_widened) {
         const Doubles divisor = to_doubles(count);
-        return narrow({run.value.low / divisor.low, run.value.high / divisor.high});
+        return narrow({partial.value.low / divisor.low, partial.value.high / divisor.high});
       } else {
-        return run.value / xsimd::to_float(count);
+        return partial.value / xsimd::to_float(count);
       }
     } else {
-      return run.value;
+      return partial.value;
     }
   }
 
-  /// The taps of the windows from `i` on.
+  /// Reduces the taps of a batch of windows, from window `i` on.
   template <index_t Stride, index_t Taps>
-  MT_INLINE static Run across(Partials cells, const PoolTaps& call, index_t i) {
+  MT_INLINE static PartialBatch across(Partials cells, const PoolTaps& call, index_t i) {
     const index_t stride = Stride == any_stride ? call.stride : Stride;
     const index_t last = call.windows - i - 1;
     const index_t cell = call.first + i * stride;
-    Run run = from_partials<Stride>(cells, cell, stride, last);
+    PartialBatch partial = from_partials<Stride>(cells, cell, stride, last);
     if constexpr (Taps == any_taps) {
       for (index_t tap = 1; tap < call.taps; ++tap) {
-        run.merge(from_partials<Stride>(cells, cell + tap * call.dilation, stride, last));
+        partial.merge(from_partials<Stride>(cells, cell + tap * call.dilation, stride, last));
       }
     } else {
 #pragma GCC unroll 4
-      for (index_t tap = 1; tap < Taps; ++tap) run.merge(from_partials<Stride>(cells, cell + tap));
+      for (index_t tap = 1; tap < Taps; ++tap) partial.merge(from_partials<Stride>(cells, cell + tap));
     }
-    return run;
+    return partial;
   }
 
-  MT_INLINE static void finish(T* out, bool* out_mask, const Run& run, const PoolTaps& call, bool stream) {
-    const auto specified = xsimd::batch_bool_cast<T>(run.count > Batch<Count>(static_cast<Count>(call.min_count - 1)));
-    store(out, keep(specified, result(run)), stream);
+  MT_INLINE static void finish(T* out, bool* out_mask, const PartialBatch& partial, const PoolTaps& call, bool stream) {
+    const auto specified =
+        xsimd::batch_bool_cast<T>(partial.count > Batch<Count>(static_cast<Count>(call.min_count - 1)));
+    store(out, keep(specified, result(partial)), stream);
     store_mask(out_mask, specified);
   }
 
-  /// A known number of `Taps` must be all that the windows have, and be neighbours.
+  /// `add_taps`, specialised. Unless it is `any_taps`, `Taps` must be all the taps of a window, with a dilation of 1.
   template <index_t Stride, index_t Taps>
   static void cross(Partials windows, Partials cells, const PoolTaps& given) {
     const PoolTaps call = given;
-    const auto run_at = [&](index_t i) __attribute__((always_inline)) {
-      Run run = across<Stride, Taps>(cells, call, i);
-      if (Taps == any_taps && !call.is_fresh) run.merge(from_partials(windows, i));
-      return run;
+    const auto partial_at = [&](index_t i) __attribute__((always_inline)) {
+      PartialBatch partial = across<Stride, Taps>(cells, call, i);
+      if (Taps == any_taps && !call.is_fresh) partial.merge(from_partials(windows, i));
+      return partial;
     };
     if (Taps == any_taps && call.out == nullptr) {
-      for (index_t i = 0; i < call.windows; i += width) save(windows, i, run_at(i));
+      for (index_t i = 0; i < call.windows; i += width) save(windows, i, partial_at(i));
       return;
     }
     T* out = reinterpret_cast<T*>(call.out);
     index_t i = 0;
     for (; i + width <= call.windows; i += width) {
       prefetch(call.out_mask, i + flags_ahead);
-      finish(out + i, call.out_mask + i, run_at(i), call, call.stream);
+      finish(out + i, call.out_mask + i, partial_at(i), call, call.stream);
     }
     if (i == call.windows) return;
     T last_values[width];
     bool last_flags[width];
-    finish(last_values, last_flags, run_at(i), call, false);
+    finish(last_values, last_flags, partial_at(i), call, false);
     std::memcpy(out + i, last_values, (call.windows - i) * sizeof(T));
     std::memcpy(call.out_mask + i, last_flags, call.windows - i);
   }
