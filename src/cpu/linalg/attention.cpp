@@ -1,7 +1,14 @@
-// Attention, one block of queries at a time against tiles of keys, with an online softmax.
+// Attention with an online softmax, so that the whole matrix of scores is never stored. A task is one block of queries.
+// For each tile of keys it:
 //
-// Scores and sums are held transposed, a query to a column. So keys and values are the left operand of both products,
-// which a kernel reads where it lies. A lone query would leave most lanes idle, and has its keys across them instead.
+// 1. finds which pairs of query and key are allowed, and skips the tile if none is (`find_allowed`);
+// 2. multiplies keys by queries (`score`);
+// 3. turns the scores into weights, and rescales the sums so far where a query's largest score has risen (`weigh`);
+// 4. adds the weighted values to the sums (`add_values`).
+//
+// Scores and sums are held transposed, with a query in each column. So keys and values are the left operand of both
+// matrix products, which a kernel can read in place. A lone query would leave most lanes idle, so its keys go across
+// the lanes instead.
 #include <algorithm>
 #include <array>
 #include <numeric>
@@ -32,9 +39,9 @@ bool goes_one_by_one(const AttentionJob& job) {
 }
 
 template <class T>
-class Attender {
+class AttentionWorker {
  public:
-  explicit Attender(const AttentionJob& job)
+  explicit AttentionWorker(const AttentionJob& job)
       : job_(job),
         kernels_(kernels::find_matmul(dtype)),
         is_one_query_(goes_one_by_one(job)),
@@ -90,16 +97,17 @@ class Attender {
                                 : query_.copy(query_panel_.bytes(), columns_, query.transposed(), job_.width, queries_);
   }
 
-  /// Starts the tile's flags, unless that has been done. Those past its last key, up to a whole vector, are false.
-  void narrow() {
-    if (std::exchange(is_narrowed_, true)) return;
+  /// Fills `allowed_` with true for this tile, unless that has been done. Flags past the last key, up to a whole
+  /// vector, are false.
+  void start_flags() {
+    if (std::exchange(has_flags_, true)) return;
     std::fill_n(allowed_.data(), keys_ * columns_, 1);
     std::fill_n(allowed_.data() + keys_ * columns_, kernels_.lanes, 0);
   }
 
-  /// Gives false if nothing in the tile is allowed.
+  /// Applies the conditions and causality to `allowed_`. False if nothing in the tile is allowed.
   bool find_allowed() {
-    is_narrowed_ = false;
+    has_flags_ = false;
     std::array<Coverage, AttentionJob::most_conditions> coverages{};
     for (int i = 0; i < job_.condition_count; ++i) {
       coverages[i] = coverage_of(conditions_[i].from(first_query_, first_key_), queries_, keys_);
@@ -113,16 +121,16 @@ class Attender {
       allow_only(spare_.as<std::uint8_t>(), queries_);
     }
     for (index_t key = std::max<index_t>(job_.keys_before(first_query_ + 1) - first_key_, 0); key < keys_; ++key) {
-      narrow();
+      start_flags();
       std::fill_n(allowed_.data() + key * columns_, first_key_ + key - job_.diagonal - first_query_, 0);
     }
-    if (is_one_query_ && keys_ % kernels_.lanes != 0) narrow();
-    return !is_narrowed_ || kernels::coverage(allowed(), keys_ * columns_) != Coverage::none;
+    if (is_one_query_ && keys_ % kernels_.lanes != 0) start_flags();
+    return !has_flags_ || kernels::coverage(allowed(), keys_ * columns_) != Coverage::none;
   }
 
-  /// Narrows the tile by `flags`, which has `step` of them for each key.
+  /// Clears `allowed_` wherever `flags` is false. `flags` has `step` entries for each key.
   void allow_only(const std::uint8_t* __restrict flags, index_t step) {
-    narrow();
+    start_flags();
     std::uint8_t* __restrict out = allowed_.data();
     const index_t lines = step == columns_ ? 1 : keys_;
     const index_t size = step == columns_ ? keys_ * step : step;
@@ -166,7 +174,7 @@ class Attender {
                     : bias_.copy(spare_.bytes(), columns_, bias.transposed(), keys_, queries_);
     }
     kernels_.softmax({.scores = scores_.bytes(),
-                      .allowed = is_narrowed_ ? allowed() : nullptr,
+                      .allowed = has_flags_ ? allowed() : nullptr,
                       .bias = job_.has_bias ? spare_.bytes() : nullptr,
                       .peaks = reinterpret_cast<std::byte*>(peaks_.data()),
                       .totals = reinterpret_cast<std::byte*>(totals_.data()),
@@ -180,29 +188,43 @@ class Attender {
 
   void add_values(const MaskedMatrix& value) {
     const index_t width = job_.value_width;
-    const MatrixPanel weights{scores_.bytes(), columns_, is_narrowed_};
+    const MatrixPanel weights{scores_.bytes(), columns_, has_flags_};
     const MatrixPanel values = is_one_query_ && width != value_step_
                                    ? value_.copy(token_panel_.bytes(), value_step_, value, keys_, width)
                                    : value_.read(token_panel_.bytes(), value_step_, value, keys_, width);
-    MultiplyCall call =
-        is_one_query_
-            ? MultiplyCall{weights, false, values, sums_.bytes(), 0, 1, value_step_, keys_, Summation::add}
-            : MultiplyCall{values, true, weights, sums_.bytes(), columns_, width, columns_, keys_, Summation::add};
+    MultiplyCall call = is_one_query_ ? MultiplyCall{.left = weights,
+                                                     .is_left_transposed = false,
+                                                     .right = values,
+                                                     .out = sums_.bytes(),
+                                                     .out_step = 0,
+                                                     .rows = 1,
+                                                     .columns = value_step_,
+                                                     .depth = keys_,
+                                                     .summation = Summation::add}
+                                      : MultiplyCall{.left = values,
+                                                     .is_left_transposed = true,
+                                                     .right = weights,
+                                                     .out = sums_.bytes(),
+                                                     .out_step = columns_,
+                                                     .rows = width,
+                                                     .columns = columns_,
+                                                     .depth = keys_,
+                                                     .summation = Summation::add};
     kernels_.multiply(call);
 
     if (values.is_marked && job_.value.has_gaps_within_rows()) {
       call.out = found_.bytes();
       call.summation = Summation::find;
       kernels_.multiply(call);
-    } else if (!values.is_marked && !is_narrowed_) {
+    } else if (!values.is_marked && !has_flags_) {
       has_value_.fill(1);
     } else {
-      narrow();
+      start_flags();
       note_values(values);
     }
   }
 
-  /// Finds the queries that meet a value, when each row of `values` is whole or all gaps.
+  /// Sets `has_value_` for each query that attends to a specified row of `values`. No row may be partly specified.
   void note_values(const MatrixPanel& values) {
     std::array<std::uint8_t, block_queries> found = has_value_;
     const index_t columns = columns_;
@@ -246,7 +268,7 @@ class Attender {
   Workspace scores_;
   Workspace spare_;
   Workspace sums_;
-  Workspace found_;  ///< not 0 for each sum that has a value from a tile with gaps within rows
+  Workspace found_;  ///< where values have gaps within rows: not 0 for each sum to which a marked tile gave a value
   PanelReader query_;
   PanelReader key_;
   PanelReader value_;
@@ -266,16 +288,16 @@ class Attender {
   // The tile of keys.
   index_t first_key_ = 0;
   index_t keys_ = 0;
-  bool is_narrowed_ = false;
+  bool has_flags_ = false;  ///< `allowed_` is in use; otherwise every pair in the tile is allowed
   std::array<std::uint8_t, tile_size + widest_vector> allowed_;
 };
 
 template <class T>
 void attend_as(const AttentionJob& job) {
   const index_t blocks = goes_one_by_one(job) ? job.queries : math::divide_up(job.queries, block_queries);
-  // A few queries take as long as reading the keys and values.
+  // The 4 stands for reading the keys and values, which takes as long as a few queries do.
   const double products = volume(job.batches.count, job.queries + 4, job.keys, job.width + job.value_width);
-  run_tasks(job.batches.count * blocks, products, [&] { return Attender<T>(job); });
+  run_tasks(job.batches.count * blocks, products, [&] { return AttentionWorker<T>(job); });
 }
 
 }  // namespace

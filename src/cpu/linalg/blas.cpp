@@ -1,5 +1,5 @@
-// OpenBLAS is never linked: it starts its threads as it loads, which a program with no large product should not pay
-// for.
+// OpenBLAS is loaded with `dlopen` and never linked: it starts its threads as it loads, which a program with no large
+// matrix product should not pay for.
 #include "cpu/linalg/blas.hpp"
 
 #ifdef MT_BLAS_LIBRARY
@@ -56,7 +56,7 @@ std::optional<Blas> load() {
   return is_whole ? std::optional(blas) : std::nullopt;
 }
 
-/// The matrices of one operand as BLAS takes them: where they lie, or else one at a time in a copy.
+/// The matrices of one operand as BLAS takes them: in place, or else copied one at a time with zeros for gaps.
 class Operand {
  public:
   Operand(const MatmulJob& job, const MaskedMatrices& planes, index_t rows, index_t columns)

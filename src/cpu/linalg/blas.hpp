@@ -1,11 +1,12 @@
-// Large floating products through CBLAS, which is loaded when the first of them needs it.
+// Large floating-point matrix products through CBLAS, which is loaded when the first of them needs it.
 #pragma once
 
 #include "backend/matmul_jobs.hpp"
 
 namespace mt::cpu {
 
-/// Multiplies with zeros for gaps, or does nothing and gives false if the job is not one for BLAS or there is none.
+/// Multiplies with zeros for gaps. So where a gap meets an infinity or a NaN the sum is NaN, and the caller must redo
+/// it. Does nothing and returns false if the job is not one for BLAS or there is no BLAS.
 bool multiply_with_blas(const detail::MatmulJob& job);
 
 }  // namespace mt::cpu

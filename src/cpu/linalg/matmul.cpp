@@ -1,4 +1,9 @@
-// matmul and partial_conv, block by block. Each sum is taken in the same order however the output is cut up.
+// The driver of matmul and partial_conv. A task is one block of the output. It goes along the depth in steps, reading a
+// panel of each operand (see `matmul_kernels.hpp`) and adding their product to the block. Each sum is taken in the same
+// order however the output is cut up.
+//
+// A convolution is a matrix product whose right operand is the unfolded image (im2col). That is never stored whole:
+// each right panel is unfolded straight from the image.
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -20,7 +25,7 @@ using detail::Matrix;
 using math::divide_up;
 using math::Interval;
 
-/// Two vectors of the right panel over this depth take half of a first-level cache.
+/// The depth of a panel. A strip of the right panel that is two vectors wide then takes half of a first-level cache.
 constexpr index_t panel_depth = 256;
 
 /// The right panel then takes half of a second-level cache, and the left panel a fifth.
@@ -31,7 +36,7 @@ constexpr index_t left_panel_rows = 16 * rows_in_registers;
 constexpr index_t most_block_rows = 6 * left_panel_rows;
 constexpr index_t tasks_per_thread = 4;
 
-/// A matrix times a vector is bound by memory, which likes long runs along a few rows.
+/// A matrix times a vector is bound by memory, which is read fastest in long stretches of a few rows.
 constexpr index_t dot_depth = 2048;
 constexpr index_t dot_rows = 4;
 
@@ -41,7 +46,7 @@ constexpr index_t few_uses = 32;
 struct Plan {
   const MatmulJob& job;
   const ConvolutionJob* convolution;  ///< null for a plain product
-  bool only_mends;                    ///< the output is right already, except perhaps where it is NaN
+  bool only_redoes_nan;               ///< BLAS has written the output; redo only the blocks with a NaN
   DType dtype = matmul_type(job.out.dtype);
   index_t bytes = size_of(dtype);
   bool is_dots = convolution == nullptr && job.columns == 1 && (job.rows == 1 || job.left.data.first.row_step != 1);
@@ -59,7 +64,8 @@ struct Plan {
     return std::min(job.rows, round_up(divide_up(job.rows, blocks), rows_in_registers));
   }
 
-  /// An odd number of cache lines, so that a column is spread over the cache, with room for a vector past the end.
+  /// The step between a panel's rows: an odd number of cache lines, so that a column is spread over the cache's sets,
+  /// with room for a vector past the end.
   [[nodiscard]] index_t panel_step(index_t size) const {
     return ((divide_up(size * bytes, widest_vector) + 1) | 1) * widest_vector / bytes;
   }
@@ -111,7 +117,8 @@ class Multiplier {
       return plan_.dtype == DType::float32 ? function(reinterpret_cast<float*>(sums))
                                            : function(reinterpret_cast<double*>(sums));
     };
-    if (plan_.only_mends && !with_floating([&](auto* values) { return has_nan(values, step, rows, columns); })) return;
+    if (plan_.only_redoes_nan && !with_floating([&](auto* values) { return has_nan(values, step, rows, columns); }))
+      return;
 
     multiply_block(sums, step, batch, {row, row + rows}, {column, column + columns});
     if (plan_.convolution != nullptr && plan_.convolution->factors.first.source.pointer != nullptr) {
@@ -162,7 +169,8 @@ class Multiplier {
     return right_.copy(panel, right_step_, part, depth.size(), columns.size());
   }
 
-  /// Fills the right panel from left to right, as each stretch may write gaps past its end.
+  /// Unfolds part of the image into the right panel. It goes from left to right, because each copy may write gaps past
+  /// its end, which the next then overwrites.
   MatrixPanel unfold(const MaskedMatrix& image, Interval depth, Interval columns) {
     const auto& [outer, middle, inner] = plan_.convolution->axes;
     const index_t taps = outer.kernel * middle.kernel * inner.kernel;
@@ -170,7 +178,7 @@ class Multiplier {
       const index_t line = column / inner.blocks;
       const index_t first = column % inner.blocks;
       const Interval blocks{first, std::min(inner.blocks, first + columns.end - column)};
-      // A row of the panel stands for the same tap in all the panel's channels.
+      // Rows of the panel that are `taps` apart are the same tap in successive channels, and are filled together.
       for (index_t k = depth.begin; k < std::min(depth.end, depth.begin + taps); ++k) {
         const index_t tap = k % taps;
         const index_t cells[] = {outer.cell(line / middle.blocks, tap / inner.kernel / middle.kernel),
@@ -183,10 +191,11 @@ class Multiplier {
       column += blocks.size();
     }
     right_.fill_with_gaps(right_panel_.bytes() + columns.size() * plan_.bytes, right_step_, depth.size(), 1);
-    return {right_panel_.bytes(), right_step_, true};
+    return {.pointer = right_panel_.bytes(), .step = right_step_, .is_marked = true};
   }
 
-  /// One tap of some `blocks` of a line, in several `channels`. In the line's block 0 the tap lies on `cells`.
+  /// Copies one tap of some `blocks` (windows) of a line, in several `channels`. `cells` is where the tap lies in the
+  /// image for the line's block 0.
   void unfold_tap(std::byte* out, index_t step, MaskedMatrix image, index_t channels,
                   const index_t (&cells)[ConvolutionJob::rank], Interval blocks) {
     const ConvolutionJob& job = *plan_.convolution;
@@ -223,7 +232,7 @@ class Multiplier {
 
 void run(const Plan& plan) {
   const MatmulJob& job = plan.job;
-  // A thin product takes as long as reading its operands.
+  // The 4s stand for reading the operands, which is what a thin product spends its time on.
   const double products = volume(job.batches.count, job.rows + 4, job.columns + 4, job.depth);
   run_tasks(job.batches.count * plan.row_blocks * plan.column_blocks, products, [&] { return Multiplier(plan); });
 }
@@ -243,15 +252,19 @@ MatmulJob transposed(MatmulJob job) {
 void CpuBackend::matmul(const MatmulJob& job) {
   if (multiply_if_small(job)) return;
   if (multiply_with_blas(job)) {
-    if (job.left.may_have_gaps() || job.right.may_have_gaps()) run({job, nullptr, true});
+    if (job.left.may_have_gaps() || job.right.may_have_gaps()) {
+      run({.job = job, .convolution = nullptr, .only_redoes_nan = true});
+    }
     return;
   }
-  // A matrix that meets a vector is read in the order of its memory.
+  // For a matrix times a vector, transpose the product if that lets the matrix be read in the order of its memory.
   const bool turns =
       (job.rows == 1 && job.right.data.first.row_step == 1) || (job.columns == 1 && job.left.data.first.row_step == 1);
-  run({turns ? transposed(job) : job, nullptr, false});
+  run({.job = turns ? transposed(job) : job, .convolution = nullptr, .only_redoes_nan = false});
 }
 
-void CpuBackend::convolve(const ConvolutionJob& job) { run({job.product, &job, false}); }
+void CpuBackend::convolve(const ConvolutionJob& job) {
+  run({.job = job.product, .convolution = &job, .only_redoes_nan = false});
+}
 
 }  // namespace mt::cpu

@@ -1,4 +1,8 @@
-// The kernels of products, which work on the tiles that math/matmul.hpp describes.
+// The kernels of matmul, which attention and partial_conv use too.
+//
+// They multiply *panels*: parts of a matrix, with dense rows and no mask. In a *marked* panel, a floating gap is
+// written as -0 and a specified zero as +0; an integer gap is 0. So the inner loop is that of a plain matrix product,
+// and only a sum that comes out as NaN needs a second look. `math/matmul.hpp` says why.
 #pragma once
 
 #include <cstddef>
@@ -21,7 +25,7 @@ struct MarkCall {
   index_t out_step;
   const std::byte* data;  ///< null if all are gaps
   index_t data_step;
-  const bool* flags;  ///< null if none is
+  const bool* flags;  ///< null if there are no gaps
   index_t flag_step;
   index_t rows;
   index_t columns;
@@ -30,7 +34,7 @@ struct MarkCall {
 enum class Summation : std::uint8_t {
   replace,  ///< the output becomes the sums
   add,      ///< the sums are added to it
-  find      ///< it grows where a sum has a product with no gap; for floating types
+  find      ///< the output grows if some product has no gap in it, and only then; for floating types
 };
 
 /// `[rows, depth]` times `[depth, columns]`. Each row of `right` is read up to a whole number of vectors.
@@ -46,10 +50,10 @@ struct MultiplyCall {
   Summation summation;
 };
 
-/// One step of an online softmax. Each column is a query, unless `is_one_query`; there is a whole number of vectors of
-/// them, which is also the step from row to row of every array.
+/// One step of an online softmax, over a tile of keys. Each column is a query, unless `is_one_query`. `columns` is a
+/// whole number of vectors, and is also the step from row to row of every array.
 struct SoftmaxCall {
-  std::byte* scores;      ///< `keys` rows of products, which become weights, marked where they are not allowed
+  std::byte* scores;      ///< `keys` rows of dot products, which become weights, or gaps where not `allowed`
   const bool* allowed;    ///< null if all are
   const std::byte* bias;  ///< may be null
   std::byte* peaks;       ///< one row: the largest score so far
@@ -59,7 +63,7 @@ struct SoftmaxCall {
   index_t sum_rows;
   index_t columns;
   double scale;
-  bool is_one_query;  ///< there is one vector of columns, which share their peak
+  bool is_one_query;  ///< there is one vector of columns, all for the same query and so with the same peak
 };
 
 /// The kernels for one `matmul_type`.
@@ -67,7 +71,8 @@ struct MatmulKernels {
   index_t lanes;
   void (*mark)(const MarkCall& call);
   void (*multiply)(const MultiplyCall& call);
-  /// For one column, which `right` holds as a row, on a left operand that is not transposed. It does not find.
+  /// `multiply` for a single column, which `right` holds as a row. `left` must not be transposed, and `Summation::find`
+  /// is not supported.
   void (*dots)(const MultiplyCall& call);
   /// Null for integers.
   void (*softmax)(const SoftmaxCall& call);

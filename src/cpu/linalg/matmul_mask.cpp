@@ -1,5 +1,8 @@
-// The mask of a product: the union, for each row, of those rows of the right mask that its own flags pick. They are
-// packed as bits, and a row stops as soon as it has every column that is to be had.
+// The mask of a matrix product, which is the boolean product of the operands' masks: output row `i` is the OR of those
+// rows `k` of the right mask for which the left mask is true at `(i, k)`.
+//
+// Rows are packed as bits. The depth is taken in steps, and an output row leaves a step as soon as it has every column
+// that the step's rows could give it.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -18,7 +21,7 @@ using math::divide_up;
 
 constexpr index_t word_bits = 64;
 
-/// With scattered gaps, the first step of depth settles a whole block.
+/// With scattered gaps, one step of this depth usually makes a whole block true, and the rest are skipped.
 constexpr index_t step_depth = 64;
 constexpr index_t block_columns = tile_bytes / step_depth;
 constexpr index_t block_rows = tile_bytes / step_depth;
@@ -69,8 +72,8 @@ void overlap_block(Line* found, Reader& left_reader, Reader& right_reader, const
   for (index_t i = 0; i < columns; i += word_bits)
     every[i / word_bits] = ~std::uint64_t{0} >> std::max<index_t>(i + word_bits - columns, 0);
   std::fill_n(found, rows, Line{});
-  bool is_settled = false;
-  for (index_t first = 0; first < whole_depth && !is_settled; first += step_depth) {
+  bool is_all_true = false;
+  for (index_t first = 0; first < whole_depth && !is_all_true; first += step_depth) {
     const index_t depth = std::min(step_depth, whole_depth - first);
     Line lines[step_depth];
     Line available{};
@@ -80,7 +83,7 @@ void overlap_block(Line* found, Reader& left_reader, Reader& right_reader, const
       include(available, lines[k]);
     }
     const Reader::Rows left_flags = read_flags(left_reader, left.from(0, first), rows, depth);
-    is_settled = true;
+    is_all_true = true;
     for (index_t row = 0; row < rows; ++row) {
       Line line = found[row];
       if (!covers(line, available)) {
@@ -90,7 +93,7 @@ void overlap_block(Line* found, Reader& left_reader, Reader& right_reader, const
         }
         found[row] = line;
       }
-      is_settled = is_settled && covers(line, every);
+      is_all_true = is_all_true && covers(line, every);
     }
   }
 }

@@ -10,7 +10,7 @@ namespace {
 using detail::MaskedMatrix;
 using detail::Matrix;
 
-/// The elements of the widest type that a `Reader` holds.
+/// How many elements of the widest type a `Reader` can hold.
 constexpr index_t piece_size = tile_bytes / sizeof(double);
 
 /// The width of a piece of a transposed matrix, which leaves it deep enough to use whole cache lines.
@@ -55,7 +55,16 @@ bool PanelReader::lies_dense(const Matrix& data, index_t columns) const {
 }
 
 void PanelReader::fill_with_gaps(std::byte* out, index_t out_step, index_t rows, index_t columns) const {
-  if (columns > 0) mark_({out, out_step, nullptr, 0, nullptr, 0, rows, columns});
+  if (columns > 0) {
+    mark_({.out = out,
+           .out_step = out_step,
+           .data = nullptr,
+           .data_step = 0,
+           .flags = nullptr,
+           .flag_step = 0,
+           .rows = rows,
+           .columns = columns});
+  }
 }
 
 MatrixPanel PanelReader::copy(std::byte* out, index_t out_step, const MaskedMatrix& matrix, index_t rows,
@@ -69,14 +78,16 @@ MatrixPanel PanelReader::read(std::byte* out, index_t out_step, const MaskedMatr
   if (coverage != Coverage::all || !lies_dense(matrix.data, columns)) {
     return copy(out, out_step, matrix, rows, columns, coverage);
   }
-  return {matrix.data.source.pointer + matrix.data.offset * element_bytes_, matrix.data.row_step, false};
+  return {.pointer = matrix.data.source.pointer + matrix.data.offset * element_bytes_,
+          .step = matrix.data.row_step,
+          .is_marked = false};
 }
 
 MatrixPanel PanelReader::copy(std::byte* out, index_t out_step, const MaskedMatrix& matrix, index_t rows,
                               index_t columns, Coverage coverage) {
   if (coverage == Coverage::none) {
     fill_with_gaps(out, out_step, rows, columns);
-    return {out, out_step, true};
+    return {.pointer = out, .step = out_step, .is_marked = true};
   }
   const bool has_gaps = coverage == Coverage::mixed;
   const bool is_direct = lies_dense(matrix.data, columns) && (!has_gaps || matrix.mask.column_step == 1);

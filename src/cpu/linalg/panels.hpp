@@ -1,4 +1,5 @@
-// From matrices of any layout and type to the panels that product kernels read, and the memory that holds those.
+// What the drivers of matmul and attention share: reading parts of matrices of any layout and type as the panels that
+// the kernels multiply (see `matmul_kernels.hpp`), the memory for those, and the sharing of tasks among threads.
 #pragma once
 
 #include <cstddef>
@@ -22,7 +23,7 @@ class PanelReader {
   /// Copies the first `rows` by `columns` of `matrix` to `out`, as `MarkCall` says.
   MatrixPanel copy(std::byte* out, index_t out_step, const detail::MaskedMatrix& matrix, index_t rows, index_t columns);
 
-  /// The same, but where they lie if they have no gaps and a kernel can read them there.
+  /// As `copy`, but in place if those elements have no gaps, dense rows and the kernel's type.
   MatrixPanel read(std::byte* out, index_t out_step, const detail::MaskedMatrix& matrix, index_t rows, index_t columns);
 
   void fill_with_gaps(std::byte* out, index_t out_step, index_t rows, index_t columns) const;
@@ -63,7 +64,7 @@ class Workspace {
 /// called with the number of a task. `products` is how many multiplications all the tasks do.
 template <class MakeWorker>
 void run_tasks(index_t count, double products, const MakeWorker& make_worker) {
-  // So many multiplications take as long as one element of an elementwise operation.
+  // This many multiplications take as long as one element of an elementwise operation.
   constexpr double products_per_element = 4;
   constexpr double most_elements = 0x1p60;
   const double elements = products / products_per_element;

@@ -25,8 +25,8 @@ T element(const Matrix& matrix, index_t row, index_t column) {
   return static_cast<const T*>(first)[matrix.place(row, column)];
 }
 
-/// Folds `add(sum, both, a, b)` over each sum's factors, which start the matrices `a` and `b`. `both` is 1 if neither
-/// is a gap, else 0.
+/// Computes each output by repeating `sum = add(sum, both, a, b)` over the depth. The two factors are the first
+/// elements of the matrices `a` and `b`, and `both` is 1 if neither is a gap, else 0.
 template <class T, class Add>
 void sum_terms(const MatmulJob& job, const Add& add) {
   const index_t size = job.rows * job.columns;

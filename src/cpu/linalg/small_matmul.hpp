@@ -5,7 +5,8 @@
 
 namespace mt::cpu {
 
-/// Each does nothing and gives false if the matrices are larger than that, or would have to be converted.
+/// `matmul` and `matmul_mask` by plain loops. Each does nothing and returns false if the matrices are not that small;
+/// the first does so too if the output's type is narrower than the one that it sums in.
 bool multiply_if_small(const detail::MatmulJob& job);
 bool overlap_if_small(const detail::MatmulJob& job);
 

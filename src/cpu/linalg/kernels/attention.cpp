@@ -6,8 +6,9 @@
 namespace mt::cpu::MT_ISA {
 namespace {
 
-/// Turns a vector of columns of products into scores, and gives the largest that is not NaN.
-template <class T, bool IsNarrowed>
+/// Turns one vector's width of dot products into scores: scaled, biased, and minus infinity where not allowed. Returns
+/// the largest of `peak` and the scores, ignoring NaN.
+template <class T, bool HasFlags>
 MT_INLINE Batch<T> make_scores(const SoftmaxCall& call, index_t column, Batch<T> peak) {
   T* scores = reinterpret_cast<T*>(call.scores);
   const T* bias = reinterpret_cast<const T*>(call.bias);
@@ -16,7 +17,7 @@ MT_INLINE Batch<T> make_scores(const SoftmaxCall& call, index_t column, Batch<T>
   for (index_t i = column, step = call.columns, end = call.keys * step; i < end; i += step) {
     Batch<T> score = load(scores + i) * scale;
     if (bias != nullptr) score += load(bias + i);
-    if constexpr (IsNarrowed) score = xsimd::select(load_mask<T>(allowed + i), score, Batch<T>(math::lowest<T>));
+    if constexpr (HasFlags) score = xsimd::select(load_mask<T>(allowed + i), score, Batch<T>(math::lowest<T>));
     score.store_unaligned(scores + i);
     peak = math::at_least(peak, score);
   }
@@ -32,7 +33,7 @@ MT_INLINE Batch<T> largest_lane(Batch<T> x) {
   return Batch<T>(largest);
 }
 
-template <class T, bool IsNarrowed>
+template <class T, bool HasFlags>
 void softmax_step(const SoftmaxCall& call) {
   T* scores = reinterpret_cast<T*>(call.scores);
   T* peaks = reinterpret_cast<T*>(call.peaks);
@@ -42,7 +43,7 @@ void softmax_step(const SoftmaxCall& call) {
   const index_t step = call.columns;
   for (index_t column = 0; column < step; column += lanes<T>) {
     const Batch<T> old_peak = load(peaks + column);
-    Batch<T> peak = make_scores<T, IsNarrowed>(call, column, old_peak);
+    Batch<T> peak = make_scores<T, HasFlags>(call, column, old_peak);
     if (call.is_one_query) peak = largest_lane(peak);
     peak.store_unaligned(peaks + column);
     const Batch<T> shift = math::attention_shift(peak);
@@ -51,8 +52,7 @@ void softmax_step(const SoftmaxCall& call) {
     for (index_t i = column, end = call.keys * step; i < end; i += step) {
       Batch<T> weight = math::attention_weight(load(scores + i) - shift);
       total += weight;
-      if constexpr (IsNarrowed)
-        weight = xsimd::select(load_mask<T>(allowed + i), weight, Batch<T>(math::gap_mark<T>()));
+      if constexpr (HasFlags) weight = xsimd::select(load_mask<T>(allowed + i), weight, Batch<T>(math::gap_mark<T>()));
       weight.store_unaligned(scores + i);
     }
 

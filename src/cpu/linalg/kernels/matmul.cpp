@@ -1,4 +1,5 @@
-// The register-blocked product of two tiles, and the steps around it.
+// The register-blocked product of two panels, and the kernel that marks a panel's gaps (see `matmul_kernels.hpp`). The
+// fast loops ignore gaps; a sum that comes out as NaN is done again without the products that have one.
 #include "math/matmul.hpp"
 
 #include "core/invariant.hpp"
@@ -175,7 +176,7 @@ template <class T, int Rows, int Vectors>
 template <class T, int Vectors>
 MT_INLINE void multiply_strip(const MultiplyCall& call, index_t column) {
   index_t row = 0;
-  // Two rows alone would wait for each other's sums, so eight go as four and four.
+  // Two rows have too few independent sums to hide their latency, so the last eight go as 4 + 4 rather than 6 + 2.
   for (; call.rows - row >= rows_in_registers && call.rows - row != 8; row += rows_in_registers) {
     multiply_in_registers<T, rows_in_registers, Vectors>(call, row, column);
   }
