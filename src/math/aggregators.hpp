@@ -1,12 +1,30 @@
-// How reductions gather values. An aggregator has two levels:
+// Aggregators: how a reduction gathers many values into one, written once for the CPU and the GPU.
 //
-// - `Running<V>` is a few values in one GPU thread, or in each SIMD lane. `add` takes a value (zero if it is hidden),
-//   whether it is specified, and the number of steps before it, up to `longest_run`. `lane` picks out one lane.
-//   An aggregator may declare another `extra` in place of that number.
-// - `State` is what a finished run amounts to. States merge, and carry the count of specified values.
+// A back end cuts the values of one output into parts, for SIMD lanes, threads or GPU blocks. An aggregator says how to
+// gather a part and how to join parts. It has a type for each, because the inner loop wants nothing but lane-wise
+// arithmetic, while joining needs 64-bit counts and positions:
 //
-// `close` turns a run into a state, given the position of its first step and the distance between steps.
-// Both levels are empty when value-initialised.
+// - A *run*, `Running<V>`, is the partial result of at most `longest_run` steps. `V` is one value on a GPU, and a batch
+//   on the CPU, where each lane is a run of its own. It counts in the type of the values.
+// - A *state*, `State`, is the partial result of any number of values, with the `count` of the specified ones.
+//
+// Both are empty when value-initialised. *Closing* a run turns it into a state. To gather one part:
+//
+//     using Aggregator = Total<float>;
+//     Aggregator::Running<float> run;
+//     for (int step = 0; step < size; ++step) run.add(keep(mask[step], x[step]), mask[step], float(step));
+//     state.merge(Aggregator::close(run, first, 1));
+//
+// So every aggregator has these members:
+//
+// - `Input`, the type to which elements are converted, and `Lane`, the type of one lane of a run.
+// - `Running::add(x, specified, extra)`, where the caller has replaced a hidden `x` by zero. See `Extra` for the third.
+// - `Running::lane(pick)`, which gives one lane of a batch's run. `pick` takes that lane out of a batch.
+// - `close(run, first, distance)`, where step `s` of the run was given the element at position `first + s * distance`.
+//   Only an aggregator that reports positions uses the last two.
+// - `State::merge(other)`.
+//
+// `reductions.hpp` says which aggregator each reduction uses, and how the final state becomes its result.
 #pragma once
 
 #include <cstdint>
@@ -17,13 +35,13 @@
 
 namespace mt::math {
 
-/// Counts and steps stay exact in a float lane, and rounding errors stay small, up to this many steps.
+/// The most steps in a run. Up to here counts and steps stay exact in a float lane, and rounding errors stay small.
 inline constexpr index_t longest_run = 4096;
 
-/// The third argument of `add`.
+/// What the third argument of `add` is. An aggregator that does not want `step` declares a constant `extra`.
 enum class Extra : std::uint8_t {
   step,   ///< how many values the run has been given before this one
-  power,  ///< of a norm
+  power,  ///< the `p` of a p-norm
   second  ///< the element of the reduction's second input, or zero if the value is hidden
 };
 
@@ -34,12 +52,13 @@ template <class Aggregator>
   requires requires { Aggregator::extra; }
 inline constexpr Extra extra_of<Aggregator> = Aggregator::extra;
 
+/// `count`, plus one in the lanes that are specified.
 template <class V>
 MT_SHARED_CODE V counted(V count, mask_t<V> specified) {
   return count + keep(specified, V(1));
 }
 
-/// Floating values add up in double, integers modulo 2^64, and `bool` counts its trues.
+/// The sum. Floating values add up in double, integers modulo 2^64, and `bool` counts its trues.
 template <class T>
 struct Total {
   using Input = T;
@@ -77,7 +96,7 @@ struct Total {
   }
 };
 
-/// The largest or smallest value, where NaN beats every number, and with `Positions` where it first stands.
+/// The largest or smallest value, where NaN beats every number. With `Positions`, also its first position.
 template <class T, bool Largest, bool Positions>
 struct Extreme {
   using Input = T;
@@ -100,7 +119,7 @@ struct Extreme {
 
     MT_SHARED_CODE void add(V x, mask_t<V> specified, V step) {
       if constexpr (Positions) {
-        // The first value is taken as such: it may equal the starting one, and must still give its position.
+        // The first specified value always wins: it may equal the initial `best`, and must still give its position.
         const mask_t<V> wins = specified && (beats(x, best) || count == V(0));
         best = math::select<V>(wins, x, best);
         best_step = math::select<V>(wins, step, best_step);

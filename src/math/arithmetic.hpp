@@ -42,7 +42,7 @@ struct Negate : Functor<1, Domain::signless> {
   }
 };
 
-/// The hardware's own minimum drops a NaN or keeps it by its position.
+/// Gives NaN if either is NaN. The hardware's own minimum would do so for only one of its two operands.
 struct Minimum : Functor<2, Domain::numbers> {
   template <class V>
   MT_SHARED_CODE static V apply(V a, V b) {

@@ -1,4 +1,9 @@
-// The means of two variables and the sums of products of their deviations, and the order in which pairs are numbered.
+// What covariances and correlations are computed from: the means of two variables, and the sums of the squares and
+// products of their deviations. As in an aggregator (see `aggregators.hpp`), there is a type for adding observations,
+// `RunningComoments`, and a state that merges, `Comoments`.
+//
+// The result is symmetric, so only the pairs of variables on or above the diagonal are computed. `UpperCell` numbers
+// them.
 #pragma once
 
 #include "math/elementary/floating.hpp"
@@ -8,7 +13,7 @@ namespace mt::math {
 
 /// As the state of `Moments`, for two variables. Empty when value-initialised.
 struct Comoments {
-  /// The mean is `origin + offset`.
+  /// One variable. Its mean is `origin + offset`, and `squares` sums the squared deviations from that.
   struct Side {
     double origin;
     double offset;
@@ -34,6 +39,7 @@ struct Comoments {
     count += other.count;
   }
 
+  /// The covariance, or with `correlates` the correlation. `is_diagonal` says that both variables are the same.
   [[nodiscard]] MT_SHARED_CODE double result(bool correlates, index_t ddof, bool is_diagonal) const {
     if (!correlates) return products / static_cast<double>(count - ddof);
     const double spread = Lanes<double>::sqrt(x.squares) * Lanes<double>::sqrt(y.squares);
@@ -42,7 +48,7 @@ struct Comoments {
   }
 
  private:
-  /// Gives the distance between the two means.
+  /// Merges `other` into `side`, and returns the distance between their means.
   MT_SHARED_CODE static double absorb(Side& side, const Side& other, double share, double weight) {
     const double distance = (other.origin - side.origin) + (other.offset - side.offset);
     side.squares += other.squares + distance * distance * weight;
@@ -51,7 +57,8 @@ struct Comoments {
   }
 };
 
-/// Sums of deviations from two origins, which are accurate for as long as those are near the means.
+/// Sums of deviations from an *origin* for each variable: a reference value that stands in for the mean, which is not
+/// yet known. They are accurate for as long as the origins are near the means.
 struct RunningComoments {
   struct Side {
     double origin;
@@ -124,7 +131,7 @@ struct UpperCell {
 
 MT_SHARED_CODE index_t upper_cells(index_t side) { return side * (side + 1) / 2; }
 
-/// The root is exact enough for any square that fits in memory.
+/// The cell that has this number. The square root is exact enough for any matrix that fits in memory.
 MT_SHARED_CODE UpperCell upper_cell(index_t number) {
   const auto column = static_cast<index_t>((Lanes<double>::sqrt(static_cast<double>(8 * number + 1)) - 1) / 2);
   return {number - upper_cells(column), column};

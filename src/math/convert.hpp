@@ -64,8 +64,8 @@ MT_SHARED_CODE To saturate(From x) {
   return x >= too_large ? highest<To> : truncated;
 }
 
-// Operands are converted a tile at a time, hidden slots included, and a signalling NaN in one of those would raise
-// FE_INVALID in any floating instruction. So these two look at the bits.
+// Operands are converted a tile at a time, hidden values included, and a hidden signalling NaN would raise FE_INVALID
+// in any floating instruction. So the next two functions work on the bits.
 
 template <class T>
 MT_SHARED_CODE bool is_nonzero(T x) {

@@ -19,7 +19,7 @@ MT_SHARED_CODE bool is_negative(T x) {
   }
 }
 
-/// Dividing the most negative integer by -1 traps, so that divisor is taken apart.
+/// Dividing the most negative integer by -1 traps, so that divisor is a special case.
 template <class T>
 MT_SHARED_CODE bool is_minus_one(T x) {
   return is_negative(x) && x == static_cast<T>(-1);

@@ -1,4 +1,6 @@
-// What an elementwise functor declares about itself.
+// The base of the elementwise functors. A *functor* is the arithmetic of one operation: a struct whose static `apply`
+// takes batches on the CPU and single values on a GPU (see `lanes.hpp`). Through its base it tells the back ends how
+// many inputs it has, and for which types to build a kernel.
 #pragma once
 
 #include <cstdint>
@@ -6,16 +8,16 @@
 
 namespace mt::math {
 
-/// The kernel types that a functor has. Any other operand is converted: to the unsigned type of its width if the
-/// functor is signless, and to double if it is floating.
+/// The types for which a functor has kernels. Any other operand is converted: to an unsigned type if the functor is
+/// `signless`, and to double if it is `floating`. See `kernel_type`.
 enum class Domain : std::uint8_t {
-  numbers,   ///< every kernel type
+  numbers,   ///< uint8, the integers of 32 and 64 bits, float and double
   signless,  ///< floating and unsigned: signed integers have the same bits, and unsigned overflow is defined
   bits,      ///< unsigned only
   floating
 };
 
-/// The base of every functor, which adds a static `apply` of `Arity` values.
+/// The base of every functor. The derived struct adds a static `apply` of `Arity` values.
 template <int Arity, Domain D>
 struct Functor {
   static constexpr int arity = Arity;

@@ -1,4 +1,4 @@
-// Which reductions have a grouped form, so that no kernel is built for the others.
+// Which reductions can be taken over groups of labelled positions (`GroupJob`). No such kernel is built for the others.
 #pragma once
 
 #include <type_traits>

@@ -1,5 +1,10 @@
-// Keys: unsigned integers that are in the order of the values that they stand for. Two widths serve every element type,
-// and comparing them is exact and cannot trap.
+// Keys, on which sorting and selection work. A *key* is an unsigned integer that stands for an element, and is ordered
+// as the values are. Two widths serve every element type, and comparing keys is exact and cannot trap. For float:
+//
+//     value   -infinity    -1           +0           1            infinity     NaN
+//     key     0x007fffff   0x407fffff   0x80000000   0xbf800000   0xff800000   0xffffffff
+//
+// That is with `Zeros::apart`. With `Zeros::equal` the key of each negative value is one higher.
 #pragma once
 
 #include <cmath>
@@ -19,16 +24,17 @@ enum class Zeros : std::uint8_t { equal, apart };
 template <class Key>
 inline constexpr Key last_key = ~Key{0};
 
-/// Between the bits of an element and its key, which is no wider than the element. All NaNs share the largest.
+/// Converts between the bits of an element and its key, which uses no more bits than the element has. All NaNs share
+/// the largest key, or the smallest if the order is descending.
 template <class Key>
 struct KeyCode {
   detail::DType dtype;
   int bytes;
   Key ones;       ///< every bit of an element
-  Key sign;       ///< zero for unsigned types
-  Key infinity;   ///< zero for integers
-  Key zero_step;  ///< from -0 to +0
-  Key flip;       ///< reverses the order
+  Key sign;       ///< an element's sign bit; zero for unsigned types
+  Key infinity;   ///< the bits of infinity; zero for integers
+  Key zero_step;  ///< the key of +0 less that of -0, in ascending order
+  Key flip;       ///< xored into each key: `ones` for a descending order, else zero
 
   KeyCode() = default;
 
@@ -55,7 +61,7 @@ struct KeyCode {
     return is_floating() ? encode_floating(bits) : encode_integer(bits);
   }
 
-  /// A shared key gives +0 or a quiet NaN.
+  /// The bits of the element. A key that several share gives +0 or a quiet NaN.
   [[nodiscard]] MT_SHARED_CODE Key decode(Key key) const {
     key ^= flip;
     const Key negative = Key{0} - static_cast<Key>(is_floating() & (key < sign));
@@ -137,7 +143,8 @@ inline constexpr double huge_number = 0x1p1022;
 /// The number `fraction` of the way between those of two keys, neither of which is NaN unless both are.
 template <class Key>
 MT_SHARED_CODE double interpolate(const KeyCode<Key>& code, Key lower, Key upper, double fraction) {
-  // From the nearer end, so that the result stays between the two. Gaps make the choice random, so it is no branch.
+  // Start from the nearer end, so that the result stays between the two. Gaps make it unpredictable which that is, so
+  // it is chosen without a branch.
   const Key exchange = (lower ^ upper) & (Key{0} - static_cast<Key>(fraction >= 0.5));
   const double nearer = code.value(lower ^ exchange);
   const double farther = code.value(upper ^ exchange);
@@ -146,13 +153,13 @@ MT_SHARED_CODE double interpolate(const KeyCode<Key>& code, Key lower, Key upper
   if (code.is_nan(lower)) return nearer;
   if (std::fabs(nearer) < huge_number && std::fabs(farther) < huge_number) return nearer - (nearer - farther) * weight;
   if (lower == upper) return nearer;
-  // The limit as two opposite numbers grow.
+  // Halfway between opposite infinities is 0, as it is between any two opposite numbers.
   if (nearer == -farther && weight == 0.5) return 0;
   if (std::fabs(nearer) > 0x1.fffffffffffffp1023) return nearer;
   return nearer - (nearer / 2 - farther / 2) * (2 * weight);
 }
 
-/// The key of some rank in a line.
+/// What a selection finds for a rank in a line.
 template <class Key>
 struct Selected {
   Key key;

@@ -1,4 +1,10 @@
 // The vocabulary that lets one functor serve a SIMD batch on the CPU and a single value in a GPU thread.
+//
+// Such code is a template on `V`, which is either, and is marked `MT_SHARED_CODE`. Arithmetic and comparisons use the
+// operators. A comparison gives a `mask_t<V>`, with a truth value for each lane, so `select` takes the place of `if`:
+//
+//     template <class V>
+//     MT_SHARED_CODE V larger(V a, V b) { return math::select<V>(a > b, a, b); }
 #pragma once
 
 #include <cmath>
@@ -16,7 +22,7 @@
 
 namespace mt::math {
 
-/// What cannot be written with operators. The CPU back end specialises it for batches.
+/// What cannot be written with operators, here for a single value. The CPU back end specialises it for batches.
 template <class V>
 struct Lanes {
   using Scalar = V;

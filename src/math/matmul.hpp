@@ -1,8 +1,9 @@
-// The arithmetic that products share on every device.
+// The arithmetic that matmul, convolution and attention share on every device.
 //
-// Operands are copied into tiles, where a floating gap is -0 and a specified zero is +0. A sum that starts from +0 does
-// not notice either change, so tiles are multiplied with no look at any mask. That goes wrong only where a gap meets an
-// infinity or a NaN, and then it gives NaN. So a sum that is NaN is done again, leaving out each product with a gap.
+// Operands are copied into tiles and *marked* on the way: a floating gap becomes -0, and a specified zero +0. Neither
+// change alters a sum that starts from +0, so tiles are multiplied without reading any mask. That goes wrong only where
+// a gap meets an infinity or a NaN, and then it gives NaN. So a sum that is NaN is computed again, leaving out each
+// product with a factor of -0.
 #pragma once
 
 #include <type_traits>

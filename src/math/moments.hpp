@@ -7,7 +7,7 @@
 
 namespace mt::math {
 
-/// What taking in a second set of values does to the first.
+/// What merging a second set of values does to the mean and the squared deviations of the first.
 template <class V>
 struct MeanShift {
   V move;     ///< of its mean
@@ -21,8 +21,8 @@ MT_SHARED_CODE MeanShift<V> mean_shift(const V& difference, const V& count, cons
   return {move, difference * move * count};
 }
 
-/// The mean and the squared deviations from it. A run sums deviations from its first value, which is near enough to
-/// the mean for one pass to be accurate.
+/// The mean, and the sum of the squared deviations from it. A run sums deviations from its *origin*, its first
+/// specified value, which is near enough to the mean for one pass to be accurate.
 template <class T>
 struct Moments {
   using Input = T;
@@ -43,7 +43,7 @@ struct Moments {
       add_later(x, specified);
     }
 
-    /// `add`, once every lane has its origin.
+    /// A cheaper `add`, for when every lane has its origin already.
     MT_SHARED_CODE void add_later(V x, mask_t<V> specified) {
       const V difference = scale == 1 ? x - origin : Lanes<V>::multiply_add(x, V(T{scale}), -origin);
       const wide_t<V> deviation = Lanes<V>::widen(keep(specified, difference));

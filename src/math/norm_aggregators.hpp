@@ -1,4 +1,4 @@
-// The aggregators of the common norms and of weighted means, on float or double.
+// The aggregators (see `aggregators.hpp`) of the common norms and of weighted means, on float or double.
 #pragma once
 
 #include "math/aggregators.hpp"
@@ -6,7 +6,7 @@
 
 namespace mt::math {
 
-/// `Base`, given magnitudes.
+/// The aggregator `Base`, applied to the absolute values.
 template <class Base>
 struct OfMagnitudes : Base {
   template <class V>
@@ -17,6 +17,7 @@ struct OfMagnitudes : Base {
   };
 };
 
+/// The number of values that are not zero.
 template <class T>
 struct NonzeroTotal : Total<T> {
   template <class V>
@@ -27,7 +28,7 @@ struct NonzeroTotal : Total<T> {
   };
 };
 
-/// The square of any float is well within the range of a double.
+/// The sum of the squares of floats. It needs no scaling: any such square is well within the range of a double.
 struct WidenedSquares : Total<float> {
   template <class V>
   struct Running : Total<scalar_t<V>>::template Running<V> {  // dependent, or nvcc takes it for this very class
@@ -38,7 +39,8 @@ struct WidenedSquares : Total<float> {
   };
 };
 
-/// Squares of doubles, with the large and the small scaled towards 1 and added apart (Blue's method).
+/// The sum of the squares of doubles, by Blue's method. Values above `edge` or below its reciprocal are scaled towards
+/// 1 and summed separately, so that no square overflows or underflows.
 struct BandedSquares {
   using Input = double;
   using Lane = double;
@@ -93,6 +95,7 @@ struct BandedSquares {
   }
 };
 
+/// The sums of `x * weight` and of the weights, which are the reduction's second input.
 template <class T>
 struct WeightedTotal {
   using Input = T;

@@ -13,8 +13,9 @@ namespace mt::math {
 /// The base of every reduction in this file.
 struct FloatingReduction {};
 
-// Only a norm is asked for the result of no values.
+// Of these, only the norms can have `result` called on a state with no values.
 
+/// A norm that is just the total of its `Terms`: the 0-norm and the 1-norm.
 template <class Terms>
 struct PlainNorm : FloatingReduction {
   using Aggregator = Terms;
@@ -42,7 +43,8 @@ struct ExtremeNorm : FloatingReduction {
   }
 };
 
-/// A state without values knows no power, so each sign of the power has a result of its own.
+/// Any other p-norm. An empty state has not been told the power, on whose sign its result depends, so that sign is a
+/// template parameter.
 template <class T, bool Negative>
 struct PowerNorm : FloatingReduction {
   using Aggregator = OfMagnitudes<RelativeTotal<T, Powers>>;
@@ -50,7 +52,7 @@ struct PowerNorm : FloatingReduction {
     if (state.count == 0) return Negative ? infinite<double> : 0;
     if (is_nan(state.total)) return state.total;
     if (state.origin == 0 || state.origin == infinite<double>) return state.origin;
-    // Under a small power the root may be out of range although the norm is not. A quarter of it never is.
+    // With a small power the root may be out of range although the norm is not. Its fourth root never is.
     const bool is_far = magnitude(Log2::apply(state.total) / state.power) > 1000;
     const double root = floating_power(state.total, (is_far ? 0.25 : 1) / state.power);
     return is_far ? state.origin * root * root * root * root : state.origin * root;
@@ -73,6 +75,7 @@ struct Average : FloatingReduction {
   }
 };
 
+/// The mean of each value less its origin, which is the second input.
 struct MeanOffset : FloatingReduction {
   using Aggregator = OffsetTotal;
   MT_SHARED_CODE static double result(const Aggregator::State& state, index_t /*ddof*/) {

@@ -1,5 +1,6 @@
-// How pooling gathers the values of a window. A `Partial` stands for some of them, and starts as `identity`; whether
-// any was specified is told by a count that is kept beside it, never by its value.
+// How pooling gathers the values of a window. A `Partial` is the sum or the maximum of some of them: it starts as
+// `identity`, `partial` makes that of one element, and `merge` joins two. The kernel counts the specified values beside
+// it, and only that count tells whether there were any. With `divides`, the result is divided by the count.
 #pragma once
 
 #include <cstdint>

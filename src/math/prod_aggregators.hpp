@@ -1,4 +1,4 @@
-// The aggregators of products.
+// The aggregators (see `aggregators.hpp`) of `prod`.
 #pragma once
 
 #include <cstdint>
@@ -45,13 +45,13 @@ struct WrappingProduct {
   }
 };
 
-/// Floating products, with powers of 2^600 counted apart. Without that, the lanes of (2, 0.5, 2, 0.5, ...) would
+/// Floating products, held as `product * 2^(600 * scale)`. Without the scale, the lanes of (2, 0.5, 2, 0.5, ...) would
 /// reach infinity and zero, and their product would be NaN.
 struct ScaledProduct {
   using Input = double;
   using Lane = double;
 
-  /// Brings `x` towards 1 by one step, if it is beyond 2^300 either way.
+  /// If `x` is above 2^300 or below 2^-300 in magnitude, moves a factor of 2^600 or 2^-600 from it into `scale`.
   template <class V>
   MT_SHARED_CODE static V rescaled(V x, V& scale) {
     const V magnitude = Lanes<V>::abs(x);
@@ -91,7 +91,7 @@ struct ScaledProduct {
     }
 
     [[nodiscard]] MT_SHARED_CODE double value() const {
-      // Three steps take any product past the range of a double.
+      // Three factors of 2^600 take any product past the range of a double.
       double result = product;
       for (int step = 1; step <= 3; ++step) result *= scale >= step ? 0x1p600 : (scale <= -step ? 0x1p-600 : 1.0);
       return result;

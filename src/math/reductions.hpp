@@ -34,6 +34,7 @@ struct Mean {
   }
 };
 
+/// `all`, or `any` if not `Every`.
 template <bool Every>
 struct Truth {
   using Aggregator = Total<bool>;
@@ -48,6 +49,7 @@ struct Product {
   MT_SHARED_CODE static auto result(const typename Aggregator::State& state, index_t /*ddof*/) { return state.value(); }
 };
 
+/// `var`, or `stddev` with `Root`.
 template <class T, bool Root>
 struct Spread {
   using Aggregator = Moments<T>;
@@ -57,6 +59,7 @@ struct Spread {
   }
 };
 
+/// `amin` and `amax`, or `argmin` and `argmax` with `Positions`.
 template <class T, bool Largest, bool Positions>
 struct Best {
   using Aggregator = Extreme<T, Largest, Positions>;

@@ -1,4 +1,14 @@
-// The aggregator of sums whose terms may be far out of range: exponentials and powers.
+// The aggregator (see `aggregators.hpp`) of sums whose terms may overflow or underflow: `exp(x)` for logsumexp, and
+// `x^p` for p-norms.
+//
+// No term is ever computed. One of the values, whose term is nearly the largest, is the *origin*, and the sum is held
+// as a multiple of its term:
+//
+//     exp(1000) + exp(999) = exp(1000) * (1 + exp(-1))      origin = 1000, total = 1.37
+//
+// The *distance* of a value is the logarithm of the ratio of its term to the origin's. The `Terms` compute it in the
+// lanes where the two values `differ`, and give zero elsewhere. When it exceeds a margin, that value becomes the origin
+// and the total is rescaled.
 #pragma once
 
 #include "math/aggregators.hpp"
@@ -7,7 +17,7 @@
 
 namespace mt::math {
 
-/// The terms `exp(x)`. A `distance` is the logarithm of the ratio of two terms where their values `differ`, else zero.
+/// The terms `exp(x)`.
 struct Exponentials {
   static constexpr Extra extra = Extra::step;
 
@@ -27,7 +37,8 @@ struct Powers {
     origin = math::select<V>(differ, origin, V(1));
     V quotient = x / origin;
     V doublings(0);
-    // A quotient that is out of range can still count under a small power.
+    // With a small power, a quotient that overflows or underflows can still give a term that matters. Its exponent is
+    // then kept apart, in `doublings`.
     const mask_t<V> is_unusual = !(quotient >= V(smallest_normal<V>) && quotient < V(infinite<V>));
     if (Lanes<V>::any(is_unusual)) {
       const Decomposed<V> above = decompose(x);
@@ -55,7 +66,8 @@ struct RelativeTotal {
   /// a rounding error for each.
   static constexpr T margin = 1;
 
-  /// `exp(distance)`, but no less than a number that is still normal, and of which no tensor holds enough to count.
+  /// `exp(distance)`, but at least `exp(-80)`. That is still a normal float, and so small that no tensor has enough
+  /// such terms to change a total.
   template <class V>
   MT_SHARED_CODE static V ratio_at(V distance) {
     const Exponential<V> parts = exponential_parts(Pair<V>{at_least(distance, V(-80)), V(0)});

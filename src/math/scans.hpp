@@ -1,9 +1,17 @@
-// The scans, each as an associative operation on prefixes, for a batch or a single value. A scan has:
+// The scans (`cumsum`, `cumprod`, `cummin`, `cummax` and the fills), for a batch or a single value.
 //
-// - `screened`, which puts a neutral value in place of a hidden `Input`, and `lift`, which makes a prefix of that, by
-//   then a `Lane`;
-// - `identity`, and `combine`, of an earlier prefix and a later one;
-// - `result`, the value that a prefix stands for.
+// Each is an associative operation on *prefixes*: the partial results of consecutive elements of a line. So a back end
+// may cut a line anywhere, and combine the pieces in order. One step along a line is:
+//
+//     prefix = Scan::combine(prefix, Scan::lift(Scan::screened(x, specified, flip), specified));
+//     out = Scan::result(prefix, flip);
+//
+// - `screened` replaces a hidden `Input` by a neutral value. The caller converts what it returns to `Lane`.
+// - `lift` makes the prefix of that one element, and `identity` is the prefix of none.
+// - `combine` joins an earlier prefix and a later one.
+// - `result` is the value that a prefix stands for.
+//
+// `flip` is `ScanJob::flip`, which only `RunningLargest` uses.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +30,7 @@ struct Prefix {
   V parts[Parts];
 };
 
-/// What a scan has unless it says otherwise.
+/// The base of every scan, with defaults that it may replace.
 template <class In, class Wide, int Parts = 1>
 struct BasicScan {
   using Input = In;
@@ -48,7 +56,7 @@ struct BasicScan {
 /// Floating values add up in double, integers modulo 2^64.
 template <class T>
 struct RunningSum : BasicScan<T, wide_t<T>> {
-  // The negative zero is the neutral one: it keeps the sign of either.
+  // -0 is the neutral value: adding it keeps the sign of either zero, which adding +0 would not.
   template <class V>
   MT_SHARED_CODE static Prefix<V, 1> identity() {
     return {{V(static_cast<scalar_t<V>>(-0.0))}};
@@ -120,7 +128,7 @@ struct RunningScaledProduct : BasicScan<T, double, 2> {
 
   template <class V>
   MT_SHARED_CODE static V result(Prefix<V, 2> state, V /*flip*/) {
-    // Three steps take any product past the range of a double, and one takes it past that of a float.
+    // Three factors of 2^600 take any product past the range of a double, and one takes it past that of a float.
     constexpr int steps = std::is_same_v<T, float> ? 1 : 3;
     const V scale = state.parts[1];
     const V factor = math::select<V>(scale > V(0), V(0x1p600), V(0x1p-600));
@@ -165,7 +173,8 @@ struct RunningLargest : BasicScan<T, T> {
   }
 };
 
-/// The parts are the bits of the latest specified value and all ones, or both zero before the first.
+/// The fills. The first part is the bits of the latest specified value, and the second is all ones. Both are zero until
+/// there is such a value.
 template <class U>
 struct LatestValue : BasicScan<U, U, 2> {
   static constexpr bool fills = true;

@@ -1,5 +1,8 @@
-// The arithmetic of softmax, for a batch or a single value. A line is summed up by its largest value and the total of
-// the weights of its elements. Gaps take part as minus infinity, which weighs nothing.
+// The arithmetic of softmax, for a batch or a single value.
+//
+// The *weight* of an element is `exp(x - largest)`, where `largest` is the maximum of its line, and its result is that
+// weight over the line's total. Gaps take part as minus infinity, whose weight is zero. A kernel may find the maximum
+// and the total in one pass (an online softmax), calling `reweighed` whenever the maximum rises.
 #pragma once
 
 #include <limits>
@@ -8,8 +11,8 @@
 
 namespace mt::math {
 
-/// Weights are 2 to this power too large. So they are normal numbers wherever the result is not zero, and only the
-/// last multiplication can underflow.
+/// Weights are held multiplied by 2 to this power. So they are normal numbers wherever the result is not zero, and only
+/// the last multiplication can underflow.
 inline constexpr int weight_exponent = 64;
 inline constexpr double weight_unit = 0x1p-64;
 
@@ -30,7 +33,8 @@ MT_SHARED_CODE V softmax_weight(V difference) {
   return scaled_exponential<weight_exponent>(at_least(difference, constant<V>(-bias * 0.6931471805599453)));
 }
 
-/// A total of weights, once the largest value has risen. In double, or a rising line would pile up the roundings.
+/// Rescales a total of weights after the largest value has risen. `V` is of double, or a rising line would pile up
+/// rounding errors.
 template <class V>
 MT_SHARED_CODE V reweighed(V total, V old_largest, V new_largest) {
   // Halved, so that the distance from `least_finite` cannot overflow.
@@ -38,8 +42,8 @@ MT_SHARED_CODE V reweighed(V total, V old_largest, V new_largest) {
   return total * (softmax_weight(half + half) * V(weight_unit));
 }
 
-/// What `normalised` needs of a line's total, in double. It is NaN if nothing has weight, which raises no exception,
-/// since the line may be all gaps.
+/// The `factor` for `normalised`, in double: the reciprocal of a line's total, or its logarithm. A total of zero gives
+/// NaN without raising a floating-point exception, since the line may be all gaps.
 template <class V>
 MT_SHARED_CODE V normaliser(V total, bool logarithmic) {
   const mask_t<V> is_weightless = total == V(0);

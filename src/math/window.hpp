@@ -1,4 +1,12 @@
-// The geometry of sliding windows along one axis, and what fold makes of the slots that land on a cell.
+// The geometry of sliding windows along one axis, and the value that fold gives to a cell.
+//
+// A *cell* is a position in the image, a *block* is one placement of the window, and a *tap* is a position within the
+// window. A *slot* is one tap of one block: `unfold` copies cells to slots, and `fold` adds slots back onto cells. With
+// a kernel of 3, a stride of 2 and a padding of 1:
+//
+//     cell       pad  0   1   2   3
+//     block 0    t0   t1  t2
+//     block 1             t0  t1  t2        two slots lie on cell 1
 #pragma once
 
 #include "math/interval.hpp"
@@ -31,8 +39,9 @@ struct WindowAxis {
     return block * stride + tap * dilation - padding;
   }
 
-  /// The taps from the first that is past the leading padding in block `last`, up to the first that is in the trailing
-  /// padding in block `first`. For one block, those are the taps that lie on cells.
+  /// The taps that may lie on a cell, rather than on padding, in some block from `first` to `last`. They go from the
+  /// first that is past the leading padding in block `last`, up to the first that is in the trailing padding in block
+  /// `first`. For one block, those are exactly the taps that lie on cells.
   [[nodiscard]] MT_SHARED_CODE Interval taps_on_cells(index_t first, index_t last) const {
     return steps_within({0, kernel}, cell(last, 0), dilation, {0, cells + (last - first) * stride});
   }
@@ -66,14 +75,16 @@ MT_SHARED_CODE mask_t<V> fold_is_specified(FoldMode mode, V slots, V count, V mi
   return mode == FoldMode::strict ? enough && count == slots : enough;
 }
 
-/// The value of such a cell, in double, from the `total` of its specified slots. No total of floats is huge.
+/// The value of such a cell, in double, from the `total` of its specified slots. `MayBeHuge` can be false for totals of
+/// floats, which cannot come near overflow.
 template <class V, bool MayBeHuge = true>
 MT_SHARED_CODE V fold_value(FoldMode mode, V slots, V count, V total) {
   if (mode == FoldMode::sum || mode == FoldMode::strict) return total;
   const V one(1);
   if (mode == FoldMode::mean) return total / math::select<V>(count == V(0), one, count);
   // A cell with no gaps is left as the plain sum. Elsewhere multiplying first makes the result exact whenever it is a
-  // small whole number, as (L / N) * S is not; only where that could overflow does the division come first.
+  // small whole number, as `(slots / count) * total` is not; only where that could overflow does the division come
+  // first.
   const mask_t<V> as_is = count == slots || count == V(0);
   const V factor = math::select<V>(as_is, one, slots);
   if constexpr (!MayBeHuge) return total * factor / math::select<V>(as_is, one, count);

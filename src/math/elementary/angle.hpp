@@ -1,4 +1,4 @@
-// Reduces an angle to a number of quarter turns and a small rest.
+// Argument reduction for the circular functions: an angle becomes a whole number of quarter turns and a small rest.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,7 @@ struct Angle {
   Pair<V> rest;  ///< within 0.8 of zero
 };
 
-/// Below this, three words of pi/2 leave the rest accurate even for the angles that are nearest to a multiple.
+/// Below this, pi/2 as a sum of three numbers leaves the rest accurate even for the angles nearest to a multiple of it.
 template <class V>
 inline constexpr scalar_t<V> huge_angle = is_single<V> ? 0x1p17 : 0x1p40;
 

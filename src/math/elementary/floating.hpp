@@ -48,6 +48,7 @@ MT_SHARED_CODE V constant(double value) {
   return V(static_cast<scalar_t<V>>(value));
 }
 
+/// Whichever of the two suits the precision of `V`.
 template <class V>
 MT_SHARED_CODE V constant(double for_float, double for_double) {
   return constant<V>(is_single<V> ? for_float : for_double);
@@ -75,7 +76,7 @@ MT_SHARED_CODE V multiply_add(V a, V b, V c) {
   return Lanes<V>::multiply_add(a, b, c);
 }
 
-/// A NaN in `x` passes through this and the next.
+/// The smaller of the two. This and `at_least` return a NaN in `x` as it is.
 template <class V>
 MT_SHARED_CODE V at_most(V x, V limit) {
   return Lanes<V>::at_most(x, limit);
@@ -149,7 +150,8 @@ struct Pair {
   V low;
 };
 
-/// Exact if `larger` is the larger in magnitude, or a multiple of the last place of `smaller`.
+/// The sum and its rounding error (Dekker's Fast2Sum). It is exact if `larger` is the larger in magnitude, or a
+/// multiple of the last place of `smaller`.
 template <class V>
 MT_SHARED_CODE Pair<V> exact_sum(V larger, V smaller) {
   const V sum = larger + smaller;
@@ -164,6 +166,7 @@ MT_SHARED_CODE Pair<V> halves(V x) {
   return {high, x - high};
 }
 
+/// The product and its rounding error.
 template <class V>
 MT_SHARED_CODE Pair<V> exact_product(V a, V b) {
   if constexpr (Lanes<V>::is_fused) {

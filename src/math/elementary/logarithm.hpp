@@ -35,8 +35,8 @@ MT_SHARED_CODE V within_log_domain(V x, V result) {
   return math::select<V>(ordinary, result, special);
 }
 
-/// The logarithm to any base, given those of 2 and of e. Its own error is so small that powers of the base come out
-/// whole.
+/// The logarithm to any base, given the logarithms of 2 and of e to that base. Its error is so small that powers of the
+/// base give whole numbers.
 template <class V>
 MT_SHARED_CODE V logarithm(V x, Pair<V> of_two, Pair<V> of_e) {
   const Decomposed<V> parts = decompose(x);

@@ -85,7 +85,7 @@ MT_SHARED_CODE V unusual_power(V base, V exponent, V power) {
 
 template <class V>
 MT_SHARED_CODE V floating_power(V base, V exponent) {
-  // The commonest power is also the cheapest. A base of 1, which is how a gap arrives, gives 1 whatever the exponent.
+  // Squares are the commonest power and the cheapest. A gap arrives as a base of 1, whose every power is its square.
   const mask_t<V> is_square = exponent == V(2) || base == V(1);
   if (!Lanes<V>::any(!is_square)) return base * base;
 

@@ -1,4 +1,5 @@
-// Functors that round to a whole number. SSE2 has no instruction for it, and the others would be no faster than memory.
+// Functors that round to a whole number, by arithmetic. SSE2 has no rounding instruction, and those of the other
+// instruction sets would gain nothing, since memory sets the speed.
 #pragma once
 
 #include "math/elementary/floating.hpp"

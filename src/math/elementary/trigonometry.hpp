@@ -18,7 +18,7 @@ MT_SHARED_CODE V sin_series(V z) {
   }
 }
 
-/// `((cos(r) - 1) / z + 1 / 2) / z`, likewise.
+/// `((cos(r) - 1) / z + 1 / 2) / z`, where `z = r^2`, for `r` up to 0.8.
 template <class V>
 MT_SHARED_CODE V cos_series(V z) {
   if constexpr (is_single<V>) {
