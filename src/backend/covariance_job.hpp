@@ -19,10 +19,10 @@ struct CovarianceJob {
   index_t observations;
   TableSource data;
   TableSource mask;
-  Target out;      ///< square and row-major
-  bool* out_mask;  ///< laid out as `out`; null if it is known beforehand
-  bool correlates;
-  index_t ddof;  ///< a pair with no more observations than this is a gap
+  Target out;       ///< square and row-major
+  bool* out_mask;   ///< laid out as `out`; null if the caller already knows the mask
+  bool correlates;  ///< correlations rather than covariances
+  index_t ddof;     ///< a pair with no more observations than this is a gap
 };
 
 }  // namespace mt::detail

@@ -24,7 +24,7 @@ struct MapJob {
   Loop loop;  ///< operands: the output, each input, the guard
   Target out;
   SmallArray<Source, builtin_inputs> inputs;
-  Source guard;  ///< where it is false the inputs may be hidden values, and the output is any value that is not stale
+  Source guard;  ///< where it is false the inputs may be hidden values; any output will do, but one must be written
 
   [[nodiscard]] int arity() const { return inputs.size(); }
   [[nodiscard]] int guard_operand() const { return 1 + arity(); }
@@ -45,7 +45,7 @@ struct RampJob {
   double first;
   double step;
   double last;
-  double unit;  ///< of `first` and `step`: 2 if the distance between the ends would overflow, else 1
+  double unit;  ///< multiplies `first` and `step`: 2 if the distance between the ends would overflow, else 1
   bool rounds_down;
 
   [[nodiscard]] MT_SHARED_CODE double value(index_t i) const {

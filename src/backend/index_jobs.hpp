@@ -1,7 +1,12 @@
-// The jobs that read and write by index. They see three axes: those before the indexed one, that one, and those after.
+// The jobs that read and write by index: gather and scatter.
 //
-// Their methods pass over an index that is out of range, and return whether all were in range. `Backend::scatter` is
-// for the mode `update`, and `Backend::scatter_reduce` for the others.
+// They see every tensor as having three axes: `outer` stands for all before the indexed axis, `along` is that axis, and
+// `inner` stands for all after it. A *place* is the position along the indexed axis that an index names, once a
+// negative index has been counted from the end. In a scatter, the elements to be written are the *sources*, and the
+// tensor that receives them is the *target*.
+//
+// The methods skip an index that is out of range, and return whether all were in range. `Backend::scatter` is for the
+// mode `update`, and `Backend::scatter_reduce` for the others.
 #pragma once
 
 #include <cstddef>
@@ -69,7 +74,7 @@ MT_SHARED_CODE void set_integer(const Target& target, index_t offset, std::uint6
 
 /// An index for each position of `shape`, each of which names one of `extent` places along the middle axis.
 struct Lookup {
-  /// Where a place would be, for an index that is unspecified or out of range. Kernels pass over both.
+  /// What `place` returns for an index that is unspecified or out of range. Kernels skip both.
   static constexpr index_t unspecified = -1;
   static constexpr index_t out_of_range = -2;
 
@@ -89,11 +94,12 @@ struct Lookup {
     return place(integer_at(indices.source, indices.offset(at)), element_at<bool>(mask.source, mask.offset(at)));
   }
 
-  /// Whether each index stands for a whole row of the inner axis.
+  /// Whether the indices are broadcast along the inner axis, so that each moves a whole row.
   [[nodiscard]] bool names_rows() const { return indices.strides.inner == 0 && mask.strides.inner == 0; }
 };
 
-/// From the places of `data` and `mask` to row-major outputs shaped as the indices. An index with no place gives zero.
+/// Reads `data` and `mask` at the places that the indices name, into row-major outputs shaped as the indices. An index
+/// that is unspecified or out of range gives zero.
 struct GatherJob {
   Lookup lookup;
   Volume data;
@@ -103,7 +109,8 @@ struct GatherJob {
   bool is_checked;  ///< the indices are known to be in range, so a device need not be waited for
 };
 
-/// From `data` and `mask`, shaped as the indices, to the places of a row-major target that holds the old elements.
+/// Sends `data` and `mask`, which are shaped as the indices, to the places that those name in a row-major target. The
+/// target holds the old elements.
 struct ScatterJob {
   const char* call;
   Lookup lookup;

@@ -33,7 +33,8 @@ struct MaskedMatrix {
   [[nodiscard]] MT_SHARED_CODE MaskedMatrix transposed() const { return {data.transposed(), mask.transposed()}; }
 };
 
-/// The axes that count matrices, outermost first. None has extent 1.
+/// The batch axes, which come before the two of a matrix, outermost first. None has extent 1. Here a batch is one
+/// position of those axes, and not a SIMD vector.
 struct Batches {
   int rank;
   index_t count;
@@ -90,8 +91,9 @@ struct MatmulJob {
   Target out;
 };
 
-/// A product whose right operand is an unfolded image: its depth runs over channels and then taps, and its columns over
-/// blocks. The steps of `product.right` lead from channel to channel, and along the last axis of cells.
+/// A matrix product whose right operand is an unfolded image (see `math/window.hpp`): its depth runs over channels and
+/// then taps, and its columns over blocks. In `product.right`, the row step leads from channel to channel, and the
+/// column step along the last axis of cells.
 struct ConvolutionJob {
   static constexpr int rank = 3;
 
@@ -99,12 +101,13 @@ struct ConvolutionJob {
   math::WindowAxis axes[rank];
   index_t data_steps[rank];
   index_t mask_steps[rank];
-  Matrices factors;  ///< of the output, in the `matmul_type`; there are none if it has no pointer
+  Matrices factors;  ///< multiply the output, and have the `matmul_type`; there are none if it has no pointer
 };
 
 /// Row-major `[batch, queries, value_width]`, from operands that have the output's floating type.
 struct AttentionJob {
-  /// The option's data and mask, the bias's mask, and whether a query or a key has any value.
+  /// A *condition* is a boolean plane that must be true for a query to attend to a key. They are the data and the mask
+  /// of the caller's attention mask, the bias's mask, and whether the query, and the key, has any specified value.
   static constexpr int most_conditions = 5;
 
   const char* call;

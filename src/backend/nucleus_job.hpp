@@ -1,4 +1,5 @@
-// What `keep_top_p` and `keep_top_k` ask of a back end.
+// What `keep_top_p` and `keep_top_k` ask of a back end. The elements of a line that they keep are its *nucleus*, as in
+// nucleus sampling.
 #pragma once
 
 #include <cstddef>
@@ -23,7 +24,7 @@ struct NucleusJob {
 
   [[nodiscard]] MT_SHARED_CODE bool is_specified(index_t i) const { return mask == nullptr || mask[i]; }
 
-  /// An element's weight as an integer, so that sums do not depend on their order. NaN has none.
+  /// An element's *mass*: its weight in fixed point, so that sums do not depend on their order. That of NaN is zero.
   [[nodiscard]] MT_SHARED_CODE std::uint64_t mass(index_t i) const {
     if (weights.pointer == nullptr) return is_specified(i) ? 1 : 0;
     return weights.dtype == DType::float32 ? mass_of(reinterpret_cast<const float*>(weights.pointer)[i])

@@ -6,7 +6,8 @@
 
 namespace mt::detail {
 
-/// For each position of `kept`, the reduction of the elements that `reduced` reaches from there.
+/// One output for each position of `kept`, the loop over the axes that remain. It is the reduction of the elements that
+/// `reduced`, the loop over the reduced axes, reaches from there.
 struct ReduceJob {
   static constexpr int data_operand = 0;
   static constexpr int mask_operand = 1;
@@ -16,18 +17,18 @@ struct ReduceJob {
 
   const char* call;
   Reduction reduction;
-  DType dtype;   ///< whose kernels serve: the data's own, or the floating type that a norm or the like computes in
+  DType dtype;   ///< picks the kernels: the data's type, or the floating type that a norm or the like computes in
   Loop kept;     ///< operands: the data, the mask, the output, the second input, its mask
-  Loop reduced;  ///< the same, with the output at rest; in logical order if positions are wanted
+  Loop reduced;  ///< the same, with output strides of zero; in logical order if positions are wanted
   Source data;
   Source mask;
   Target out;
-  bool* out_mask;  ///< laid out as `out`; null if it is known beforehand
+  bool* out_mask;  ///< laid out as `out`; null if the caller already knows the mask
   index_t min_count;
   index_t ddof;
-  double power = 0;         ///< of a norm
+  double power = 0;         ///< the `p` of a p-norm
   Source second = {};       ///< the weights of an `average`, or the origins of a `mean_offset`
-  Source second_mask = {};  ///< narrows `mask`, if both are in memory; else it has no pointer, and is ignored
+  Source second_mask = {};  ///< ANDed with `mask` if both are in memory; else it has no pointer, and is ignored
 };
 
 /// For each position of `kept` and each group, the reduction of the elements along one more axis that have its label.
@@ -40,8 +41,8 @@ struct GroupJob {
   Reduction reduction;
   Loop kept;              ///< operands: the data, the mask, the output
   index_t steps[3];       ///< of the same operands along the grouped axis
-  const index_t* labels;  ///< from 0 to `groups`, which stands for no group
-  bool has_ungrouped;     ///< whether some label may be that
+  const index_t* labels;  ///< the group of each position along that axis, or `groups` for none
+  bool has_ungrouped;     ///< whether some label may be `groups`
   index_t length;
   index_t groups;
   Source data;

@@ -10,7 +10,8 @@
 namespace mt::detail {
 
 /// For each position of `lines`, one line of results from the `length` elements that start there. An output may be its
-/// input. A backward fill has negative steps, and so is a forward one; a fill's elements are unsigned integers.
+/// input. A backward fill is given with negative steps, so that kernels treat it as a forward one. A fill only copies
+/// bits, so its elements are given as unsigned integers.
 struct ScanJob {
   static constexpr int data_operand = 0;
   static constexpr int mask_operand = 1;
@@ -30,7 +31,8 @@ struct ScanJob {
 
   [[nodiscard]] bool is_softmax() const { return kind == Scan::softmax || kind == Scan::log_softmax; }
 
-  /// The bits to flip in each element, once it has 32 or 64, for the wanted extreme to be the largest signed value.
+  /// For `cummin` and `cummax`: the bits to flip in each element, once it is widened to 32 or 64, so that the wanted
+  /// extreme becomes the largest signed value.
   [[nodiscard]] Bits flip() const {
     const Bits sign = Bits{1} << (size_of(data.dtype) == 8 ? 63U : 31U);
     const Bits reversal = is_floating(data.dtype) ? sign : ~Bits{0};

@@ -1,8 +1,15 @@
-// What the sources that land on one place amount to, in each accumulating mode of `scatter`.
+// How `scatter` combines the sources that land on one place of the target, in every mode but `update`. See
+// `index_jobs.hpp` for those words.
 //
-// A state is empty when value-initialised, `of` makes that of one source, and `merge` takes that of later sources. So
-// any stretch of sources can be worked on apart from the rest. `finish` joins in the old element, if that takes part.
-// Floating types are worked on as `double`, and integers modulo 2^64.
+// Each mode has a *state*: the partial result of some consecutive sources of one place. So a back end may cut the
+// sources anywhere, as long as it merges the states in order:
+//
+//     State state{};                         // of no sources
+//     state.merge(State::of(source, rule));  // for each specified source; or merge the state of several later ones
+//     settle(job, rule, offset, state);      // writes the result to the target
+//
+// `settle` calls the state's `finish`, which combines it with the target's old element, if that takes part. Floating
+// types are worked on as `double`, and integers modulo 2^64.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +23,7 @@
 
 namespace mt::math {
 
-/// What lets one state serve several modes and types.
+/// The mode and the element type as run-time values, so that one state serves several of each.
 struct ScatterRule {
   ScatterMode mode;
   bool is_signed;
@@ -104,7 +111,7 @@ struct ScatterExtreme {
   T best = lowest<T>;
   index_t count = 0;
 
-  /// Its own inverse.
+  /// Reverses the order for `min`, and maps that of signed integers onto unsigned ones. It is its own inverse.
   MT_SHARED_CODE static T ordered(T x, const ScatterRule& rule) {
     if constexpr (std::is_floating_point_v<T>) {
       return rule.mode == ScatterMode::min ? -x : x;
@@ -128,9 +135,10 @@ struct ScatterExtreme {
   }
 };
 
-/// Integer `div`, which floors at each step. Any chain of such steps takes x to floor((±x + below) / width), where the
-/// `width = below + 1 + above` values of ±x from `-below` to `above` give zero. All three saturate, as no x is further
-/// from zero than they then reach.
+/// Integer `div`, which floors after each divisor, so that the divisors cannot simply be multiplied. But any chain of
+/// such divisions takes x to `floor((±x + below) / width)`, where `width = below + 1 + above`: the values of ±x from
+/// `-below` to `above` give zero. All three saturate at 2^64 - 1, which changes no result, as no x is further from zero
+/// than that.
 struct ScatterQuotient {
   using Value = std::uint64_t;
 
@@ -138,7 +146,8 @@ struct ScatterQuotient {
   Value above = 0;
   index_t count = 0;
   bool negates = false;
-  bool negates_at_first = false;  ///< by the units before any other divisor, which leave the most negative x as it is
+  /// Whether the divisors of 1 and -1 that come before any other negate x. They leave the most negative x as it is.
+  bool negates_at_first = false;
   bool has_zero = false;
 
   /// `a + b * c`, saturating.

@@ -6,20 +6,19 @@
 
 namespace mt::detail {
 
-/// Consecutive flags, each of which selects `row` consecutive elements, once `Backend::select` has counted them.
-/// With it:
+/// What `Backend::select` returns: a dense array of `size` flags, whose true ones it has counted. Each flag selects a
+/// row of `row` consecutive elements. Three methods take it:
 ///
 /// - `compress` packs the selected rows of `input` into `out`.
 /// - `expand` writes the rows of `packed` to the selected rows of `out`, and those of `base`, which may be `out`, to
-/// the
-///   others.
+///   the others.
 /// - `coordinates` writes the position within `shape` of each true flag, one after another.
 struct Selection {
   const bool* flags;
   index_t size;
   index_t row;
   index_t count;  ///< of true flags
-  Plane offsets;  ///< the back end's own record of where each stretch of flags starts among the true ones
+  Plane offsets;  ///< the back end's own record of how many true flags come before each part of the array
 };
 
 }  // namespace mt::detail

@@ -25,7 +25,7 @@ struct QuantileJob {
   double q;
   index_t min_count;  ///< at least 1
   Target out;
-  bool* out_mask;  ///< null if it is known beforehand
+  bool* out_mask;  ///< null if the caller already knows the mask
 };
 
 /// The first `k` of each sorted line, one line after another. An output that is not wanted is null.

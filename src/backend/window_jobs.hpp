@@ -1,4 +1,4 @@
-// The jobs that work on sliding windows.
+// The jobs that work on sliding windows. `math/window.hpp` says what cells, blocks, taps and slots are.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +10,7 @@
 
 namespace mt::detail {
 
-/// Batch, channel and three spatial axes. Those that a call lacks have extent 1, and the first two a kernel of 1.
+/// Batch, channel and three spatial axes. Those that a call lacks have extent 1, and the first two have a kernel of 1.
 inline constexpr int window_rank = 5;
 
 /// One plane from `[batch, channel, *cells]` to row-major `[batch, channel, *taps, *blocks]`.
