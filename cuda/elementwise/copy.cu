@@ -93,7 +93,8 @@ void copy_one(CudaBackend& device, const CopyJob& job) {
   launch(device, copy_packets<T>, task.packets.size, task);
 }
 
-/// What a block copies between two searches for its piece.
+/// Of many copies in one launch, each is a *piece*, and is cut into *shares* of this many packets. A block takes a
+/// share at a time, and finds its piece by bisection.
 constexpr index_t packets_in_share = 4 * block_threads;
 
 struct Piece {

@@ -19,7 +19,7 @@ inline constexpr bool is_costly = !Functor::is_predicate && (!Functor::template 
 
 struct MapTask {
   PacketIndexer<1 + MapJob::builtin_inputs> packets;
-  index_t plain_packets;  ///< the first so many are whole, aligned and of the kernel's type in every plane
+  index_t plain_packets;  ///< this many leading packets are whole, aligned and of the kernel's type in every plane
   Target out;
   Source inputs[MapJob::builtin_inputs];
   int arity;

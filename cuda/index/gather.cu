@@ -8,7 +8,7 @@ namespace {
 
 using detail::GatherJob;
 
-/// Packets that a thread asks for before it waits for any: each takes two trips to memory, one after the other.
+/// Packets that a thread has in flight together. Each takes two dependent loads: of its index, and then of its data.
 template <int Width>
 constexpr int packets_at_once = Width == 1 ? 4 : 2;
 

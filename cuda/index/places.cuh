@@ -1,4 +1,5 @@
-// What the kernels that go by index share: a thread's position among the indices, and word of one that is out of range.
+// What the gather and scatter kernels share: a thread's position among the indices, and a way to tell the host that an
+// index was out of range. `backend/index_jobs.hpp` has the vocabulary.
 #pragma once
 
 #include "backend/index_jobs.hpp"
@@ -41,7 +42,8 @@ class Positions {
   int width_;
 };
 
-/// The lines whose indices differ. Lines that the indices are broadcast over share one line's claims or order.
+/// How many lines have indices of their own, on the outer and the inner axis. Where the indices are broadcast, the work
+/// that depends only on them, such as sorting them, is done for one line and shared by the rest.
 struct DistinctLines {
   index_t outer;
   index_t inner;
@@ -50,7 +52,7 @@ struct DistinctLines {
       : outer(lookup.indices.strides.outer == 0 && lookup.mask.strides.outer == 0 ? 1 : lookup.shape.outer),
         inner(lookup.names_rows() ? 1 : lookup.shape.inner) {}
 
-  /// The position that stands for `at`.
+  /// The position that stands for `at` among the distinct lines.
   [[nodiscard]] MT_DEVICE Triple shared(const Triple& at) const {
     return {outer == 1 ? 0 : at.outer, at.along, inner == 1 ? 0 : at.inner};
   }

@@ -1,5 +1,8 @@
-// Scattering with `update`, in two steps that are both parallel over the indices. Each index claims its place with an
-// atomic maximum of its position, whose outcome does not depend on the order. Then each that holds its claim writes.
+// Scattering with `update`, where the last of the indices that name a place wins. Both steps are parallel over the
+// indices:
+//
+// 1. Each index *claims* its place, by an atomic maximum of its own position. The outcome does not depend on timing.
+// 2. Each index that finds its own position in the claim writes its source.
 #include "cuda/index/places.cuh"
 
 namespace mt::cuda {
@@ -35,7 +38,8 @@ MT_KERNEL clear_claims(MT_PARAMETER(ScatterTask) task) {
 }
 
 MT_KERNEL make_claims(MT_PARAMETER(ScatterTask) task) {
-  // From the end, and looking first: at a hot place nearly all then see that they have lost, and do not queue for it.
+  // Go from the end, and read before the atomic. Where many indices name one place, nearly all then see that they have
+  // lost, and do not queue for it.
   for (index_t i = task.positions.size() - 1 - thread_index(); i >= 0; i -= thread_count()) {
     const Triple at = task.positions[i];
     const index_t place = checked(task.job.lookup.place(at), task.faults);
@@ -52,7 +56,7 @@ MT_KERNEL write_winners(MT_PARAMETER(ScatterTask) task) {
   for (index_t i = thread_index(); i < task.positions.size(); i += thread_count()) {
     const Triple at = task.positions[i];
     const unsigned lanes = Width == 1 ? 1 : first_lanes(job.lookup.shape.inner - at.inner, Width);
-    // Asked for at once, so that they arrive while the index and the claim do.
+    // Loaded before they are known to be needed, so that they arrive while the index and the claim do.
     const auto values = load_at<T, Width>(job.data, at, lanes);
     const auto flags = load_at<bool, Width>(job.mask, at, lanes);
     const index_t place = job.lookup.place(at);

@@ -1,7 +1,12 @@
-// Scattering in the accumulating modes. A stable sort brings the sources of each place together, in their own order.
-// A thread then walks a short run of them. It settles the places that lie inside its run, and hands the first and the
-// last, which may go on in a neighbour's, to a shorter level that is treated alike. So a hot place is reduced by a tree
-// that depends on the indices alone. Sums that need not be reproducible use atomics instead.
+// Scattering in the modes that combine the sources of a place (see `backend/scatter_states.hpp`).
+//
+// 1. A stable sort by place brings the sources of each place together, in their own order.
+// 2. Each thread merges the states in a chunk of the sorted list, and writes the result of every place that lies
+//    strictly inside it. Its first and last places may go on in a neighbour's chunk, so it hands their states on.
+// 3. The states that were handed on form a shorter list, the next *level*, which is treated as in step 2.
+//
+// So a place with many sources is reduced by a tree whose shape depends on the indices alone. Sums that need not be
+// reproducible use atomics instead.
 #include <algorithm>
 
 #include "backend/scatter_states.hpp"
@@ -16,10 +21,10 @@ using detail::ScatterJob;
 using math::ScatterRule;
 
 /// Entries that one thread walks. Each level is an eighth of the one before.
-constexpr index_t run_length = 16;
+constexpr index_t chunk_length = 16;
 
 /// Atomics on one address take turns, so a small target has copies of its sums, up to this many sums in all...
-constexpr index_t spread_sums = 32768;
+constexpr index_t most_copied_sums = 32768;
 
 /// ...and up to this many copies, which one thread adds up for each place.
 constexpr index_t most_copies = 128;
@@ -54,7 +59,7 @@ struct KeysTask {
   Counter* faults;
 };
 
-/// A key is a place, or the extent if there is none.
+/// An index's sort key is its place. One that has no place gets the extent, and so sorts last.
 MT_KERNEL write_keys(MT_PARAMETER(KeysTask) task) {
   for (index_t i = thread_index(); i < task.positions.size(); i += thread_count()) {
     const Triple at = task.positions[i];
@@ -117,54 +122,54 @@ struct LevelTask {
   LineStarts starts;
   Source keys;
   const index_t* origins;
-  Positions runs;
+  Positions chunks;
   index_t length;               ///< of each line in this level
   const Entry<State>* entries;  ///< row-major; null in the first level, which reads the sources
-  Entry<State>* handed_on;      ///< two for each run; null in the last level
+  Entry<State>* handed_on;      ///< two for each chunk; null in the last level
 
-  [[nodiscard]] MT_DEVICE Entry<State> entry(const Triple& run, index_t i) const {
-    if (entries != nullptr) return entries[(run.outer * length + i) * job.lookup.shape.inner + run.inner];
-    const index_t offset = starts(run) + i;
-    return {integer_at(keys, offset), state_at<State>(job, rule, {run.outer, origins[offset], run.inner})};
+  [[nodiscard]] MT_DEVICE Entry<State> entry(const Triple& chunk, index_t i) const {
+    if (entries != nullptr) return entries[(chunk.outer * length + i) * job.lookup.shape.inner + chunk.inner];
+    const index_t offset = starts(chunk) + i;
+    return {integer_at(keys, offset), state_at<State>(job, rule, {chunk.outer, origins[offset], chunk.inner})};
   }
 
-  MT_DEVICE void settle(const Triple& run, const Entry<State>& whole) const {
-    if (whole.key < job.lookup.extent) math::settle(job, rule, job.out_offset(run, whole.key), whole.state);
+  MT_DEVICE void write_result(const Triple& chunk, const Entry<State>& whole) const {
+    if (whole.key < job.lookup.extent) math::settle(job, rule, job.out_offset(chunk, whole.key), whole.state);
   }
 
-  MT_DEVICE void hand_on(const Triple& run, int side, const Entry<State>& part) const {
-    const index_t row = (run.outer * divide_up(length, run_length) + run.along) * 2 + side;
-    handed_on[row * job.lookup.shape.inner + run.inner] = part;
+  MT_DEVICE void hand_on(const Triple& chunk, int side, const Entry<State>& part) const {
+    const index_t row = (chunk.outer * divide_up(length, chunk_length) + chunk.along) * 2 + side;
+    handed_on[row * job.lookup.shape.inner + chunk.inner] = part;
   }
 };
 
 template <class State>
-MT_KERNEL reduce_runs(MT_PARAMETER(LevelTask<State>) task) {
-  for (index_t index = thread_index(); index < task.runs.size(); index += thread_count()) {
-    const Triple run = task.runs[index];
-    const index_t first = run.along * run_length;
-    const index_t end = first + run_length < task.length ? first + run_length : task.length;
-    bool owes_first = task.handed_on != nullptr;
-    Entry<State> open = task.entry(run, first);
+MT_KERNEL reduce_chunks(MT_PARAMETER(LevelTask<State>) task) {
+  for (index_t index = thread_index(); index < task.chunks.size(); index += thread_count()) {
+    const Triple chunk = task.chunks[index];
+    const index_t first = chunk.along * chunk_length;
+    const index_t end = first + chunk_length < task.length ? first + chunk_length : task.length;
+    bool must_hand_on_first = task.handed_on != nullptr;
+    Entry<State> open = task.entry(chunk, first);
     for (index_t i = first + 1; i < end; ++i) {
-      const Entry<State> next = task.entry(run, i);
+      const Entry<State> next = task.entry(chunk, i);
       if (next.key == open.key) {
         open.state.merge(next.state);
         continue;
       }
-      if (owes_first) {
-        task.hand_on(run, 0, open);
+      if (must_hand_on_first) {
+        task.hand_on(chunk, 0, open);
       } else {
-        task.settle(run, open);
+        task.write_result(chunk, open);
       }
-      owes_first = false;
+      must_hand_on_first = false;
       open = next;
     }
-    if (owes_first) task.hand_on(run, 0, {open.key, State{}});
+    if (must_hand_on_first) task.hand_on(chunk, 0, {open.key, State{}});
     if (task.handed_on != nullptr) {
-      task.hand_on(run, 1, open);
+      task.hand_on(chunk, 1, open);
     } else {
-      task.settle(run, open);
+      task.write_result(chunk, open);
     }
   }
 }
@@ -174,16 +179,16 @@ void reduce_sorted(CudaBackend& device, const ScatterJob& job, const Sorted& sor
   const Triple& shape = job.lookup.shape;
   Plane entries;
   for (index_t length = shape.along; length > 0;) {
-    const Positions runs({shape.outer, divide_up(length, run_length), shape.inner});
-    const bool is_last = length <= run_length;
-    const Plane handed_on = is_last ? Plane{} : device.scratch<Entry<State>>(2 * runs.size());
+    const Positions chunks({shape.outer, divide_up(length, chunk_length), shape.inner});
+    const bool is_last = length <= chunk_length;
+    const Plane handed_on = is_last ? Plane{} : device.scratch<Entry<State>>(2 * chunks.size());
     launch(
-        device, reduce_runs<State>, runs.size(),
+        device, reduce_chunks<State>, chunks.size(),
         {job, ScatterRule(job), sorted.starts, Source{sorted.keys.pointer, sorted.key_type, 0},
-         reinterpret_cast<const index_t*>(sorted.origins.pointer), runs, length,
+         reinterpret_cast<const index_t*>(sorted.origins.pointer), chunks, length,
          reinterpret_cast<const Entry<State>*>(entries.pointer), reinterpret_cast<Entry<State>*>(handed_on.pointer)});
     entries = handed_on;
-    length = is_last ? 0 : 2 * divide_up(length, run_length);
+    length = is_last ? 0 : 2 * divide_up(length, chunk_length);
   }
 }
 
@@ -220,7 +225,7 @@ MT_KERNEL add_atomically(MT_PARAMETER(SumsTask<T>) task) {
 }
 
 template <class T>
-MT_KERNEL settle_sums(MT_PARAMETER(SumsTask<T>) task) {
+MT_KERNEL write_sums(MT_PARAMETER(SumsTask<T>) task) {
   for (index_t place = thread_index(); place < task.places; place += thread_count()) {
     math::ScatterSum<T> sum;
     for (index_t copy = 0; copy < task.copies.value(); ++copy) sum.merge(task.sums[copy * task.places + place]);
@@ -232,14 +237,18 @@ template <class T>
 void sum_atomically(CudaBackend& device, const ScatterJob& job, Counter* faults) {
   const Triple& shape = job.lookup.shape;
   const index_t places = shape.outer * job.lookup.extent * shape.inner;
-  const index_t copies = std::clamp<index_t>(std::min(spread_sums, shape.size()) / places, 1, most_copies);
+  const index_t copies = std::clamp<index_t>(std::min(most_copied_sums, shape.size()) / places, 1, most_copies);
   const Plane sums = device.scratch<math::ScatterSum<T>>(places * copies);
-  const SumsTask<T> task{job,    ScatterRule(job), Positions(shape),
-                         places, Divisor(copies),  reinterpret_cast<math::ScatterSum<T>*>(sums.pointer),
-                         faults};
+  const SumsTask<T> task{.job = job,
+                         .rule = ScatterRule(job),
+                         .positions = Positions(shape),
+                         .places = places,
+                         .copies = Divisor(copies),
+                         .sums = reinterpret_cast<math::ScatterSum<T>*>(sums.pointer),
+                         .faults = faults};
   launch(device, clear_sums<T>, places * copies, task);
   launch(device, add_atomically<T>, shape.size(), task);
-  launch(device, settle_sums<T>, places, task);
+  launch(device, write_sums<T>, places, task);
 }
 
 }  // namespace

@@ -1,5 +1,10 @@
-// Selections, in three steps: a warp counts the true flags of each segment, the counts are scanned, and a warp then
-// ranks the flags of its segment by ballot. Where a flag selects a whole row, the ranks direct a copy of packets.
+// Selection by boolean flags (see `backend/selection.hpp`). The *rank* of a true flag is the number of true ones before
+// it, and so is its position in the packed array. The flags are cut into segments, and then:
+//
+// 1. A warp counts the true flags of each segment.
+// 2. The counts are scanned, in a tree of levels.
+// 3. A warp ranks the flags of its segment by ballot, and moves their elements. Where a flag selects a whole row, it
+//    stores the ranks instead, and one more kernel copies the rows in packets.
 #include "backend/selection.hpp"
 #include "core/dtype.hpp"
 #include "cuda/runtime/packet.cuh"
@@ -16,14 +21,14 @@ constexpr index_t segment = 1024;
 constexpr int counts_in_lane = 8;
 constexpr index_t fan_out = counts_in_lane * warp_size;
 
-/// Flags that a lane asks for before it waits for any.
+/// Loads of flags that a lane has in flight together.
 constexpr int flags_at_once = 8;
 
 struct Flags {
   const bool* flags;
   index_t size;
   index_t segments;
-  index_t* levels;  ///< one after another, and last the total
+  index_t* levels;  ///< the counts of each level, one level after another, and last the total
 
   explicit Flags(const Selection& selection)
       : flags(selection.flags),

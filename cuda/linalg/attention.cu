@@ -1,5 +1,7 @@
-// Attention, 64 queries to a block against tiles of 64 keys, with an online softmax. Scores, weights and sums stay in
-// registers; the 16 lanes that share some queries agree on their peaks by shuffles.
+// Attention, in the manner of FlashAttention. A block takes 64 queries through the keys, 64 at a time, with an online
+// softmax: it keeps each query's *peak*, the largest score so far, and rescales its sums when that rises. Scores,
+// weights and sums stay in registers, as the patches of `tiles.cuh`. The 16 lanes that share some queries agree on
+// their peaks by shuffles.
 #include "cuda/linalg/matmul.hpp"
 #include "cuda/linalg/tiles.cuh"
 
@@ -11,7 +13,8 @@ using detail::AttentionJob;
 /// Up to this many queries, warps that split the keys among them are faster than a tile that is mostly empty.
 constexpr index_t few_queries = 8;
 
-/// Tiles of value columns whose sums a block keeps. Wider values take several blocks, which each work out the scores.
+/// Tiles of value columns whose sums a block keeps: its *slab*. Wider values take several blocks, which each work out
+/// the scores.
 constexpr int most_value_tiles = 2;
 
 constexpr unsigned patch_row_bits = (1U << patch_side) - 1;
@@ -56,7 +59,9 @@ struct Running {
   T peaks[patch_side];
   T totals[patch_side];  ///< over this thread's keys only
   Patch<T> sums[ValueTiles];
-  unsigned specified[ValueTiles];  ///< the bits of the sums; but if values have no gaps within rows, of its keys
+  /// A `patch_bit` for each sum that has a term. If the values have no gaps within rows, only the first is used, and
+  /// its bits stand for scores instead: those that were allowed, for a key whose value is specified.
+  unsigned specified[ValueTiles];
 };
 
 MT_DEVICE void find_operands(Operands& operands, const AttentionJob& job, const Work& work) {
@@ -92,7 +97,8 @@ MT_DEVICE unsigned find_allowed(const AttentionJob& job, const Operands& operand
   return allowed;
 }
 
-/// The products of queries and keys. It narrows `allowed` to those that have a term.
+/// The dot products of queries and keys. It clears the bits of `allowed` for those with no term whose two factors are
+/// specified.
 template <class T>
 MT_DEVICE Patch<T> score(Shared<T>& shared, const AttentionJob& job, const Work& work, index_t first_key,
                          unsigned& allowed) {
@@ -112,7 +118,8 @@ MT_DEVICE Patch<T> score(Shared<T>& shared, const AttentionJob& job, const Work&
   return scores;
 }
 
-/// Turns products into marked weights, and rescales what has been summed so far to the new peaks.
+/// Turns dot products into weights, with the gap mark where one is not allowed, and rescales what has been summed so
+/// far to the new peaks.
 template <class T, int ValueTiles>
 MT_DEVICE void weigh(Patch<T>& scores, Running<T, ValueTiles>& running, const AttentionJob& job,
                      const MaskedMatrix& bias, index_t key, unsigned allowed) {
@@ -213,7 +220,7 @@ attend_by_tiles(MT_PARAMETER(AttentionTask) task) {
   MT_BLOCK_SHARED(shared, Shared<T>);
   const AttentionJob& job = task.job;
   for (index_t i = blockIdx.x; i < task.count; i += gridDim.x) {
-    Work work{i, 0, 0, 0, 0};
+    Work work{.batch = i, .first_query = 0, .first_column = 0, .queries = 0, .columns = 0};
     work.first_column = task.slabs.take(work.batch) * slab_columns;
     // The last queries see the most keys, so they go first and leave the short tasks to even out the end.
     work.first_query = (task.query_tiles.value() - 1 - task.query_tiles.take(work.batch)) * tile_side;

@@ -11,18 +11,20 @@ namespace {
 
 using detail::AttentionJob;
 
-/// Keys are cut until so many warps are at work, which fills the largest device. It is not the device's own size, so
-/// that the order of a sum depends on the shapes alone.
+/// Keys are cut until this many warps are at work, which fills the largest device. It is a constant rather than the
+/// size of the device in use, so that the order of a sum depends on the shapes alone.
 constexpr index_t busy_warps = 8192;
 constexpr index_t least_part_keys = 2 * warp_size;
 constexpr index_t most_parts = 256;
 
 constexpr int lane_columns = 4;
+/// The columns of the values that one warp sums: a *slab*.
 constexpr int slab_columns = lane_columns * warp_size;
 
 template <class Stored>
 using sum_type = std::conditional_t<std::is_same_v<Stored, double>, double, float>;
 
+/// The online softmax of one part: its largest score, and the total of the weights relative to that.
 template <class T>
 struct Softmax {
   T peak;
@@ -178,15 +180,15 @@ void run(CudaBackend& device, const AttentionJob& job) {
   const index_t parts = divide_up(job.keys, part_keys);
   const detail::Plane softmaxes = device.scratch<Softmax<T>>(rows * parts);
   const detail::Plane sums = device.scratch<T>(rows * parts * job.value_width);
-  const DecodingTask<T> task{job,
-                             Divisor(job.queries),
-                             Divisor(slabs),
-                             Divisor(parts),
-                             Divisor(job.value_width),
-                             part_keys,
-                             rows * slabs * parts,
-                             reinterpret_cast<Softmax<T>*>(softmaxes.pointer),
-                             reinterpret_cast<T*>(sums.pointer)};
+  const DecodingTask<T> task{.job = job,
+                             .queries = Divisor(job.queries),
+                             .slabs = Divisor(slabs),
+                             .parts = Divisor(parts),
+                             .value_width = Divisor(job.value_width),
+                             .part_keys = part_keys,
+                             .warps = rows * slabs * parts,
+                             .softmaxes = reinterpret_cast<Softmax<T>*>(softmaxes.pointer),
+                             .sums = reinterpret_cast<T*>(sums.pointer)};
   launch(device, attend_to_parts<Stored>, task.warps * warp_size, task);
   launch(device, merge_parts<T>, rows * job.value_width, task);
 }

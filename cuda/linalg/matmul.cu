@@ -1,4 +1,6 @@
-// Chooses how to multiply, and has the kernel for products too thin for tiles, which are bound by memory.
+// matmul: the choice among cuBLAS, the tile kernel of `matmul_tiles.cu`, and the kernel here, for products too thin for
+// tiles. Those are bound by memory. The depth of each sum is cut into *parts*, a thread or a warp sums each part, and a
+// second kernel adds the parts.
 #include <algorithm>
 
 #include "cuda/linalg/matmul.hpp"

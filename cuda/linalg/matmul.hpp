@@ -1,4 +1,4 @@
-// What the source files of products and attention ask of each other.
+// What the source files of matmul and attention ask of each other.
 #pragma once
 
 #include "backend/matmul_jobs.hpp"
@@ -6,9 +6,10 @@
 
 namespace mt::cuda {
 
+/// Which tiles of the output to compute.
 enum class Tiles : std::uint8_t {
   all,
-  with_nan  ///< the output is right already, except perhaps where it is NaN
+  with_nan  ///< those that hold a NaN, which may have come from a gap's zero times an infinity or a NaN
 };
 
 void multiply_tiles(CudaBackend& device, const detail::MatmulJob& job, Tiles tiles);

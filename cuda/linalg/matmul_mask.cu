@@ -1,5 +1,5 @@
-// The mask of a product. Both masks are packed as bits along the depth, and a sum stops at the first word that they
-// have a bit in common.
+// The mask of a matrix product: an element is specified if its sum has a term whose two factors are. Both masks are
+// packed as bits along the depth, and the search stops at the first pair of words that have a bit in common.
 #include "backend/matmul_jobs.hpp"
 #include "cuda/runtime/indexing.cuh"
 #include "cuda/runtime/warp.cuh"
@@ -12,7 +12,7 @@ using detail::MatmulJob;
 using Word = std::uint32_t;
 constexpr int word_bits = 32;
 
-/// To `[batch, word, line]`, from matrices with a row for each line.
+/// Packs matrices that have a row for each line into words laid out as `[batch, word, line]`.
 struct PackTask {
   detail::Batches batches;
   detail::Matrices flags;

@@ -20,7 +20,8 @@ struct TileTask {
   index_t count;
 };
 
-/// A tap of a channel, or the first cell of a block: their sum is an element of the image.
+/// The offsets and coordinates of a tap of a channel, or of the first cell of a window. Adding one of each kind gives
+/// an element of the image.
 struct Displacement {
   index_t data;
   index_t mask;

@@ -1,5 +1,6 @@
-// Tiles in shared memory, marked as math/matmul.hpp describes, and their product. A block makes 64 by 64 sums, of
-// which each thread keeps a patch of 4 by 4 in registers.
+// Tiles in shared memory and their product, for matmul, convolution and attention. Gaps in a tile are marked as
+// `math/matmul.hpp` describes. A block makes 64 by 64 sums, of which each thread keeps a *patch* of 4 by 4 in
+// registers.
 #pragma once
 
 #include "backend/matmul_jobs.hpp"
@@ -32,7 +33,8 @@ struct alignas(vector_bytes) Quad {
   T values[patch_side];
 };
 
-/// Rows of a left operand or columns of a right one, called lines. The spare quad spreads a line over the banks.
+/// 64 rows of a left operand or columns of a right one, both called lines, by `tile_depth` elements. The spare quad
+/// spreads a line over the banks of shared memory.
 template <class T>
 struct Tile {
   Quad<T> quads[tile_depth<T>][patches_across + 1];
@@ -95,14 +97,15 @@ inline constexpr int tile_share = tile_side * tile_depth<T> / block_threads;
 template <class T>
 MT_DEVICE void fill_tile(Tile<T>& tile, const MaskedMatrix& matrix, index_t lines, index_t depth) {
   // A warp takes 8 by 4 elements or 1 by 32, to suit the matrix. Both use whole sectors, and each bank once.
-  constexpr int run = tile_depth<T> / 4;
+  constexpr int threads_in_line = tile_depth<T> / 4;
   const int thread = static_cast<int>(threadIdx.x);
   const bool is_along_depth = matrix.data.column_step == 1;
   const auto line_of = [&](int i) {
-    return is_along_depth ? thread / run + i / 4 * (block_threads / run) : thread % tile_side;
+    return is_along_depth ? thread / threads_in_line + i / 4 * (block_threads / threads_in_line) : thread % tile_side;
   };
   const auto k_of = [&](int i) {
-    return is_along_depth ? thread % run + i % 4 * run : thread / tile_side + i * (block_threads / tile_side);
+    return is_along_depth ? thread % threads_in_line + i % 4 * threads_in_line
+                          : thread / tile_side + i * (block_threads / tile_side);
   };
   T values[tile_share<T>];
   fetch(values, matrix.data.source, matrix.mask.source,
@@ -154,7 +157,7 @@ MT_DEVICE void add_products(Patch<T>& sums, const Tile<T>& left, const Tile<T>& 
   sums = quick;
 }
 
-/// The bits of those sums that have such a product.
+/// The `patch_bit` of each sum that has a product whose factors are both specified.
 template <class T>
 MT_DEVICE unsigned specified_sums(const Tile<T>& left, const Tile<T>& right, int depth) {
   unsigned found = 0;

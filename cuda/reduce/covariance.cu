@@ -1,6 +1,10 @@
-// Covariance. A block takes two panels of variables through shared memory, and each of its threads four pairs. Where
-// the variables are few, threads share the observations of a pair, and so do blocks; a second kernel merges their
-// states. The plan depends on the shape alone.
+// Covariance and correlation. The variables are cut into *panels* of up to 32, and the observations into chunks.
+//
+// 1. `gather_pairs`: a block takes one chunk of two panels through shared memory, a tile at a time. Each of its threads
+//    sums up four pairs of variables. Where the variables are few, several threads share the observations of a pair.
+// 2. `merge_pairs`: if a pair was shared among warps or blocks, this merges their states.
+//
+// The plan depends on the shape alone.
 #include <bit>
 
 #include "backend/covariance_job.hpp"
@@ -25,7 +29,8 @@ constexpr int loads_in_tile = (1 << tile_shift) / block_threads;
 /// Each variable's row is one longer than the tile, which spreads a column over the banks.
 constexpr int tile_room = (1 << tile_shift) + (1 << widest_shift);
 
-/// Tiles between two moves of the origins: up to 256 observations, against which two divisions are little.
+/// Tiles between two calls of `recentre`. A thread adds up to 256 observations of a pair in that time, beside which the
+/// two divisions cost little.
 constexpr int tiles_between_moves = 8;
 
 /// Enough to fill the largest device.
@@ -136,7 +141,7 @@ gather_pairs(MT_PARAMETER(Task) task) {
     math::RunningComoments runs[4] = {};
     Fetched<T> next_rows{};
     Fetched<T> next_columns{};
-    // Each tile is asked for while the one before it is added.
+    // Each tile is loaded while the one before it is added.
     for (index_t first = begin, step = 0; first < end + length; first += length, ++step) {
       __syncthreads();
       next_rows.share(task, tiles[0]);

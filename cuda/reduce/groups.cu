@@ -1,7 +1,15 @@
-// Grouped reductions, with no atomics. The positions are sorted by label, and that list is cut both where a group
-// starts and at every multiple of a chunk's length, so that no piece is long however uneven the groups are. A group
-// with no multiple in it is finished at once. The others leave a state for the piece before their first multiple, the
-// head, and one for the piece after each, which a second kernel merges in order.
+// Grouped reductions, with no atomics.
+//
+// The positions are sorted by label; a position's *rank* is its place in that list. The list is cut into *pieces*, both
+// where a group starts and where a chunk does, so that no piece is long however uneven the groups are:
+//
+//     labels   0 0 0 0 0 0 1 2 2 2 2 2
+//     chunks   |       |       |
+//     pieces   a a a a b b c d e e e e
+//
+// A group in which no chunk starts (c) is one piece, whose result `reduce_pieces` writes at once. Any other leaves a
+// state for its *head*, the piece before its first chunk start (d; it may be empty), and one for the piece after each
+// chunk start (a, b, e). `merge_pieces` merges those.
 
 #include "backend/reduce_jobs.hpp"
 #include "cuda/reduce/membership.hpp"
@@ -23,7 +31,7 @@ constexpr index_t elements_in_lane = 4;
 /// With fewer outputs in a group than this, there may be so many chunks that a whole warp should merge them.
 constexpr index_t many_outputs = 1024;
 
-/// Outputs in a thread: a whole load of the data, but no more than there are registers for their runs.
+/// Outputs that one thread takes: a whole load of the data, but no more than there are registers for their runs.
 template <class T>
 constexpr int column_width = sizeof(T) == 8 ? 2 : 4;
 
@@ -33,7 +41,7 @@ struct Task {
   const index_t* starts;
   index_t groups;
   Divisor chunk_length;
-  std::byte* states;  ///< for each chunk, the head that ends where it starts and then its own piece, for each output
+  std::byte* states;  ///< `[chunk, 2, output]`: the head that ends where the chunk starts, then the chunk's first piece
   index_t outputs;    ///< in a group
   index_t steps[3];
   Target out;
@@ -67,11 +75,11 @@ MT_DEVICE void finish(const Task& task, index_t group, index_t offset, const Sta
 
 struct Piece {
   index_t group;  ///< `groups` if there is nothing to do
-  index_t chunk;  ///< whose state it leaves; negative if it is a whole group
+  index_t chunk;  ///< under which its state is stored; negative if it is a whole group
   math::Interval ranks;
 };
 
-/// The first `groups` pieces are the heads, and the others start the chunks.
+/// Pieces are numbered with the first of each group first, and then the one at the start of each chunk.
 MT_DEVICE Piece find_piece(const Task& task, index_t index) {
   const index_t length = task.chunk_length.value();
   if (index < task.groups) {
@@ -92,7 +100,7 @@ struct PiecesTask {
   Source data;
   Source mask;
   bool by_rows;   ///< neighbouring threads take pieces of one row, rather than outputs of one piece
-  Divisor inner;  ///< the number of those
+  Divisor inner;  ///< how many such pieces, or packets of outputs, there are
 };
 
 template <class Reduction>
@@ -115,7 +123,7 @@ MT_KERNEL reduce_pieces(MT_PARAMETER(PiecesTask) work) {
     };
 
     typename Aggregator::template Running<Lane> runs[width];
-    // Each row is asked for a step before it is added, which keeps twice as many bytes on their way.
+    // Each row is loaded one step before it is added, which keeps twice as many bytes in flight.
     Packet<bool, width> flags{};
     Packet<Input, width> values{};
     for (index_t rank = piece.ranks.begin + lane; rank < piece.ranks.end + lanes; rank += lanes) {
@@ -182,7 +190,7 @@ struct Kernels {
   index_t state_bytes;
 };
 
-/// The power of two that is at least `lanes`, up to a warp.
+/// The exponent of the smallest power of two that is at least `lanes`, up to a warp.
 int lane_shift_for(index_t lanes) {
   return std::bit_width(static_cast<std::uint64_t>(std::clamp<index_t>(lanes, 1, warp_size) - 1));
 }

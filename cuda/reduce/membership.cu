@@ -15,7 +15,7 @@ static_assert(1 << digit_bits == warp_size);
 /// A warp takes a segment of the labels. This many fill the largest device, and one warp can still scan their counts.
 constexpr index_t most_segments = 8192;
 
-/// A segment must outweigh the counts that it leaves.
+/// A shorter segment would cost more in storing and scanning its 32 counts than in its labels.
 constexpr index_t shortest_segment = 256;
 
 struct Pass {
@@ -134,15 +134,15 @@ Membership sort_by_label(CudaBackend& device, const index_t* labels, index_t len
   Membership sorted;
   for (int shift = 0; (groups >> shift) != 0; shift += digit_bits) {
     Membership next{device.scratch<index_t>(length), device.scratch<index_t>(length), {}};
-    const Pass pass{shift == 0 ? labels : indices_in(sorted.labels),
-                    indices_in(sorted.positions),
-                    indices_in(next.labels),
-                    indices_in(next.positions),
-                    indices_in(counts),
-                    length,
-                    segment,
-                    segments,
-                    shift};
+    const Pass pass{.labels = shift == 0 ? labels : indices_in(sorted.labels),
+                    .positions = indices_in(sorted.positions),
+                    .sorted_labels = indices_in(next.labels),
+                    .sorted_positions = indices_in(next.positions),
+                    .counts = indices_in(counts),
+                    .length = length,
+                    .segment = segment,
+                    .segments = segments,
+                    .shift = shift};
     launch(device, count_digits, segments * warp_size, pass);
     launch(device, scan_digits, index_t{warp_size} * warp_size, pass);
     launch(device, place_labels, segments * warp_size, pass);

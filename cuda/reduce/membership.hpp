@@ -12,7 +12,7 @@ struct Membership {
   detail::Plane starts;     ///< of each group among them, and then the end of the last
 };
 
-/// `labels` are from 0 to `groups`, which stands for no group.
+/// Sorts the positions by label. A label is a group's number, or `groups` for none.
 Membership sort_by_label(CudaBackend& device, const index_t* labels, index_t length, index_t groups);
 
 }  // namespace mt::cuda

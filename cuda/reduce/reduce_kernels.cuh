@@ -1,5 +1,9 @@
-// Reduction kernels. A first one leaves a state for each chunk of each output, and a second merges those, level by
-// level. Whichever has the last state writes the result.
+// The kernels of reductions, for any aggregator (see `math/aggregators.hpp`). `reduce_plan.cuh` launches them.
+//
+// The elements of each output are cut into chunks. A first kernel leaves a state for each chunk: `reduce_rows` if the
+// data is densest along the reduced axes, and `reduce_columns` if it is densest from one output to the next. Then
+// `merge_states` merges those, level by level. The launch that is left with one state for each output writes results
+// instead.
 #pragma once
 
 #include "backend/reduce_jobs.hpp"
@@ -27,9 +31,10 @@ inline constexpr int kept_operands = HasSecond ? 5 : 3;
 template <bool HasSecond>
 inline constexpr int reduced_operands = HasSecond ? 5 : 2;
 
-/// Where states go. There are `chunks` for each output, and if that is one, results are written instead.
+/// Where a kernel's states go. There are `chunks` for each output. If that is one, `states` is null, and results are
+/// written to `out` instead.
 template <bool HasSecond>
-struct Outlet {
+struct Destination {
   std::byte* states;
   Divisor chunks;
   Indexer<kept_operands<HasSecond>> kept;
@@ -42,16 +47,18 @@ struct Outlet {
 template <class Reduction>
 using State = typename Reduction::Aggregator::State;
 
+/// Stores the state of one chunk, or writes the result if it is the only chunk.
 template <class Reduction>
-MT_DEVICE void deliver(const Outlet<has_second<Reduction>>& outlet, index_t output, index_t offset, index_t chunk,
-                       State<Reduction> state) {
-  if (outlet.states != nullptr) {
-    reinterpret_cast<State<Reduction>*>(outlet.states)[output * outlet.chunks.value() + chunk] = state;
+MT_DEVICE void deliver(const Destination<has_second<Reduction>>& destination, index_t output, index_t offset,
+                       index_t chunk, State<Reduction> state) {
+  if (destination.states != nullptr) {
+    reinterpret_cast<State<Reduction>*>(destination.states)[output * destination.chunks.value() + chunk] = state;
     return;
   }
-  const bool specified = state.count >= outlet.min_count;
-  write_one(outlet.out, offset, specified ? Reduction::result(state, outlet.ddof) : math::result_t<Reduction>{});
-  if (outlet.out_mask != nullptr) outlet.out_mask[offset] = specified;
+  const bool specified = state.count >= destination.min_count;
+  write_one(destination.out, offset,
+            specified ? Reduction::result(state, destination.ddof) : math::result_t<Reduction>{});
+  if (destination.out_mask != nullptr) destination.out_mask[offset] = specified;
 }
 
 /// A group of lanes, a power of two up to a warp, takes a chunk of `items` packets or states.
@@ -65,24 +72,25 @@ struct Groups {
 
 /// Calls `gather(output, offsets, first, lane)` for each lane's state, and delivers that of each group.
 template <class Reduction, class Gather>
-MT_DEVICE void reduce_in_groups(const Groups& groups, const Outlet<has_second<Reduction>>& outlet,
+MT_DEVICE void reduce_in_groups(const Groups& groups, const Destination<has_second<Reduction>>& destination,
                                 const Gather& gather) {
   for (index_t i = thread_index(); i - lane_index() < groups.threads; i += thread_count()) {
     const bool is_active = i < groups.threads;
     const int lane = static_cast<int>(i & (groups.lanes() - 1));
     index_t output = is_active ? i >> groups.shift : 0;
-    const index_t chunk = outlet.chunks.take(output);
-    const auto offsets = outlet.kept[output];
+    const index_t chunk = destination.chunks.take(output);
+    const auto offsets = destination.kept[output];
     State<Reduction> state{};
     if (is_active) state = gather(output, offsets, chunk * groups.items, lane);
     state = merge_lanes(state, groups.lanes());
-    if (is_active && lane == 0) deliver<Reduction>(outlet, output, offsets[ReduceJob::out_operand], chunk, state);
+    if (is_active && lane == 0) deliver<Reduction>(destination, output, offsets[ReduceJob::out_operand], chunk, state);
   }
 }
 
 template <class Aggregator>
 using Run = typename Aggregator::template Running<typename Aggregator::Lane>;
 
+/// An operand's stretch of `place`, moved by its offset in the other loop.
 template <class Place, class Offsets>
 MT_DEVICE Stretch moved(const Place& place, const Offsets& offsets, int operand) {
   const Stretch stretch = place[operand];
@@ -141,7 +149,7 @@ struct RowsTask {
   PacketIndexer<reduced_operands<HasSecond>> packets;
   Inputs inputs;
   Groups groups;
-  Outlet<HasSecond> outlet;
+  Destination<HasSecond> destination;
 };
 
 /// For reduced axes that are dense: from a few lanes for each of many short rows, to many warps for a long one.
@@ -166,7 +174,7 @@ MT_KERNEL reduce_rows(MT_PARAMETER(RowsTask<has_second<Reduction>>) task) {
     }
     return Aggregator::close(run, start, 1);
   };
-  reduce_in_groups<Reduction>(task.groups, task.outlet, gather);
+  reduce_in_groups<Reduction>(task.groups, task.destination, gather);
 }
 
 template <bool HasSecond>
@@ -175,7 +183,7 @@ struct ColumnsTask {
   Divisor packet_count;
   Indexer<reduced_operands<HasSecond>> rows;
   Inputs inputs;
-  Outlet<HasSecond> outlet;
+  Destination<HasSecond> destination;
 };
 
 /// A whole load of the data, but no more columns than there are registers for their runs.
@@ -189,12 +197,12 @@ MT_KERNEL reduce_columns(MT_PARAMETER(ColumnsTask<has_second<Reduction>>) task) 
   using Aggregator = typename Reduction::Aggregator;
   using Input = typename Aggregator::Input;
   constexpr int width = column_width<Input>;
-  const index_t chunks = task.outlet.chunks.value();
+  const index_t chunks = task.destination.chunks.value();
   for (index_t i = thread_index(); i < task.packets.size * chunks; i += thread_count()) {
     index_t chunk = i;
     const auto place = task.packets[task.packet_count.take(chunk)];
     Run<Aggregator> runs[width];
-    // Each row is asked for a step before it is added, which keeps twice as many bytes on their way.
+    // Each row is loaded one step before it is added, which keeps twice as many bytes in flight.
     Elements<Reduction, width> next{};
     int step = -1;
     for (index_t row = chunk; row < task.rows.size + chunks; row += chunks, ++step) {
@@ -212,7 +220,7 @@ MT_KERNEL reduce_columns(MT_PARAMETER(ColumnsTask<has_second<Reduction>>) task) 
 #pragma unroll
     for (int k = 0; k < width; ++k) {
       if (!out.has(k)) break;
-      deliver<Reduction>(task.outlet, place.position + k, out.offset + k * out.step, chunk,
+      deliver<Reduction>(task.destination, place.position + k, out.offset + k * out.step, chunk,
                          Aggregator::close(runs[k], chunk, chunks));
     }
   }
@@ -223,7 +231,7 @@ struct MergeTask {
   const std::byte* states;
   index_t count;  ///< for each output
   Groups groups;
-  Outlet<HasSecond> outlet;
+  Destination<HasSecond> destination;
 };
 
 template <class Reduction>
@@ -236,7 +244,7 @@ MT_KERNEL merge_states(MT_PARAMETER(MergeTask<has_second<Reduction>>) task) {
     }
     return state;
   };
-  reduce_in_groups<Reduction>(task.groups, task.outlet, gather);
+  reduce_in_groups<Reduction>(task.groups, task.destination, gather);
 }
 
 }  // namespace mt::cuda::reduction

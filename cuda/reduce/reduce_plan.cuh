@@ -1,5 +1,5 @@
-// The launches of a reduction. The plan depends on the shape and the strides alone, and there are no atomics, so
-// results are the same from run to run and from one device to another.
+// The launches of a reduction, whose kernels are in `reduce_kernels.cuh`. The plan depends on the shape and the strides
+// alone, and there are no atomics, so results are the same every time and on every device.
 #pragma once
 
 #include "cuda/reduce/reduce_kernels.cuh"
@@ -9,7 +9,7 @@ namespace reduction {
 
 using detail::Loop;
 
-/// Shorter rows would leave most of such a packet empty. They are taken as columns.
+/// Shorter rows would leave most of a packet of `reduce_rows` empty, so `reduce_columns` takes them.
 inline constexpr index_t shortest_row = 32;
 
 /// A thread adds at least this many elements into a state that must then be stored and merged.
@@ -56,7 +56,7 @@ class Reducer {
 
   [[nodiscard]] Inputs inputs() const { return {job_.data, job_.mask, job_.second, job_.second_mask, job_.power}; }
 
-  [[nodiscard]] Outlet<HasSecond> outlet(const Level& level) const {
+  [[nodiscard]] Destination<HasSecond> destination(const Level& level) const {
     return {level.states.pointer,
             Divisor(level.chunks),
             Indexer<kept_operands<HasSecond>>(job_.kept),
@@ -66,7 +66,8 @@ class Reducer {
             job_.ddof};
   }
 
-  /// Chunks for `threads` threads that share `elements` each: enough to fill the device, and for no run to be too long.
+  /// Into how many chunks to cut the work of `threads` threads that have `elements` each: enough to fill the device,
+  /// and for no run to be too long.
   static index_t chunks_for(index_t threads, index_t elements) {
     return std::max(divide_up(elements, math::longest_run),
                     std::min(wanted_threads / threads, elements / shortest_run));
@@ -79,16 +80,16 @@ class Reducer {
     const index_t items = divide_up(steps, chunks_for(outputs_ << shift, steps * kernels_.row_width)) << shift;
     Level level = make_level(divide_up(packets.size, items));
     const Groups groups{shift, items, (outputs_ * level.chunks) << shift};
-    launch(device_, kernels_.rows, groups.threads, {packets, inputs(), groups, outlet(level)});
+    launch(device_, kernels_.rows, groups.threads, {packets, inputs(), groups, destination(level)});
     return level;
   }
 
   Level start_columns() {
     const PacketIndexer<kept_operands<HasSecond>> packets(job_.kept, kernels_.column_width);
     Level level = make_level(chunks_for(packets.size, job_.reduced.size()));
-    launch(
-        device_, kernels_.columns, packets.size * level.chunks,
-        {packets, Divisor(packets.size), Indexer<reduced_operands<HasSecond>>(job_.reduced), inputs(), outlet(level)});
+    launch(device_, kernels_.columns, packets.size * level.chunks,
+           {packets, Divisor(packets.size), Indexer<reduced_operands<HasSecond>>(job_.reduced), inputs(),
+            destination(level)});
     return level;
   }
 
@@ -97,7 +98,7 @@ class Reducer {
     const index_t items = states_in_lane << shift;
     Level level = make_level(divide_up(below.chunks, items));
     const Groups groups{shift, items, (outputs_ * level.chunks) << shift};
-    launch(device_, kernels_.merge, groups.threads, {below.states.pointer, below.chunks, groups, outlet(level)});
+    launch(device_, kernels_.merge, groups.threads, {below.states.pointer, below.chunks, groups, destination(level)});
     return level;
   }
 

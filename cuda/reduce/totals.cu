@@ -1,4 +1,4 @@
-// The kernels of counts, sums, products and variances, and the way to those of the other reductions.
+// The kernels of counts, sums, products and variances, and the dispatch to those of the other reductions.
 #include "cuda/reduce/reduce_plan.cuh"
 
 namespace mt::cuda {

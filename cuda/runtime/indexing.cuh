@@ -1,4 +1,14 @@
-// From a thread's number to its place in each operand, in 64 bits and with no division.
+// From a thread's number to its offset in each operand of a `Loop`, in 64 bits and with no division.
+//
+// The host builds an indexer from the loop, and passes it in the kernel's parameter. An `Indexer` counts elements. A
+// `PacketIndexer` counts packets, and gives for each operand the `Stretch` that `load` and `store` take:
+//
+//     for (index_t i = thread_index(); i < task.packets.size; i += thread_count()) {
+//       const auto place = task.packets[i];
+//       store(task.out, place[0], load<T, width>(task.input, place[1]));
+//     }
+//
+// Here a *lane* is an element of a packet, and not a thread of a warp.
 #pragma once
 
 #include <bit>
@@ -25,7 +35,7 @@ class Divisor {
     return static_cast<index_t>(__umul64hi(multiplier_, static_cast<std::uint64_t>(dividend) << 1U) >> shift_);
   }
 
-  /// Gives the remainder, and leaves the quotient in `dividend`.
+  /// Gives the remainder, and leaves the quotient in `dividend`. So each call takes one coordinate off a flat index.
   MT_DEVICE index_t take(index_t& dividend) const {
     const index_t whole = dividend;
     dividend = quotient(whole);
@@ -44,7 +54,7 @@ struct Axis {
   index_t strides[Operands];
 };
 
-/// In elements, for each operand.
+/// An offset for each operand, in elements.
 template <int Operands>
 struct Offsets {
   index_t values[Operands];
@@ -88,7 +98,8 @@ struct Indexer {
   MT_DEVICE Offsets<Operands> operator[](index_t index) const { return locate(axes, rank, index); }
 };
 
-/// Some of the elements `offset`, `offset + step`, and so on: those whose bits are set in `lanes`, at least one.
+/// Where a packet lies in a plane: lane `k` is at `offset + k * step`. Only the lanes whose bits are set in `lanes`
+/// exist, and there is at least one.
 struct Stretch {
   index_t offset;
   index_t step;
@@ -102,7 +113,7 @@ MT_DEVICE unsigned first_lanes(index_t count, int width) {
   return (1U << static_cast<unsigned>(count < width ? count : width)) - 1;
 }
 
-/// Consecutive elements of a loop's innermost axis, which one thread handles together.
+/// Where one packet of a loop's innermost axis lies in every operand.
 template <int Operands>
 struct Place {
   Offsets<Operands> offsets;

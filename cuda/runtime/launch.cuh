@@ -1,4 +1,5 @@
-// Launching a kernel, and a thread's place in the grid. A grid may be smaller than its work, so every kernel loops.
+// Launching a kernel, and a thread's place in the grid. A grid may be smaller than its work, so every kernel has a
+// grid-stride loop. A kernel takes one parameter, a struct that is usually called its task.
 #pragma once
 
 #include <algorithm>
@@ -19,15 +20,15 @@ using math::divide_up;
 inline constexpr int warp_size = 32;
 inline constexpr int block_threads = 256;
 
-/// Work is cut until so many threads have some, which fills the largest device. It is not the device's own size, so
-/// that the order of a sum depends on the shapes alone.
+/// Work is cut until this many threads have some, which fills the largest device. It is a constant rather than the size
+/// of the device in use, so that the order of a sum depends on the shapes alone.
 inline constexpr index_t wanted_threads = 1 << 18;
 
 /// The limit of CUDA 12.0 and its drivers. Later compilers accept more without a word.
 inline constexpr std::size_t most_parameter_bytes = 4096;
 
-/// Declares a kernel that must leave registers for so many blocks on a multiprocessor. Given no such number, ptxas
-/// spills to fit one more.
+/// Declares a kernel that must use few enough registers for `blocks` blocks to share a multiprocessor. Without such a
+/// number, ptxas spills registers to fit one more block.
 #define MT_KERNEL_IN(blocks) __global__ void __launch_bounds__(::mt::cuda::block_threads, blocks)
 
 /// Declares a kernel, whose one parameter says all that it is to do.

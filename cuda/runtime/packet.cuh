@@ -1,4 +1,6 @@
-// A thread's few consecutive elements, which move 16 bytes at a time wherever they are dense and aligned.
+// Packets, and their loads and stores. A *packet* is the few consecutive elements, its *lanes*, that one thread handles
+// together. They move up to 16 bytes at a time where they are dense and aligned, and one by one elsewhere, so one
+// kernel serves every layout. A `Stretch` (see `indexing.cuh`) says where they lie.
 #pragma once
 
 #include <cstdint>

@@ -9,6 +9,7 @@
 
 namespace mt::cuda {
 
+/// A list of the types that a plane may have.
 template <class... Types>
 struct Among {
   /// Calls `function(std::type_identity<T>{})` for the type that `dtype` stands for.
@@ -25,7 +26,7 @@ using ShortIntegers = Among<bool, std::int8_t, std::uint8_t, std::int16_t, std::
 using AnyInteger = ShortIntegers::And<std::int32_t, std::uint32_t, std::int64_t, std::uint64_t>;
 using AnyType = AnyInteger::And<float16, bfloat16, float, double>;
 
-/// The types that arithmetic promotes to `T`, or whose truth is asked.
+/// The types that an elementwise kernel on `T` may have to convert: those that promote to `T`, or any type for `bool`.
 template <class T>
 using PromotedTo =
     std::conditional_t<std::is_floating_point_v<T> || std::is_same_v<T, bool>, AnyType,
@@ -36,7 +37,8 @@ using PromotedTo =
 template <class T>
 using WidenedTo = std::conditional_t<std::is_same_v<T, float>, Among<float16, bfloat16>, PromotedTo<T>>;
 
-/// Whether an element of `dtype` is a `T` as it lies, as is any integer of an integer's width.
+/// Whether an element of `dtype` can be used as a `T` with no conversion. Integers of one width can, whatever their
+/// sign.
 template <class T>
 MT_SHARED_CODE bool has_bits_of(DType dtype) {
   if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {

@@ -15,7 +15,7 @@ inline constexpr unsigned whole_warp = 0xffffffffU;
 /// The bits of the lanes before this one, as a ballot has them.
 MT_DEVICE unsigned earlier_lanes() { return (1U << static_cast<unsigned>(lane_index())) - 1; }
 
-/// The threads, as a power of two up to `most`, that give each about `share` of `items`.
+/// How many threads should work on `items` for each to get about `share`: a power of two up to `most`, as its exponent.
 inline int group_shift(index_t items, index_t share, index_t most = warp_size) {
   return std::bit_width(static_cast<std::uint64_t>(std::min(divide_up(items, share), most) - 1));
 }

@@ -1,17 +1,18 @@
-// The scans, and the plan that they share with softmax.
+// The kernels of the scans, and the planning that they share with softmax. `scan_plan.cuh` describes the method.
 #include "cuda/scan/scan_plan.cuh"
 #include "math/scans.hpp"
 
 namespace mt::cuda {
 namespace {
 
-/// Chunks read the input twice, so lines are only cut if they employ fewer threads than this.
+/// Cutting lines into chunks reads the input twice, so it is done only if whole lines would employ fewer threads than
+/// this.
 constexpr index_t enough_threads = 1 << 16;
 
 /// A thread takes at least this many elements into a state that must then be stored and combined.
 constexpr index_t shortest_run = 32;
 
-/// One block combines the chunks of a line, in a time that should not count.
+/// One block combines all the chunks of a line. With no more than this, its time should be negligible.
 constexpr index_t most_chunks = 8192;
 
 /// Shorter rows would leave most of a packet empty. They are taken as columns.
@@ -63,7 +64,7 @@ MT_KERNEL scan_rows(MT_PARAMETER(ScanTask) task) {
     const Chunk chunk(task, i);
     State<Scan> carry = starting_state<Scan>(task, chunk.place.position, chunk.number);
     const index_t first = chunk.begin + place * width;
-    // Each packet is asked for a step before it is used, which keeps twice as many bytes on their way.
+    // Each packet is loaded one step before it is used, which keeps twice as many bytes in flight.
     ScanElements<Input, width> next = read_along<Input, width>(task, chunk, first);
     for (index_t done = 0; done < task.chunk_length; done += stride) {
       const index_t position = first + done;
@@ -130,7 +131,8 @@ ScanKernels kernels_for(const ScanJob& job) {
 }
 
 int row_group_shift(const ScanJob& job, int width) {
-  // A warp needs no barrier. But softmax reads a row twice, and the fewer are under way the likelier they stay cached.
+  // A group within a warp needs no barrier. But softmax reads each row twice, and with larger groups fewer rows are
+  // under way at once, so they are likelier to stay cached.
   const bool wants_blocks = job.is_softmax() || job.lines.size() * warp_size < enough_threads;
   const int within_warp = group_shift(job.length, width, warp_size);
   return wants_blocks ? std::max(within_warp, group_shift(job.length, shortest_run, block_threads)) : within_warp;

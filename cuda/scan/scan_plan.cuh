@@ -1,7 +1,14 @@
-// What the scans and softmax share. Dense lines are rows, each of which a group of threads walks along; other lines are
-// columns, a few to a thread. If that leaves the device idle, lines are cut into chunks: a first pass sums up each,
-// a second combines those states, and a third writes. No block waits for another, and the order of every sum depends
-// on the shape and the strides alone.
+// What the kernels of the scans and of softmax share.
+//
+// Lines that are dense are called *rows*, and a *group* of threads walks along each. Other lines are *columns*, and one
+// thread walks along a few neighbouring ones. If that leaves the device idle, lines are cut into chunks, and there are
+// three launches:
+//
+// 1. The row or column kernel stores the state of each chunk.
+// 2. `carry_states` combines the states of each line.
+// 3. The first kernel runs again, starts each chunk from its combined state, and writes the results.
+//
+// No block waits for another, and the order of every sum depends on the shape and the strides alone.
 #pragma once
 
 #include "backend/scan_jobs.hpp"
@@ -50,7 +57,7 @@ struct Chunk {
   ScanPlace place;
   index_t number;
   index_t begin;
-  index_t end;  ///< `begin` for a thread that only keeps its block company
+  index_t end;  ///< equals `begin` in a thread that has no work, but must still reach its block's barriers
 
   MT_DEVICE Chunk(const ScanTask& task, index_t thread) {
     const bool is_active = thread < task.threads;
@@ -78,7 +85,7 @@ struct ScanElements {
   Packet<bool, Width> specified;
 };
 
-/// Gaps past the chunk's end.
+/// A packet of a row, from `position` on. Elements past the chunk's end read as gaps.
 template <class T, int Width>
 MT_DEVICE ScanElements<T, Width> read_along(const ScanTask& task, const Chunk& chunk, index_t position) {
   if (position >= chunk.end) return {};
@@ -139,7 +146,7 @@ struct CarryTask {
   bool wants_whole;
 };
 
-/// Replaces each chunk's state with that of the chunks before it, or else with that of its whole line.
+/// Replaces each chunk's state with that of the chunks before it, or with `wants_whole` that of its whole line.
 template <class Scan>
 MT_KERNEL carry_states(MT_PARAMETER(CarryTask) task) {
   using State = typename Scan::template State<typename Scan::Lane>;

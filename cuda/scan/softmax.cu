@@ -1,4 +1,6 @@
-// Softmax. A thread that has whole lines, or its part of them, sums them up and at once reads them again to write.
+// The kernels of softmax, which follow the plan of `scan_plan.cuh`. A line is read twice: for its largest value and the
+// total of its weights (see `math/softmax.hpp`), and then to write. One launch does both, unless lines are cut into
+// chunks.
 #include "cuda/scan/scan_plan.cuh"
 #include "math/scans.hpp"
 #include "math/softmax.hpp"
@@ -6,9 +8,10 @@
 namespace mt::cuda {
 namespace {
 
-/// Rows of its columns that a thread asks for together, and for which it raises their largest values once.
+/// Steps along its columns that a thread loads together. It updates their largest values once for them all.
 constexpr int column_depth = 4;
 
+/// The state of an online softmax: the largest value so far, and the total of the weights relative to it.
 template <class T>
 struct Weights {
   T largest;
@@ -20,7 +23,7 @@ struct Weights {
     largest = candidate;
   }
 
-  /// Takes in `logit(k)` for `Count` of `k`.
+  /// Adds the elements `logit(0)` to `logit(Count - 1)`.
   template <int Count, class Logit>
   MT_DEVICE void add(const Logit& logit) {
     T candidate = largest;
@@ -34,7 +37,7 @@ struct Weights {
   }
 };
 
-/// What `carry_states` needs of a scan.
+/// `Weights` in the form of a scan, so that `carry_states` can combine them.
 template <class T>
 struct Weighing {
   using Lane = T;

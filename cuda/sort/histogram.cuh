@@ -9,7 +9,8 @@ namespace mt::cuda {
 inline constexpr int digit_bits = 8;
 inline constexpr int digit_values = 1 << digit_bits;
 
-/// What the last histogram cannot tell.
+/// Two keys that a quantile needs and that the last digit's histogram lacks. The next rank may lie `beyond` it, and the
+/// `largest` key tells whether the line has a NaN.
 template <class Key>
 struct Extremes {
   Key beyond = last_key<Key>;  ///< the smallest key above all those that were counted

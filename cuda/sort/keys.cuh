@@ -1,4 +1,4 @@
-// Reading the lines of a tensor as keys, and what the kernels that order them share.
+// Reading the lines of a tensor as keys (see `math/keys.hpp`), and what the kernels that sort and select them share.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +19,7 @@ struct Loaded {
   bool specified;
 };
 
-/// Elements that a lane asks for before it waits for any.
+/// Loads that a lane has in flight together.
 inline constexpr int loads_at_once = 8;
 
 template <class Key>

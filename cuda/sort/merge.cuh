@@ -1,4 +1,6 @@
-// Merging sorted runs of keys with their positions. Each thread finds its own part of a merge by bisection.
+// Merging two sorted sequences of keys with their positions. Here such a sequence is called a *run*, as usual in a
+// merge sort; it has nothing to do with an aggregator's. Each thread finds its own part of a merge by bisection (the
+// merge path method).
 #pragma once
 
 #include "cuda/sort/keys.cuh"
@@ -9,7 +11,8 @@ inline constexpr int thread_levels = 3;
 inline constexpr int thread_entries = 1 << thread_levels;
 inline constexpr int tile_entries = thread_entries * block_threads;
 
-/// A key and its position. The position settles ties, which makes the sort stable and puts a gap after any value.
+/// A key and, as its `tag`, its position in the line. The tag breaks ties, which makes the sort stable. A gap has the
+/// largest key and tag, and so comes after any value.
 template <class Key>
 struct alignas(2 * sizeof(Key)) Entry {
   static constexpr Key gap_tag = last_key<Key>;
@@ -43,7 +46,7 @@ struct Runs {
   Index first_size;
   Index second_size;
 
-  /// Those from `start`, `width` long unless the `left` entries from there run out.
+  /// The two runs from `start`. Each is `width` long, or shorter if the `left` entries that remain are too few.
   MT_DEVICE static Runs of_width(Index start, Index width, index_t left) {
     const Index first_size = at_most(left, width);
     return {start, first_size, at_most(left - first_size, width)};

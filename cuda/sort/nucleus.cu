@@ -1,5 +1,6 @@
-// keep_top_p's selection, in one launch. The end of the nucleus is found a digit at a time, first of its key and then
-// of its position, from histograms of mass. Each thread has a histogram of its own in shared memory, so none needs an
+// The selection of `keep_top_p` and `keep_top_k` (see `backend/nucleus_job.hpp`), in one launch. It is a radix
+// selection of the last element to keep: each pass finds one digit, first of its key and then of its position, from a
+// histogram that sums the elements' masses. Each thread has a histogram of its own in shared memory, so none needs an
 // atomic.
 #include <bit>
 

@@ -1,6 +1,9 @@
-// Selecting by rank. A thread sorts a short line in its registers. A longer line gives up the wanted key a byte at a
-// time, from a histogram of the keys that begin as it does: in one warp, or in many blocks if the lines are few and
-// long.
+// Finding the key of a given rank in each line, for quantiles and `topk`. The method depends on the lines:
+//
+// - A short line is sorted in one thread's registers.
+// - A longer one takes a radix selection by one warp. Each pass finds the next byte of the wanted key, from a histogram
+//   of that byte among the keys that begin with the bytes found so far.
+// - If the lines are few and long, they are cut into chunks, and a block makes the histogram of each.
 #include "cuda/runtime/typed.cuh"
 #include "cuda/runtime/warp.cuh"
 #include "cuda/sort/histogram.cuh"
@@ -12,17 +15,17 @@ constexpr int digits_in_lane = digit_values / warp_size;
 constexpr int block_warps = block_threads / warp_size;
 static_assert(digit_values == block_threads, "a thread sums the counts of one digit");
 
-/// A chunk must outweigh the histogram that it leaves, and two launches for each byte.
+/// A shorter chunk would not repay storing its histogram, and the two launches for each byte.
 constexpr index_t shortest_chunk = 8192;
 
 /// The histogram of a chunk, or of a line that one warp takes, counts in 32 bits.
 constexpr index_t longest_chunk = index_t{1} << 31;
 
-/// Enough blocks to fill a large device; from this many lines, a warp for each does.
+/// `wanted_chunks` blocks fill a large device. With `enough_lines` lines, one warp for each line does too.
 constexpr index_t wanted_chunks = 1024;
 constexpr index_t enough_lines = 4096;
 
-/// What is wanted of each line: the `k`-th key if there is a place for selections, and else a quantile.
+/// What is wanted of each line: the `k`-th key if `selections` is not null, and else the quantile `q`.
 template <class Key>
 struct Goal {
   LineSelection<Key>* selections;
@@ -120,7 +123,8 @@ struct Digit {
   index_t before;  ///< keys with a smaller digit
 };
 
-/// Adds the next digit to the key in `found`, in every lane. After the last, the first lane has all of the selection.
+/// Appends the next digit to the key in `found`, in every lane. After the last digit, the first lane's `found` is
+/// complete.
 template <class Key, class Count>
 MT_DEVICE void choose_digit(LineSelection<Key>& found, const Count* histogram, const Goal<Key>& goal, bool is_first,
                             bool is_last, Key beyond) {
@@ -273,14 +277,19 @@ void select_keys(CudaBackend& device, const KeyLines<Key>& lines, const Goal<Key
 template <class Key>
 void find_quantiles(CudaBackend& device, const detail::QuantileJob& job) {
   select_keys<Key>(device, {job.lines, math::Zeros::apart, false},
-                   {nullptr, 0, job.q, job.min_count, job.out, job.out_mask});
+                   {.selections = nullptr,
+                    .k = 0,
+                    .q = job.q,
+                    .min_count = job.min_count,
+                    .out = job.out,
+                    .out_mask = job.out_mask});
 }
 
 }  // namespace
 
 template <class Key>
 void select_kth(CudaBackend& device, const KeyLines<Key>& lines, index_t k, LineSelection<Key>* out) {
-  select_keys(device, lines, {out, k, 0, 0, {}, nullptr});
+  select_keys(device, lines, {.selections = out, .k = k, .q = 0, .min_count = 0, .out = {}, .out_mask = nullptr});
 }
 
 template void select_kth(CudaBackend&, const KeyLines<std::uint32_t>&, index_t, LineSelection<std::uint32_t>*);

@@ -1,5 +1,6 @@
-// A merge sort. A block sorts a tile in shared memory, which holds several short lines or part of a long one, and the
-// tiles of a long line are then merged in passes. For a few of many, only those that a selection picks are sorted.
+// Sorting and `topk`, by a merge sort (see `merge.cuh`). A block sorts a tile in shared memory, which holds several
+// short lines or part of a long one. The tiles of a long line are then merged in passes. If at most half of a long line
+// is wanted, a selection first finds the `k`-th key, and only the `k` entries up to it are picked out and sorted.
 #include <bit>
 #include <utility>
 
@@ -11,7 +12,8 @@ namespace {
 
 using detail::SortJob;
 
-/// Picking entries takes a warp for each chunk: enough to fill a large device, and each worth summing its neighbours'.
+/// `pick_entries` has a warp for each chunk. There are enough to fill a large device, and each is long enough to repay
+/// adding up the tallies of the chunks before it.
 constexpr index_t wanted_chunks = 4096;
 constexpr index_t shortest_chunk = 2048;
 
@@ -40,6 +42,7 @@ struct SortTask {
     if (positions != nullptr) positions[place] = position;
     if (values == nullptr) return;
     const math::KeyCode<Key>& code = lines.code;
+    // Both zeros have one key, and so have all NaNs. Their exact bits must come from the tensor.
     const bool is_shared = code.is_floating() && (entry.key == code.zero_key() || entry.key == code.nan_key());
     Key bits = 0;
     if (specified) bits = is_shared ? lines.load(lines.kept[line], position).bits : code.decode(entry.key);
@@ -160,8 +163,18 @@ void sort_entries(CudaBackend& device, const SortJob& job, const KeyLines<Key>& 
                             ? divide_up(length, tile_entries) * tile_entries
                             : std::max<index_t>(std::bit_ceil(static_cast<unsigned>(length)), thread_entries);
   const index_t tiles = divide_up(lines.kept.size * pitch, tile_entries);
-  SortTask<Key> task{lines,        length,  Divisor(pitch), tiles,      input,         nullptr,
-                     tile_entries, nullptr, job.k,          job.values, job.positions, job.out_mask};
+  SortTask<Key> task{.lines = lines,
+                     .length = length,
+                     .pitch = Divisor(pitch),
+                     .tiles = tiles,
+                     .input = input,
+                     .output = nullptr,
+                     .width = tile_entries,
+                     .splits = nullptr,
+                     .k = job.k,
+                     .values = job.values,
+                     .positions = job.positions,
+                     .out_mask = job.out_mask};
   if (length <= tile_entries) return launch(device, sort_tiles<Key>, tiles * block_threads, task);
 
   const index_t size = lines.kept.size * length;
@@ -180,7 +193,7 @@ void sort_entries(CudaBackend& device, const SortJob& job, const KeyLines<Key>& 
   }
 }
 
-/// Of the keys in part of a line, against the last one that is wanted.
+/// How many keys in part of a line are below the `k`-th, and how many equal it.
 struct Tally {
   index_t below;
   index_t equal;
@@ -256,7 +269,7 @@ void sort_lines(CudaBackend& device, const SortJob& job) {
 }  // namespace
 
 void CudaBackend::sort(const SortJob& job) {
-  // A position is as wide as its key.
+  // An `Entry` holds its position in the key's type, so a very long line needs 64-bit keys too.
   const bool is_wide = size_of(job.lines.data.dtype) == 8 || job.lines.along.size() > last_key<std::uint32_t>;
   is_wide ? sort_lines<std::uint64_t>(*this, job) : sort_lines<std::uint32_t>(*this, job);
 }

@@ -1,5 +1,6 @@
 // fold, as a gather with no atomics. A thread takes a few cells that lie one stride apart on the innermost axis: they
-// meet the same taps of consecutive blocks, which it reads as a packet.
+// meet the same taps of consecutive blocks, which it reads as a packet. `math/window.hpp` has the vocabulary; a block
+// here is a window, and not a block of threads.
 #include <algorithm>
 
 #include "backend/window_jobs.hpp"
@@ -58,7 +59,7 @@ struct FoldTask {
   index_t threads;
 };
 
-/// A slot, or the sum of its places on some axes, in the data and in the mask.
+/// The offsets of a slot in the data and in the mask. `moved` adds the part of one axis.
 struct Slot {
   index_t data;
   index_t mask;
@@ -69,7 +70,7 @@ struct Slot {
   }
 };
 
-/// 2^32 slots on one cell would take an input of 2^64.
+/// The counts fit in 32 bits: 2^32 slots on one cell would take an input of 2^64 elements.
 struct Sums {
   double totals[width];
   std::uint32_t slots[width];

@@ -1,5 +1,6 @@
-// Pooling. A thread takes a few consecutive windows of the innermost axis, and reads each tap of them as a packet.
-// The cells that windows share come from the first-level cache.
+// Pooling. A thread takes a few consecutive windows of the innermost axis, and reads each tap of them as a packet. The
+// cells that windows share come from the first-level cache. `math/window.hpp` has the vocabulary; a block here is a
+// window, and not a block of threads.
 #include "backend/window_jobs.hpp"
 #include "cuda/runtime/typed.cuh"
 #include "math/pooling.hpp"
@@ -22,7 +23,7 @@ struct PoolTask {
   index_t threads;
 };
 
-/// A cell, or the sum of its places on some axes, in the data and in the mask.
+/// The offsets of a cell in the data and in the mask. `moved` adds the part of one axis.
 struct Cell {
   index_t data;
   index_t mask;

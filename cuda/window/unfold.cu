@@ -12,8 +12,9 @@ using detail::window_rank;
 constexpr int spatial_axes = 3;
 constexpr int first_spatial = window_rank - spatial_axes;
 
-/// The output, the input's batch and channel, and then the padded position along each spatial axis, which is as linear
-/// as an offset is.
+/// The operands of the loop are the output, the input's offset for the batch and channel, and then the coordinate in
+/// the padded image along each spatial axis. A coordinate is linear in the loop's indices just as an offset is, so the
+/// indexer can compute it.
 constexpr int first_position_operand = 2;
 constexpr int operands = first_position_operand + spatial_axes;
 
