@@ -67,9 +67,9 @@ struct Writes {
   }
 };
 
-/// Copies each plane that `new_mask` and its values will change, unless `x` may write to it, and borrowed data in any
-/// case: whether its owner's writes still show must not depend on the value written. For the same reason `x` takes no
-/// copy until all memory has been found.
+/// Copy on write. Copies each plane that the write will change, unless `x` may write to it in place. Borrowed data is
+/// copied even if only gaps are written: whether its owner's later writes show in `x` must not depend on the value
+/// written. For the same reason the copies are returned, and `x` takes none until every allocation has succeeded.
 Writes prepare_write(const char* call, const Tensor& x, const Plane& new_mask) {
   Writes writes;
   writes.data = !is_all_false(new_mask);

@@ -10,7 +10,7 @@ inline void check_not_negative(const char* call, const char* name, index_t value
   if (value < 0) fail<ValueError>(call, name, " is ", value, ", but cannot be negative");
 }
 
-/// Throws a ValueError if `value` is past the `last` enumerator of its type, which is named with an article.
+/// Throws a ValueError if `value` is past `last`, the last enumerator. `type` includes its article, as in "an Order".
 template <class Enum>
 void check_enumerator(const char* call, const char* type, Enum value, Enum last) {
   if (value > last) fail<ValueError>(call, static_cast<int>(value), " is not ", type);

@@ -1,4 +1,5 @@
-// scaled_dot_product_attention: its shapes, and all that can exclude a key as a list of conditions.
+// scaled_dot_product_attention: checks the shapes, matches the heads, and lists all that can exclude a key from a query
+// as the job's conditions (see `AttentionJob`).
 #include <algorithm>
 #include <cmath>
 #include <optional>
@@ -75,8 +76,9 @@ std::optional<Tensor> over_scores(const char* what, const Tensor* given, const F
   return view;
 }
 
-/// Splits the axis of heads into groups and their members, and merges what axes it can. Then the single queries that
-/// share a key become the rows of one matrix, so that the key is read once for them all.
+/// Splits the axis of heads into groups that share a key, and the members of a group, and merges what batch axes it
+/// can. Then, if each head has only one query, the queries that share their keys become the rows of one matrix, so that
+/// the keys are read once for them all.
 void plan_batches(AttentionJob& job, Heads heads) {
   std::vector<Matrices*> planes = {&job.query.data, &job.query.mask, &job.bias.data, &job.bias.mask};
   for (int i = 0; i < job.condition_count; ++i) planes.push_back(&job.conditions[i]);
@@ -112,7 +114,7 @@ MaskedMatrices in_groups(const Tensor& x, const Heads& heads) {
   return {in_groups(planes.data, heads), in_groups(planes.mask, heads)};
 }
 
-/// Gives false if the condition never holds.
+/// Adds a condition to the job, unless it is a constant. Returns false if it is the constant false.
 bool add_condition(AttentionJob& job, const Matrices& condition) {
   if (condition.first.source.pointer == nullptr) return condition.first.source.constant != 0;
   job.conditions[job.condition_count++] = condition;

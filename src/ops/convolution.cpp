@@ -1,5 +1,5 @@
-// partial_conv, as two convolutions: a small one of the masks, which counts each window's specified taps, and one of
-// the data, scaled by what the first has found.
+// partial_conv, as two convolutions. A small one of the masks counts the specified taps of each window. The other is of
+// the data, and scales each sum by the number of all taps over that count.
 #include <algorithm>
 #include <utility>
 
@@ -61,7 +61,8 @@ Tensor convolve(const Tensor& x, const Tensor& weight, const Geometry& geometry,
   return frame.tensor(x.dtype, std::move(data), frame.all_true());
 }
 
-/// How many products of each sum are specified, in `dtype`. There is one out channel unless their weights' gaps differ.
+/// How many products of each sum are specified, in `dtype`. The result has just one output channel if the weight's mask
+/// is broadcast along those.
 Tensor count_taps(Tensor x, Tensor weight, const Geometry& geometry, DType dtype) {
   const auto flags_of = [&](const Tensor& of) {
     const Frame frame = frame_of(call, of);

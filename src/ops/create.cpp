@@ -29,11 +29,19 @@ Tensor ramp(const char* call, DType dtype, double first, double last, index_t si
   Plane data = frame.allocate(dtype);
   const double unit = std::isinf(last - first) ? 2 : 1;
   const double step = size > 1 ? (last / unit - first / unit) / static_cast<double>(size - 1) : 0;
-  if (size > 0) frame.backend().ramp({{data.pointer, dtype}, size, first / unit, step, last, unit, rounds_down});
+  if (size > 0) {
+    frame.backend().ramp({.out = {data.pointer, dtype},
+                          .size = size,
+                          .first = first / unit,
+                          .step = step,
+                          .last = last,
+                          .unit = unit,
+                          .rounds_down = rounds_down});
+  }
   return frame.tensor(dtype, std::move(data), frame.all_true());
 }
 
-/// Only the distinct elements travel: a broadcast plane is as small on the other side.
+/// Copies a plane to another device. Only its distinct elements travel, so a broadcast plane stays broadcast.
 Plane moved_plane(const Frame& from, Device device, const Plane& plane, DType dtype) {
   if (is_constant(plane)) return plane;
   const Frame here{from.call, from.device, compact_shape(from.shape, {&plane})};

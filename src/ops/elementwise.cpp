@@ -1,4 +1,5 @@
-// Arithmetic, comparisons and functions: the mask first, and then the data under its guard.
+// Arithmetic, comparisons and functions. Each works out the result's mask first, and then computes the data with that
+// mask as its guard.
 #include <limits>
 #include <utility>
 
@@ -28,7 +29,8 @@ DType prepare_comparison(Operand& operand, DType common) {
     number = to_value(cast_value(number, common), common);
     return common;
   }
-  // Beyond every integer of the type is as good as infinite, which rounding the elements to double cannot reach.
+  // A number outside an integer type's range becomes an infinity. As a finite double it could equal an element that was
+  // rounded to double.
   if (!is_floating(common)) number = to_double(number) < 0 ? -infinity : infinity;
   return DType::float64;
 }
@@ -137,6 +139,8 @@ Tensor cast(const char* call, Tensor x, DType dtype) {
 
 Tensor cast(Tensor x, DType dtype) { return cast("cast", std::move(x), dtype); }
 
+/// Three-valued logic. One operand that equals `decisive`, true for `or` and false for `and`, gives that result even if
+/// the other is a gap.
 Tensor kleene(const char* call, Operand a, Operand b, bool decisive) {
   const Frame frame = align(call, {&a, &b});
   const auto decides = [&](const Tensor& x) {

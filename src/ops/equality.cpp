@@ -1,4 +1,4 @@
-// One answer about two whole tensors, and the cast that must not change a value.
+// Comparisons of two whole tensors, `identical` and `allclose`, and the cast that must not change a value.
 #include <utility>
 
 #include "core/dtype.hpp"

@@ -66,7 +66,7 @@ struct Indexing {
                      " is out of range for axis ", axis, " of shape ", shape);
   }
 
-  /// Throws unless the indices have the rank of `other`, and are no longer than it but along the axis `exempt`.
+  /// Throws unless the indices have the rank of `other`, and are no longer than it on any axis except `exempt`.
   void check_within(const char* what, const Shape& other, std::size_t exempt) const {
     const Shape own = indices.rank() == 0 ? Shape{1} : indices.shape;
     const Shape limits = other.empty() ? Shape{1} : other;
@@ -81,7 +81,8 @@ struct Indexing {
   }
 };
 
-/// Sees planes as three groups of axes, of which the middle one runs from `first` up to `last`.
+/// Merges the axes of planes into the three of an index job (see `backend/index_jobs.hpp`). The middle one is made of
+/// the axes from `first` up to `last`.
 class Grouping {
  public:
   Grouping(const Frame& frame, std::size_t first, std::size_t last)
@@ -89,7 +90,8 @@ class Grouping {
 
   [[nodiscard]] Triple shape() const { return extents(frame_.shape); }
 
-  /// Leaves in `plane` the copy that its strides may force. A group that it is broadcast over is never expanded.
+  /// If the strides do not allow the merge, `plane` is replaced by a copy, which the result points into. A group of
+  /// axes that the plane is broadcast over is never expanded.
   Volume volume(Plane& plane, DType dtype) const {
     Frame spanned = frame_;
     for (std::size_t group = 0; group < 3; ++group) {
@@ -124,8 +126,8 @@ Shape spliced(const Shape& around, std::size_t axis, const Shape& middle) {
   return result;
 }
 
-/// One job. `indices` has the result's shape, in which `count` axes stand for the indexed one of `x`. The mask of the
-/// result is only made if that of `x` is in memory.
+/// Gathers with one job. `indices` has the result's shape, in which `count` axes stand for the indexed one of `x`. The
+/// mask of the result is only made if that of `x` is in memory.
 Tensor run_gather(const Indexing& indexing, Tensor x, Tensor indices, std::size_t count, bool is_checked) {
   const Frame frame = frame_of(indexing.call, indices);
   const Grouping places(frame_of(frame.call, x), indexing.axis, indexing.axis + 1);
@@ -142,7 +144,7 @@ Tensor run_gather(const Indexing& indexing, Tensor x, Tensor indices, std::size_
   return frame.tensor(x.dtype, std::move(data), std::move(mask));
 }
 
-/// Likewise, but a mask that is broadcast stays so.
+/// As `run_gather`, but it gives the whole mask in every case, and a mask that is broadcast stays so.
 Tensor gathered(const Indexing& indexing, Tensor x, Tensor indices, std::size_t count) {
   const Frame frame = frame_of(indexing.call, indices);
   if (frame.size() == 0 || x.size() == 0 || is_all_false(x.mask) || is_all_false(indices.mask)) {

@@ -1,4 +1,5 @@
-// A user's elementwise function: the mask first, and then the data under its guard.
+// `mt::map`, a user's elementwise function. It works out the result's mask first, and then computes the data with that
+// mask as its guard.
 #include <utility>
 #include <vector>
 

@@ -72,7 +72,7 @@ Tensor where(const char* call, DType dtype, Tensor condition, Operand if_true, O
   const Plane& flags = test.tensor.data;
   Plane mask = both(frame, choose_planes(frame, DType::boolean, flags, std::move(a.mask), std::move(b.mask)),
                     std::move(test.tensor.mask));
-  // Beside `na`, the other branch's data serves for both.
+  // If one branch is `na`, the other's data can serve everywhere, as the mask hides the rest.
   const bool has_na = if_true.kind == Operand::Kind::gap || if_false.kind == Operand::Kind::gap;
   Plane data = has_na ? convert_plane(frame, dtype, take_data(if_true.kind == Operand::Kind::gap ? b : a), mask)
                       : choose_planes(frame, dtype, flags, take_data(a), take_data(b));

@@ -1,4 +1,5 @@
-// matmul and outer. The data and the mask of a product are two jobs, and most masks need none.
+// matmul and outer. The data and the mask of a matrix product are separate jobs, and most masks are found without
+// theirs.
 #include "mt/products.hpp"
 
 #include <algorithm>
@@ -46,8 +47,8 @@ MatmulJob plan_matmul(const Frame& frame, const Tensor& a, const Tensor& b, Targ
   return job;
 }
 
-/// The mask of `x` as a tensor's mask and its data too, with extent 1 along each axis but `depth_axis` that it is
-/// broadcast over.
+/// A tensor whose data and mask are both the mask of `x`. Each axis that the mask is broadcast over has extent 1,
+/// except `depth_axis`.
 Tensor compact_mask(const Tensor& x, std::size_t depth_axis) {
   Shape shape = compact_shape(x.shape, {&x.mask});
   shape[depth_axis] = x.shape[depth_axis];
@@ -78,7 +79,7 @@ Tensor multiply_matrices(const Frame& frame, DType result, Tensor a, Tensor b) {
   if (checked_size(frame.call, frame.shape) == 0 || last_of(a.shape) == 0) return all_gaps(frame, result);
   Plane mask = product_mask(frame, a, b);
   if (is_all_false(mask)) return all_gaps(frame, result);
-  // Straight to the type of the sums, as an integer may be too large for the half type that it is promoted to.
+  // Convert straight to the type of the sums, as an integer may be too large for the half type that it is promoted to.
   for (Tensor* x : {&a, &b}) {
     if (x->dtype != result) *x = converted(frame.call, *x, is_floating(result) ? matmul_type(result) : result);
   }

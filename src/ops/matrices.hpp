@@ -1,4 +1,4 @@
-// Tensors as batches of matrices, for the products.
+// Tensors as batches of matrices, for matmul, convolution and attention.
 #pragma once
 
 #include <span>

@@ -19,7 +19,7 @@
 namespace mt::detail {
 namespace {
 
-/// From here on, the root of any count rounds to 1: the norm is the extreme magnitude.
+/// For a power this large, that root of any count rounds to 1, so the norm is the largest or smallest magnitude.
 constexpr double as_good_as_infinite = 0x1p60;
 
 Reduction norm_reduction(double p) {
@@ -101,7 +101,8 @@ Tensor average(const Tensor& x, Tensor weights, DType result, const Axes& axes, 
   }
   expand_to(weights, x.shape);
 
-  // Back ends join two masks as they go. Where one says it all, it is the values' own.
+  // Back ends can AND two masks that are in memory as they go. If one mask is enough, the values get it and the weights
+  // get none.
   Tensor values = x;
   if (is_constant(values.mask) || is_constant(weights.mask) || is_same_plane(values.mask, weights.mask)) {
     if (is_all_true(values.mask) || is_all_false(weights.mask)) values.mask = weights.mask;

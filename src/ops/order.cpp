@@ -27,7 +27,8 @@ Lines lines_of(const char* call, const Tensor& x, const Shape& kept, Traversal t
           .mask = source_of(x.mask, DType::boolean)};
 }
 
-/// Kernels write line after line. This makes such a plane row-major, by a tiled copy unless it is so already.
+/// Kernels write each line contiguously, one after another. This makes such a plane row-major, by a tiled copy unless
+/// it is so already.
 Plane from_lines(const Frame& frame, std::size_t axis, Plane plane, DType dtype) {
   if (is_constant(plane)) return plane;
   Shape strides = row_major_strides(with_removed(frame.shape, axis));

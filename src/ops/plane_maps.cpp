@@ -52,7 +52,7 @@ Plane run(const Frame& frame, DType result, std::initializer_list<Input> inputs,
   return out;
 }
 
-/// `bit_and` or `bit_or` of masks, where `decisive` is the value that settles the result by itself.
+/// `bit_and` or `bit_or` of masks. `decisive` is the value of one operand that fixes the result whatever the other is.
 Plane combine_masks(const Frame& frame, Operation operation, bool decisive, const Input& a, const Input& b) {
   if (is_constant(a.plane)) return is_all_true(a.plane) == decisive ? a.plane : b.plane;
   if (is_constant(b.plane)) return is_all_true(b.plane) == decisive ? b.plane : a.plane;
@@ -79,10 +79,12 @@ MapJob plan_map(const Shape& shape, const Plane& out, DType dtype, std::span<con
 Plane map_planes(const Frame& frame, const Signature& signature, std::initializer_list<Input> inputs,
                  const Plane& guard) {
   const DType compute = math::kernel_type(signature.operation, signature.common);
-  // A guard spares floating kernels from hidden values; on bytes it would cost as much as the work.
+  // A guard keeps hidden values out of floating kernels. For a kernel on bytes, reading it would cost as much as the
+  // work.
   if (size_of(compute) == 1 && !is_all_true(guard)) return map_planes(frame, signature, inputs, frame.all_true());
   return run(frame, signature.result, inputs, {compute, compute, compute}, guard, [&](Backend& backend, MapJob& job) {
-    // The bitwise operations and the extremes of zeros and ones are zeros and ones.
+    // On zeros and ones, the bitwise operations, minimum and maximum give zeros and ones, so the bytes need no
+    // conversion to `bool`.
     if (signature.result == DType::boolean && !is_predicate(signature.operation)) job.out.dtype = compute;
     backend.map(signature.operation, compute, job);
   });

@@ -1,5 +1,13 @@
-// Making and copying planes. An operation works on the data and on the mask apart, so that each costs only what its
-// own strides ask for.
+// Making and copying planes. An operation works on the data and on the mask separately, so that each costs only what
+// its own strides ask for. A `Frame` makes the planes of a result, and puts them together:
+//
+//     const Frame frame = frame_of("name", x);
+//     Plane data = frame.allocate(x.dtype);
+//     ...  // fill it with a job
+//     return frame.tensor(x.dtype, std::move(data), frame.all_true());
+//
+// A plane is *constant* if it has no memory. Its *compact* shape has extent 1 along the axes that it is broadcast over,
+// so work that is done in that shape touches each distinct element once; `spread` then broadcasts the result again.
 #pragma once
 
 #include <functional>
@@ -13,7 +21,7 @@
 
 namespace mt::detail {
 
-/// What the planes of one step have in common.
+/// What the planes of one step have in common. `call` is the user's call, which errors name.
 struct Frame {
   const char* call;
   Device device;
@@ -45,7 +53,7 @@ bool is_same_plane(const Plane& a, const Plane& b);
 
 bool is_row_major(const Shape& shape, const Plane& plane);
 
-/// Whether a plane's elements can be written, each apart from the others, with no other tensor seeing it.
+/// Whether a plane can be written in place: no two positions share an element, and no other tensor would see it.
 bool is_writable(const Shape& shape, const Plane& plane);
 
 /// Throws unless a tensor can have that shape, and the device is there.
@@ -71,7 +79,7 @@ inline Shape compact_shape(const Shape& shape, std::initializer_list<const Plane
   return compact_shape(shape, std::span(planes));
 }
 
-/// Gives a plane that was made for `compact` stride 0 along the axes that it does not span.
+/// Broadcasts a plane that was made for the shape `compact`: each axis of extent 1 gets stride 0.
 Plane spread(Plane plane, const Shape& compact);
 
 CopyJob plan_copy(const Shape& shape, std::byte* out, const Shape& out_strides, const Plane& input, DType dtype);
@@ -82,14 +90,14 @@ void copy_into(const Frame& frame, const Plane& out, const Plane& input, DType d
 /// A row-major copy in fresh memory.
 Plane copy_plane(const Frame& frame, const Plane& plane, DType dtype);
 
-/// The plane itself if it is row-major and in memory, else such a copy.
+/// The plane itself if it is row-major and in memory, else a row-major copy.
 Plane dense_plane(const Frame& frame, const Plane& plane, DType dtype);
 
 /// A copy in fresh memory that is broadcast wherever the plane is.
 Plane compact_copy(const Frame& frame, const Plane& plane, DType dtype);
 
-/// A computed result, which must not refer to borrowed memory through a plane that it has kept: the owner may change
-/// or free that memory, and expects only views to notice.
+/// Makes the result of a computation, copying any plane that is still borrowed from an input. The owner may change or
+/// free that memory, and expects only views to notice.
 Tensor computed(const Frame& frame, DType dtype, Plane data, Plane mask);
 
 }  // namespace mt::detail

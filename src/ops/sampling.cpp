@@ -103,7 +103,7 @@ Tensor sample(const Tensor& weights, const Tensor& uniforms, int axis) {
   };
   Tensor totals = narrow(call, weights, test(Operation::greater, Tensor(weights), Value(0)), true);
   if (weights.dtype == real) {
-    // Only these can add up to infinity, or to so little that a share of it rounds to the whole.
+    // Only doubles can add up to infinity, or to so little that a share of the total rounds to the whole of it.
     totals = on_reals(call, Operation::divide, real, Tensor(totals), largest_along(call, totals, axis));
   }
   totals = scan(call, Scan::cumsum, cast(call, std::move(totals), real), real, axis);

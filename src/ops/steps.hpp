@@ -1,4 +1,5 @@
-// Public calls as steps of another `call`, which is the one that an error must name.
+// Overloads of public calls for use as steps of another call. They take its name, which is the one that errors must
+// give.
 #pragma once
 
 #include "mt/detail/tensor.hpp"

@@ -16,7 +16,7 @@
 namespace mt::detail {
 namespace {
 
-/// The most views that one call makes. So many take terabytes by themselves, so asking for more is a mistake.
+/// The most views that one call makes. This many take terabytes by themselves, so asking for more is a mistake.
 constexpr index_t most_views = index_t{1} << 32;
 
 /// Applies `change` to the shape and to both sets of strides.

@@ -64,7 +64,12 @@ Geometry make_geometry(const char* call, const Window& window, const Shape& cell
 
   Geometry geometry{.axes = {}, .taps = 1, .blocks = 1};
   for (std::size_t i = 0; i < rank; ++i) {
-    const WindowAxis axis = counted({cells[i], 0, window.kernel[i], stride[i], padding[i], dilation[i]});
+    const WindowAxis axis = counted({.cells = cells[i],
+                                     .blocks = 0,
+                                     .kernel = window.kernel[i],
+                                     .stride = stride[i],
+                                     .padding = padding[i],
+                                     .dilation = dilation[i]});
     if (axis.blocks == 0) {
       fail<ShapeError>(call, "kernel ", window.kernel, " with dilation ", dilation, " does not fit in size ", cells,
                        " with padding ", padding);

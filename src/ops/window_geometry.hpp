@@ -1,4 +1,4 @@
-// Checking a `Window`, and counting its blocks along each axis.
+// Checking a `Window`, and counting its blocks along each axis. `math/window.hpp` says what cells, blocks and taps are.
 #pragma once
 
 #include <array>
@@ -33,7 +33,8 @@ Geometry make_geometry(const char* call, const Window& window, const Shape& cell
 /// The windows over an image of `[N, C, *spatial]` or `[C, *spatial]`, batch and channel included.
 Geometry image_geometry(const char* call, const Window& window, const Shape& image);
 
-/// Puts the strides of such an image beside the axes of its geometry. The entries of axes that it lacks are left alone.
+/// Copies the strides of such an image into `placed`, at the indices that its axes have in a `Geometry`. The entries of
+/// axes that it lacks are left alone.
 void place_strides(index_t (&placed)[window_rank], const Shape& strides, std::size_t spatial);
 
 }  // namespace mt::detail
