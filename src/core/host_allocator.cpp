@@ -1,5 +1,5 @@
-// Fresh memory costs more than arithmetic does: each new 4 KiB page is a fault and a clearing. So large blocks go on
-// huge pages, and freed ones are kept for the next result of their size.
+// The allocator of host memory. Fresh memory costs more than arithmetic does, since each new 4 KiB page takes a page
+// fault and is cleared. So large blocks go on huge pages, and freed ones are kept for the next result of their size.
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -103,7 +103,7 @@ class HostAllocator final : public Allocator {
     if (size < smallest_cached) return take_small(size);
     void* memory = ::operator new(size, alignment(size), std::nothrow);
 #ifdef MADV_HUGEPAGE
-    // Only advice: where the kernel declines, small pages do.
+    // Only advice: if the operating system declines, small pages still work.
     if (memory != nullptr && size >= huge_page) madvise(memory, size, MADV_HUGEPAGE);
 #endif
     return static_cast<std::byte*>(memory);

@@ -142,7 +142,7 @@ bool same_steps(const Shape& shape, const Shape& a, const Shape& b) {
 }
 
 bool may_overlap(const Shape& shape, const Shape& strides) {
-  // There is no overlap if each step clears everything that the steps no longer than it can reach.
+  // There is no overlap if each axis's stride exceeds the distance that the other axes with no larger stride can cover.
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] <= 1) continue;
     const index_t step = std::abs(strides[axis]);

@@ -48,7 +48,7 @@ Shape row_major_strides(const Shape& shape);
 /// Whether a plane moves along every axis, rather than being broadcast along some.
 bool spans(const Shape& shape, const Shape& strides);
 
-/// Whether its steps get shorter from the first axis to the last.
+/// Whether the strides never grow in magnitude from the first axis to the last, ignoring axes of extent 1.
 bool descends(const Shape& shape, const Shape& strides);
 
 /// Dense strides that order the axes in memory as `model` does.

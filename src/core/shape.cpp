@@ -5,7 +5,8 @@
 
 namespace mt {
 
-// A spilled list's capacity is not stored: it is at least its size rounded up to a power of two.
+// A list that outgrows its inline array is *spilled* to the heap. Its capacity there is not stored: it is at least its
+// size rounded up to a power of two.
 
 void Shape::spill_from(const Shape& other) {
   spilled_ = new index_t[std::bit_ceil(size_)];

@@ -13,7 +13,7 @@ struct Storage {
   std::shared_ptr<const void> owner;
 };
 
-// The acquire pairs with the release of the last other owner, whose reads so come before our writes.
+// The acquire pairs with the release by the last other owner, so that its reads happen before our writes.
 bool Buffer::is_exclusive() const {
   return storage_ != nullptr && storage_->allocator != nullptr &&
          storage_->references.load(std::memory_order_acquire) == 1;

@@ -5,8 +5,8 @@
 namespace mt::detail {
 namespace {
 
-/// Gives shape (0) to a tensor whose lists are empty and whose planes have no memory. It is written in place, because
-/// every move comes here, and copying a list that was just written waits for those stores.
+/// Gives shape (0) to a tensor whose shape and strides are empty and whose planes have no memory. Every move comes
+/// here, so it writes them in place: copying a `Shape` that was just written would stall on those stores.
 void make_empty(Tensor& x) {
   x.shape.push_back(0);
   for (Plane* plane : {&x.data, &x.mask}) {
