@@ -1,4 +1,4 @@
-// The calls of an accumulator. Each works out new statistics before it replaces the old, so a failure changes nothing.
+// The calls of `Accumulator`. Each works out new statistics before it replaces the old, so a failure changes nothing.
 #include "mt/accumulator.hpp"
 
 #include <memory>

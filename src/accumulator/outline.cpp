@@ -10,7 +10,7 @@
 namespace mt::detail {
 namespace {
 
-/// Which axes `-1` or `all_axes` means, and whether an axis exists, depends on the rank.
+/// A bit for each of `axes` in a tensor of `rank`, or `none` if they are not valid for that rank.
 index_t axis_bits(const Axes& axes, index_t rank) {
   try {
     return static_cast<index_t>(resolve_set("Accumulator", axes, repeated(rank, 1)).to_ulong());
@@ -19,7 +19,8 @@ index_t axis_bits(const Axes& axes, index_t rank) {
   }
 }
 
-/// As they are for chunks of rank `likely`, or else of the lowest rank that has them all.
+/// The reduced axes, for a message: as they are for chunks of rank `likely`, or else of the lowest rank that has them
+/// all.
 std::string axes_text(const Outline& outline, index_t likely) {
   const auto is_possible = [](index_t bits) { return bits != Outline::none; };
   const bool is_likely = likely != Outline::none && is_possible(outline.axes[likely]);

@@ -1,4 +1,8 @@
-// What two accumulators must agree on to be merged, in a form that can be sent to another process.
+// The *outline* of an accumulator: its element type, reduced axes and kept shape, on which two must agree to be merged.
+// It is plain integers, so that it can be sent to another process.
+//
+// Until the first chunk comes, the rank is unknown, and so is what an axis such as -1 means. So the reduced axes are
+// recorded for every rank that is still possible.
 #pragma once
 
 #include <array>
@@ -15,7 +19,7 @@ struct Outline {
   index_t dtype;
   index_t rank;                            ///< `none` until a chunk has come
   std::array<index_t, max_rank> extents;   ///< 1 along the reduced axes
-  std::array<index_t, max_rank + 1> axes;  ///< a bit for each reduced axis, for each rank that is still possible
+  std::array<index_t, max_rank + 1> axes;  ///< by rank: a bit for each reduced axis, or `none` if it is ruled out
 
   [[nodiscard]] bool has_shape() const { return rank != none; }
   [[nodiscard]] Shape shape() const;
@@ -26,7 +30,7 @@ struct Outline {
 
 Outline outline_of(const Accumulation& accumulation);
 
-/// As `(*, 3)`, where the first axis is reduced.
+/// The shape that chunks must have, for a message: `(*, 3)` if the first axis is reduced.
 std::string chunk_pattern(const Outline& outline);
 
 /// Throws a ShapeError or a ValueError, which calls the two by their names, unless they can be merged.

@@ -1,5 +1,6 @@
-// Merging across processes: up a binary tree to rank 0, in the order of the ranks, and from there to all. MPI's own
-// reductions may group their operands as they like, and would leave a merge no way to fail.
+// `all_merge`, which merges accumulators across processes; here a *rank* is an MPI process. The statistics are merged
+// up a binary tree to rank 0, in the order of the ranks, and broadcast from there. MPI's own reductions would not do:
+// they may group their operands as they like, and give a merge no way to report a failure.
 #include "mt/detail/ranks.hpp"
 
 #include <algorithm>
@@ -22,7 +23,7 @@ constexpr const char* call = "all_merge";
 
 std::size_t bytes_of(const Tensor& x) { return x.size() * size_of(x.dtype); }
 
-/// The fields one after another. Their gaps follow from the counts.
+/// Writes the data of the fields, one after another. Their masks are not sent, as they follow from the counts.
 void pack(const Statistics& statistics, std::byte* out) {
   for (const Field& field : every_field) {
     const Tensor values = to_host_values(call, statistics.*field.member, 0);
@@ -30,7 +31,7 @@ void pack(const Statistics& statistics, std::byte* out) {
   }
 }
 
-/// With the types, the shape and the device of `like`.
+/// The inverse of `pack`. The result has the types, the shape and the device of `like`.
 Statistics unpacked(const std::byte* bytes, const Statistics& like) {
   const Frame frame = frame_of(call, like.count);
   Statistics made;
@@ -44,7 +45,8 @@ Statistics unpacked(const std::byte* bytes, const Statistics& like) {
   return made;
 }
 
-/// A rank that fails must go on sending and receiving, or the others would wait for it for ever.
+/// Defers exceptions to points that all ranks reach. A rank that fails must go on sending and receiving, or the others
+/// would wait for it for ever.
 class Failures {
  public:
   explicit Failures(Ranks& ranks) : ranks_(ranks), flags_(ranks.size()) {}
@@ -105,7 +107,8 @@ void merge_ranks(Accumulation& target, Ranks& ranks) {
   });
   failures.share();
 
-  // A rank gathers from those after it, up to its lowest set bit, and then hands on to the rank without that bit.
+  // A binomial tree: a rank receives from `rank + 1`, `rank + 2`, `rank + 4` and so on, for steps below its lowest set
+  // bit, and then sends to the rank without that bit.
   const int rank = ranks.rank();
   const int reach = rank == 0 ? ranks.size() : rank & -rank;
   for (int step = 1; step < reach && step < ranks.size() - rank; step *= 2) {

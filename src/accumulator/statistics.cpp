@@ -76,7 +76,8 @@ Tensor zeros_like(const char* call, const Tensor& x) {
   return frame.tensor(DType::float64, frame.constant(0), x.mask);
 }
 
-/// For one value in each cell, as in a series that comes frame by frame: reductions would take several times as long.
+/// For a chunk with one value for each result, as when a series comes one time step at a time. Reductions would take
+/// several times as long.
 Statistics of_single_values(const char* call, Tensor x) {
   // The chunk may be borrowed, or a view that would keep far more memory alive.
   const Frame frame = frame_of(call, x);
@@ -140,7 +141,7 @@ Statistics merged(const char* call, const Statistics& a, const Statistics& b) {
   both.minimum = joined(call, Operation::minimum, a.minimum, b.minimum);
   both.maximum = joined(call, Operation::maximum, a.maximum, b.maximum);
 
-  // The shift has a gap wherever either side is empty, and the other side then stands as it is.
+  // The shift has a gap wherever either side has no values, and the other side's statistics are then kept unchanged.
   math::MeanShift<Reals> shift =
       math::mean_shift((reals(b.origin) - reals(a.origin)) + (reals(b.offset) - reals(a.offset)), reals(a.count),
                        reals(with_gaps_of(b.origin, b.count)), reals(both.count));
@@ -161,15 +162,15 @@ Tensor where_counted(const char* call, Tensor x, const Tensor& count, index_t fe
 Tensor finished(const char* call, Reduction reduction, const Statistics& statistics, DType result, index_t fewest,
                 index_t ddof) {
   const auto enough = [&](const Tensor& x) { return where_counted(call, x, statistics.count, fewest); };
-  const auto shared_out = [&](const Tensor& total) {
+  const auto divided_by_count = [&](const Tensor& total) {
     Tensor divisor = binary({call, Operation::subtract, DType::int64, DType::int64}, Tensor(statistics.count),
                             Value(ddof), Join::both);
     return cast(call, (Reals{call, enough(total)} / Reals{call, std::move(divisor)}).values, result);
   };
   switch (reduction) {
     case Reduction::sum: return cast(call, enough(statistics.total), result);
-    case Reduction::mean: return shared_out(statistics.real_total);
-    case Reduction::var: return shared_out(statistics.squares);
+    case Reduction::mean: return divided_by_count(statistics.real_total);
+    case Reduction::var: return divided_by_count(statistics.squares);
     case Reduction::amin: return enough(statistics.minimum);
     case Reduction::amax: return enough(statistics.maximum);
     case Reduction::count: return statistics.count;

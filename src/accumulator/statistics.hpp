@@ -1,5 +1,6 @@
-// What an accumulator keeps: the states of math::Total, math::Extreme and math::Moments, with a tensor for each field.
-// Being tensors, they are made by reductions and merged by elementwise operations, on whichever device they are.
+// What an `Accumulator` keeps: the states of the aggregators `math::Total`, `math::Extreme` and `math::Moments`, with a
+// tensor for each field. Being tensors, they are made by reductions and merged by elementwise operations, on whichever
+// device they are. In this folder a *chunk* is a tensor that the user passes to `Accumulator::add`.
 #pragma once
 
 #include <array>
@@ -44,10 +45,10 @@ Shape kept_shape(const char* call, Shape shape, const Axes& axes);
 
 Statistics statistics_of(const char* call, const Tensor& chunk, const Axes& axes);
 
-/// Those of no values.
+/// The statistics of no values.
 Statistics blank_statistics(const char* call, DType dtype, const Shape& shape, Device device);
 
-/// The two have one type, shape and device.
+/// The statistics of the values of both, which must have the same type, shape and device.
 Statistics merged(const char* call, const Statistics& a, const Statistics& b);
 
 /// The result of `reduction`, with a gap wherever there are fewer than `fewest` values.
