@@ -1,3 +1,5 @@
+// Lending and borrowing memory, for `borrow` and DLPack. Borrowed pointers and strides are checked here, and a loan of
+// GPU memory gets an owner that keeps the two libraries' work in order.
 #include "mt/detail/loans.hpp"
 
 #include <cmath>
@@ -17,8 +19,9 @@
 namespace mt::detail {
 namespace {
 
-/// Keeps memory on a GPU until it can be freed or written in the order of the thread that lets go of it. The other
-/// library works in the stream that is in use at the exchange, and either side may have work queued at the end.
+/// Keeps GPU memory that is lent or borrowed alive. The other library works in the stream that was in use at the
+/// exchange, and either side may still have work queued when the loan ends. So before the memory can be freed or
+/// written, the thread that lets go of it catches up with that stream.
 class DeviceOwner {
  public:
   DeviceOwner(int ordinal, std::shared_ptr<const void> owner)
@@ -38,7 +41,8 @@ std::shared_ptr<const void> in_stream_order(Device device, std::shared_ptr<const
   return std::make_shared<const DeviceOwner>(device.ordinal(), std::move(owner));
 }
 
-/// The strides, less any that is never stepped by: those may be anything, and some libraries refuse odd ones.
+/// The strides, with the row-major one in place of any that is never used: on an axis of extent 1, or in an empty
+/// tensor. Those may be anything, and some libraries refuse odd ones.
 Shape plain_strides(const Shape& shape, const Shape& strides) {
   Shape plain = row_major_strides(shape);
   for (std::size_t axis = 0; axis < strides.size() && product(shape) > 0; ++axis) {
@@ -65,14 +69,14 @@ Plane borrowed_plane(const Frame& frame, const char* what, const void* pointer, 
     fail<ShapeError>(frame.call, "the ", what, " strides ", strides, " over shape ", frame.shape, " pass all memory");
   }
   cuda::check_reachable(frame.call, what, pointer, frame.device);
-  // The const goes only in name: borrowed memory is never exclusive, and so never written.
+  // Casting away const is safe: borrowed memory is never exclusive, and so never written.
   return {.buffer = borrowed_buffer(owner),
           .pointer = static_cast<std::byte*>(const_cast<void*>(pointer)),
           .strides = strides.empty() ? row_major_strides(frame.shape) : strides};
 }
 
-/// NumPy takes any byte but 0 as true, while kernels compute with flags as numbers. On a GPU, the host would have to
-/// wait.
+/// Refuses a bool that is not 0 or 1: NumPy takes any other byte as true, while kernels compute with flags as numbers.
+/// This is not called for a GPU, for which the host would have to wait.
 void check_bools(const char* call, const char* what, Tensor bytes) {
   bytes.dtype = DType::uint8;
   for (std::size_t axis = 0; axis < bytes.shape.size(); ++axis) {
@@ -107,7 +111,8 @@ Tensor borrow(DType dtype, const Shape& shape, const Strided<void>& data, const 
 Loan lend(const char* call, const Tensor& x) {
   Loan loan{.device = x.device, .shape = x.shape, .strides = plain_strides(x.shape, x.data.strides), .owner = {}};
   if (x.size() == 0) return loan;
-  // A constant gets an element of its own. PyTorch ignores the read-only flag, and could overwrite the library's.
+  // A constant plane is lent as a fresh element, not as `Backend::constant`. PyTorch ignores the read-only flag, and
+  // could overwrite that shared one.
   Plane plane = is_constant(x.data) ? compact_copy(frame_of(call, x), x.data, x.dtype) : x.data;
   loan.pointer = plane.pointer;
   loan.owner = in_stream_order(x.device, std::make_shared<const Buffer>(std::move(plane.buffer)));
