@@ -81,7 +81,7 @@ Tensor hide_missing(Tensor data, Tensor missing, const io::Subject& file) {
   return with_mask("load", std::move(data), std::move(specified));
 }
 
-/// `numpy.load` drops the suffix, if there is one.
+/// Whether a member is called `name`, with or without ".npy": `numpy.load` drops that suffix.
 bool is_named(io::ZipReader& archive, unsigned index, std::string_view name) {
   const std::string member = archive.member_name(index);
   return member == name || member == text(name, ".npy");

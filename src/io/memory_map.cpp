@@ -44,8 +44,8 @@ void check_elements(const io::InputFile& file, io::NpyType type, std::uint64_t s
   }
 }
 
-/// NumPy takes any byte but zero as true; a C++ bool must be 0 or 1. Reading, unlike the mapping, leaves nothing
-/// resident.
+/// NumPy takes any byte but zero as true; a C++ bool must be 0 or 1. The check reads the file, because going through
+/// the mapping would leave all its pages resident.
 void check_bools(const io::InputFile& file, std::uint64_t start, std::uint64_t end) {
   constexpr std::uint64_t block = 1U << 16U;
   for (std::uint64_t position = start; position < end; position += block) {
@@ -60,7 +60,8 @@ void check_bools(const io::InputFile& file, std::uint64_t start, std::uint64_t e
   }
 }
 
-/// Pages that cannot be written need no swap behind them, and do not count as the process's data.
+/// Maps the first `bytes` of the file. Read-only pages need no swap behind them, and do not count as the process's
+/// data.
 std::shared_ptr<void> map_start(const io::InputFile& file, std::size_t bytes) {
   void* const pages = ::mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
   if (pages == MAP_FAILED) io::refuse(file.name(), "cannot be mapped (", bytes, " bytes): ", io::system_message());

@@ -18,7 +18,8 @@ constexpr double smallest_positional = 1e-4;
 constexpr double widest_positional_ratio = 1000;
 constexpr double positional_limit_together = 1e8;
 
-/// From here on, a number of this type has too few digits to fill the places before the point.
+/// The magnitude from which a number of this type is written in scientific notation, as it has too few digits to fill
+/// the places before the point.
 double positional_limit(DType dtype) {
   switch (dtype) {
     case DType::bfloat16: return 1e2;

@@ -22,7 +22,8 @@ constexpr unsigned for_owner_only = 0600;
 constexpr unsigned for_everyone = 0666;  // less the umask, as for any new file
 constexpr unsigned permission_bits = 0777;
 
-/// Makes a rename last. Not every file system can, and the new file is in place by now, so failure is no error.
+/// Makes a rename survive a crash. Not every file system can, and the new file is in place by now, so failure is no
+/// error.
 void synchronize_folder(const std::filesystem::path& folder) {
   const Descriptor descriptor(::open(folder.empty() ? "." : folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (descriptor.is_open()) ::fsync(descriptor.number());
@@ -87,7 +88,8 @@ void Replacement::write_at(std::uint64_t position, const void* bytes, std::size_
   }
 }
 
-// As far as it is allowed: only root may give a file away, and some file systems have no permissions to set.
+// Gives the new file the owner, group and permissions of the old, as far as is allowed: only root may give a file away,
+// and some file systems have no permissions to set.
 void Replacement::inherit_attributes() {
   struct stat old = {};
   if (::stat(target_.c_str(), &old) != 0) return;

@@ -1,4 +1,4 @@
-// Replacing a file in one step.
+// Replacing a file atomically: write a temporary file beside it, flush that to disk, and rename it over the old one.
 #pragma once
 
 #include <cstddef>

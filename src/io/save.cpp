@@ -21,21 +21,21 @@ namespace {
 /// At most 8 MiB: enough to hide the cost of a call or of a transfer from a GPU, and small beside any large tensor.
 constexpr index_t piece_elements = index_t{1} << 20U;
 
-/// Views that cover a tensor in row-major order: runs along one axis, whole in the axes after it.
+/// Views that cover a tensor in row-major order. Each is a range of one axis, with all of the axes after it.
 class RowMajorPieces {
  public:
   explicit RowMajorPieces(const Tensor& x) : whole_(x.rank() == 0 ? unsqueeze("save", x, 0) : x) {
     std::size_t axis = whole_.shape.size() - 1;
-    for (; axis > 0 && whole_.shape[axis] <= run_length_; --axis) {
-      run_length_ /= std::max<index_t>(whole_.shape[axis], 1);
+    for (; axis > 0 && whole_.shape[axis] <= piece_length_; --axis) {
+      piece_length_ /= std::max<index_t>(whole_.shape[axis], 1);
     }
     position_.resize(axis + 1);
   }
 
   Tensor next() {
     std::vector<Slice> region(position_.begin(), position_.end());
-    region.back() = range(position_.back(), position_.back() + run_length_);
-    position_.back() += run_length_;
+    region.back() = range(position_.back(), position_.back() + piece_length_);
+    position_.back() += piece_length_;
     for (std::size_t axis = position_.size() - 1; axis > 0 && position_[axis] >= whole_.shape[axis]; --axis) {
       position_[axis] = 0;
       ++position_[axis - 1];
@@ -45,7 +45,7 @@ class RowMajorPieces {
 
  private:
   Tensor whole_;
-  index_t run_length_ = piece_elements;
+  index_t piece_length_ = piece_elements;
   std::vector<index_t> position_;
 };
 

@@ -11,13 +11,13 @@
 
 namespace mt::detail::io {
 
-/// What a refusal names: the user's call, and a file or a member of one.
+/// What an error about a file names: the user's call, and in `words` the file or a member of it.
 struct Subject {
   const char* call;
   std::string words;
 };
 
-/// Refuses a file with a sentence about `subject`.
+/// Throws an IoError whose sentence is `subject` followed by `predicate`.
 template <class... Pieces>
 [[noreturn]] void refuse(const Subject& subject, const Pieces&... predicate) {
   fail<IoError>(subject.call, subject.words, " ", predicate...);

@@ -8,9 +8,9 @@
 namespace mt::detail::io {
 namespace {
 
-/// A member may claim this many times the bytes that have been seen of it. Deflate can reach 1032, which would let a
-/// corrupt file of 10 MB ask for 10 GB. So a member that claims more is first inflated, and thrown away, up to an
-/// eighth of its size: that costs at most an eighth more time, and no memory.
+/// A member's stated size is trusted up to this many times the bytes that have been seen of it. Deflate can expand by
+/// 1032, which would let a corrupt file of 10 MB ask for 10 GB. So a member that states more is first inflated, and
+/// thrown away, up to an eighth of its size: that costs at most an eighth more time, and no memory.
 constexpr std::uint64_t trusted_expansion = 8;
 
 /// Small enough that the checksum finds the bytes still in the cache.
