@@ -7,7 +7,8 @@
 
 namespace mt::detail {
 
-/// Tensors meet first and plain numbers after them, so that the order of the operands does not change the type.
+/// The promoted type of three operands. Tensors are promoted first and plain numbers after them, so that the order of
+/// the operands does not change the type.
 template <class X, class A, class B>
 using common_of_three_t =
     common_t<MaskedTensor<common_t<X, std::conditional_t<is_tensor<A>, A, B>>>, std::conditional_t<is_tensor<A>, B, A>>;

@@ -88,7 +88,7 @@ constexpr bool can_promote(DType a, DType b) {
   return !(a == DType::uint64 && is_signed_integer(b)) && !(b == DType::uint64 && is_signed_integer(a));
 }
 
-/// The type in which two tensors meet, for a pair that `can_promote`.
+/// The type to which two tensors are promoted, for a pair that `can_promote`.
 constexpr DType promoted_type(DType a, DType b) {
   if (a == b) return a;
   if (kind_of(a) != kind_of(b)) return kind_of(a) > kind_of(b) ? a : b;
@@ -98,7 +98,8 @@ constexpr DType promoted_type(DType a, DType b) {
   return wider == DType::uint64 ? DType::int64 : integer_type(2 * size_of(wider), true);
 }
 
-/// The type in which a tensor meets a plain number. The number changes the tensor's type only if it is of a later kind.
+/// The type to which a tensor and a plain number are promoted. The number changes the tensor's type only if it is of a
+/// later `ElementKind`.
 constexpr DType type_with_number(DType tensor, DType number) {
   if (kind_of(number) <= kind_of(tensor)) return tensor;
   return is_floating(number) ? DType::float64 : DType::int64;

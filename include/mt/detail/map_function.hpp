@@ -1,4 +1,9 @@
-// How the compiled library calls the loop and the kernel that `map` builds in the user's file.
+// How the compiled library calls a user's function for `mt::map`.
+//
+// Only the user's compiler can inline that function. So the innermost loop (`map_loop.hpp`) and, under nvcc, the kernel
+// (`map_kernel.cuh`) are instantiated in the user's file. The library gets pointers to them in a `MapFunction`, and
+// does the rest: broadcasting, the mask, allocation and threads. The other structs here are the arguments of those
+// calls.
 #pragma once
 
 #include <cstddef>
@@ -52,11 +57,11 @@ struct MapLaunch {
   CUstream_st* stream;  ///< of the current device; null is the legacy default stream
 };
 
-/// The user's function, with a way to call it on each side that can.
+/// The user's function, with a way to call it on the host and one on a GPU. Either is null if it cannot run there.
 struct MapFunction {
   const void* object;
-  DType returned;
-  DType stored;
+  DType returned;  ///< by the function
+  DType stored;    ///< in the result
   void (*run_on_host)(const void* object, const MapStretch& stretch) = nullptr;
   int (*launch)(const void* object, const MapLaunch& launch) = nullptr;  ///< gives a `cudaError_t`
 };

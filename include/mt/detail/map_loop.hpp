@@ -17,7 +17,7 @@ namespace mt::detail {
 template <class T>
 using lane_t = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
 
-/// One input of a stretch.
+/// One input of a `MapStretch`. `stand_in` is its value at a specified position, and is used in place of hidden values.
 template <class T>
 struct MapInput {
   const lane_t<T>* values;
@@ -28,7 +28,8 @@ struct MapInput {
 
   [[nodiscard]] T operator[](index_t i) const { return static_cast<T>(values[i]); }
 
-  /// Selects by bits: given a condition, the compiler would branch around the user's function.
+  /// The value if `flag` is 1, else the stand-in. It selects with bit operations: given a condition, the compiler would
+  /// branch around the user's function.
   [[nodiscard]] T guarded(index_t i, std::uint8_t flag) const {
     using Word = signed_t<sizeof(T)>;
     const auto other = std::bit_cast<Word>(stand_in);
@@ -47,8 +48,8 @@ inline bool is_block_of_gaps(const std::uint8_t* flags) {
   return any == 0;
 }
 
-/// A gap takes the arguments of a specified element, so `f` meets no values that it would not meet anyway.
-/// Not inlined, since compilers then forget `__restrict`.
+/// A gap takes the arguments of a specified element, so `f` meets no values that it would not meet anyway. This
+/// function is not inlined, since compilers would then forget `__restrict`.
 template <class F, class Lane, class... T>
 [[gnu::flatten, gnu::noinline]] void map_blocks(const F& f, Lane* __restrict out, const std::uint8_t* guard,
                                                 index_t size, const MapInput<T>... inputs) {

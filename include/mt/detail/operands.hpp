@@ -1,4 +1,5 @@
-// What may stand as an operand, the type in which operands meet, and the way in and out of a MaskedTensor.
+// What may stand as an operand, the type to which operands are promoted (in which they *meet*), and the conversions
+// between a `MaskedTensor` and the untyped `Tensor` inside it.
 #pragma once
 
 #include <concepts>
@@ -48,6 +49,7 @@ concept TensorOrNumber = is_tensor<X> || Numeric<X>;
 template <class... X>
 concept Operands = (TensorOrNumber<X> && ...) && (is_tensor<X> || ...);
 
+/// A branch of `where`, which may also be `na`.
 template <class X>
 concept Branch = TensorOrNumber<X> || std::same_as<X, Na>;
 

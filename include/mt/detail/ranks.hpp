@@ -8,7 +8,8 @@
 
 namespace mt::detail {
 
-/// One of the processes that take part in a call. Each method returns when its buffers may be used again.
+/// This process's link to all that take part in a call, its MPI ranks. Each method returns when its buffers may be used
+/// again.
 class Ranks {
  public:
   [[nodiscard]] virtual int rank() const = 0;
