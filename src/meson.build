@@ -4,6 +4,9 @@ private_includes = [public_includes, include_directories('.')]
 rounding_args = ['-ffp-contract=off']
 library_args = rounding_args + ['-DMT_VERSION="@0@"'.format(meson.project_version())]
 
+# Any call must fit on a stack of 128 KiB, so large arrays belong in scratch. A sanitizer pads its frames.
+frame_args = get_option('b_sanitize') == 'none' ? cpp.get_supported_arguments('-Wframe-larger-than=32768') : []
+
 subdir('cpu')
 
 library_sources = cpu_sources + files(
@@ -66,7 +69,7 @@ library_sources = cpu_sources + files(
 core_library = static_library(
   'core',
   library_sources,
-  cpp_args: library_args + instruction_set_args,
+  cpp_args: library_args + instruction_set_args + frame_args,
   cpp_pch: 'pch/standard.hpp',
   include_directories: private_includes,
   dependencies: [miniz_dep, openmp_dep, blas_dep],

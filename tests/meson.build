@@ -88,6 +88,7 @@ test_sources = files(
   'unit/runtime/known_faults.cpp',
   'unit/runtime/limits.cpp',
   'unit/runtime/sharing.cpp',
+  'unit/runtime/stack.cpp',
   'unit/runtime/tensor.cpp',
   'unit/runtime/type_rules.cpp',
   'unit/runtime/views.cpp',

@@ -113,7 +113,10 @@ void launch_map(CudaBackend& device, Operation operation, const MapJob& job) {
                .operation = operation,
                .is_predicate = detail::is_predicate(operation)};
   std::ranges::copy(job.inputs, task.inputs);
-  const bool costly = math::visit(operation, []<class Functor>(Functor) { return is_costly<Functor>; });
+  const bool costly = math::visit(operation, [&]<class Functor>(Functor) {
+    if (!math::HasKernel<Functor, T>) detail::unhandled(operation);
+    return is_costly<Functor>;
+  });
   launch(device, costly ? map_packets<T, Width, true> : map_packets<T, Width, false>, task.packets.size, task);
 }
 

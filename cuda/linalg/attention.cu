@@ -267,6 +267,7 @@ void CudaBackend::attend(const AttentionJob& job) {
       !job.query.has_gaps_within_rows() && !job.key.has_gaps_within_rows() && !job.value.has_gaps_within_rows();
   if (job.queries <= few_queries && has_whole_rows) return attend_by_warps(*this, job);
   if (job.out.dtype == DType::float64) return run<double, most_value_tiles>(*this, job);
+  if (compute_type(job.out.dtype) != DType::float32) detail::unhandled(job.out.dtype);
   // Half as many sums leave registers for a second block, which hides the first one's loads.
   job.value_width <= tile_side ? run<float, 1>(*this, job) : run<float, most_value_tiles>(*this, job);
 }

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <utility>
 
+#include "backend/elementwise_jobs.hpp"
 #include "core/fail.hpp"
 #include "core/invariant.hpp"
 #include "core/layout.hpp"

@@ -183,9 +183,9 @@ void CudaBackend::convolve(const ConvolutionJob& job) {
     task.kernel[axis] = Divisor(job.axes[axis].kernel);
     task.blocks[axis] = Divisor(job.axes[axis].blocks);
   }
-  const bool is_double = job.product.out.dtype == DType::float64;
-  launch(*this, is_double ? multiply_by_tiles<double, true> : multiply_by_tiles<float, true>,
-         task.count * block_threads, task);
+  detail::visit_floating(compute_type(job.product.out.dtype), [&]<class T>(std::type_identity<T>) {
+    launch(*this, multiply_by_tiles<T, true>, task.count * block_threads, task);
+  });
 }
 
 }  // namespace mt::cuda

@@ -79,6 +79,8 @@ MT_DEVICE void fetch(T (&values)[Count], const Source& data, const Source& mask,
       values[i] = math::marked<T>(slot.exists && flag_at(mask, slot.mask), value);
     }
   };
+  MT_KERNEL_ASSERT(has_bits_of<T>(data.dtype) || (sizeof(T) == 4 && size_of(data.dtype) < 4 &&
+                                                  is_floating(data.dtype) == std::is_floating_point_v<T>));
   if (sizeof(T) == 8 || has_bits_of<T>(data.dtype)) return fetch_as(std::type_identity<T>{});
   if constexpr (std::is_same_v<T, float>) {
     data.dtype == DType::float16 ? fetch_as(std::type_identity<float16>{}) : fetch_as(std::type_identity<bfloat16>{});

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "core/invariant.hpp"
 #include "cuda/runtime/packet.cuh"
 
 namespace mt::cuda {
@@ -15,7 +16,9 @@ struct Among {
   /// Calls `function(std::type_identity<T>{})` for the type that `dtype` stands for.
   template <class Function>
   MT_DEVICE static void visit([[maybe_unused]] DType dtype, [[maybe_unused]] const Function& function) {
-    static_cast<void>(((dtype == detail::dtype_of<Types> && (function(std::type_identity<Types>{}), true)) || ...));
+    [[maybe_unused]] const bool is_among =
+        ((dtype == detail::dtype_of<Types> && (function(std::type_identity<Types>{}), true)) || ...);
+    MT_KERNEL_ASSERT(is_among);
   }
 
   template <class... More>
@@ -66,6 +69,7 @@ MT_OUTLINED Packet<T, Width> read_converted(Source source, Stretch stretch) {
 /// Elements as `T`, from a plane of that type or one of `Stored`.
 template <class T, int Width, class Stored = WidenedTo<T>>
 MT_DEVICE Packet<T, Width> read(const Source& source, Stretch stretch) {
+  MT_KERNEL_ASSERT((!std::is_same_v<Stored, Among<>> || has_bits_of<T>(source.dtype)));
   if (std::is_same_v<Stored, Among<>> || has_bits_of<T>(source.dtype)) return load<T, Width>(source, stretch);
   return read_converted<T, Width, Stored>(source, stretch);
 }
@@ -82,6 +86,7 @@ MT_OUTLINED void write_converted(Target target, Stretch stretch, Packet<T, Width
   } else if (has_bits_of<std::uint16_t>(target.dtype)) {
     write_as(std::type_identity<std::uint16_t>{});
   } else {
+    MT_KERNEL_ASSERT(has_bits_of<std::uint32_t>(target.dtype));
     write_as(std::type_identity<std::uint32_t>{});
   }
 }

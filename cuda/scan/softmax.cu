@@ -166,7 +166,7 @@ ScanKernels kernels_of() {
 }  // namespace
 
 ScanKernels softmax_kernels(DType result) {
-  return result == DType::float64 ? kernels_of<double>() : kernels_of<float>();
+  return detail::visit_floating(compute_type(result), []<class T>(std::type_identity<T>) { return kernels_of<T>(); });
 }
 
 }  // namespace mt::cuda

@@ -18,9 +18,9 @@ enum class FoldMode : std::uint8_t {
 enum class ScatterMode : std::uint8_t {
   update,  ///< the last source in row-major order, value or gap
   add,     ///< the sum
-  sub,     ///< the old element, or else 0, less each source
+  sub,     ///< the old element minus each source, starting from 0 if it takes no part
   mul,     ///< the product
-  div,     ///< the old element, or else 1, over each source; integers `floor_divide` at each step
+  div,     ///< the old element divided by each source, starting from 1 likewise; integers use `floor_divide`
   min,     ///< the smallest, or NaN if one is
   max,     ///< the largest, or NaN if one is
   mean     ///< the mean, which integers round down

@@ -14,6 +14,7 @@
 #include <cstring>
 
 #include "backend/jobs.hpp"
+#include "core/invariant.hpp"
 #include "math/convert.hpp"
 #include "mt/modes.hpp"
 
@@ -56,11 +57,13 @@ MT_SHARED_CODE index_t integer_at(const Source& source, index_t offset) {
   if (dtype == DType::int16) return element_at<std::int16_t>(source, offset);
   if (dtype == DType::uint16) return element_at<std::uint16_t>(source, offset);
   if (dtype == DType::int8) return math::convert<index_t>(element_at<std::int8_t>(source, offset));
+  MT_KERNEL_ASSERT(dtype == DType::uint8 || dtype == DType::boolean);
   return element_at<std::uint8_t>(source, offset);
 }
 
 /// Stores the low bits of `value`.
 MT_SHARED_CODE void set_integer(const Target& target, index_t offset, std::uint64_t value) {
+  MT_KERNEL_ASSERT(!is_floating(target.dtype));
   if (target.dtype >= DType::int64) {
     reinterpret_cast<std::uint64_t*>(target.pointer)[offset] = value;
   } else if (target.dtype >= DType::int32) {

@@ -217,6 +217,7 @@ MT_SHARED_CODE Value value_at(const detail::Source& source, index_t offset) {
     if (source.dtype == DType::float32) return detail::element_at<float>(source, offset);
     if (source.dtype == DType::float64) return detail::element_at<double>(source, offset);
     if (source.dtype == DType::float16) return widen(detail::element_at<float16>(source, offset));
+    MT_KERNEL_ASSERT(source.dtype == DType::bfloat16);
     return widen(detail::element_at<bfloat16>(source, offset));
   } else {
     return static_cast<Value>(integer_at(source, offset));
@@ -236,6 +237,7 @@ MT_SHARED_CODE void set_value(const detail::Target& target, index_t offset, doub
   } else if (target.dtype == DType::float16) {
     reinterpret_cast<float16*>(target.pointer)[offset] = convert<float16>(value);
   } else {
+    MT_KERNEL_ASSERT(target.dtype == DType::bfloat16);
     reinterpret_cast<bfloat16*>(target.pointer)[offset] = convert<bfloat16>(value);
   }
 }

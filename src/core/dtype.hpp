@@ -46,6 +46,16 @@ constexpr decltype(auto) visit_size(index_t element_bytes, Function&& function) 
   }
 }
 
+/// Calls `function(std::type_identity<T>{})` for `float` or `double`, which are the only types that `dtype` may be.
+template <class Function>
+constexpr decltype(auto) visit_floating(DType dtype, Function&& function) {
+  switch (dtype) {
+    case DType::float32: return function(std::type_identity<float>{});
+    case DType::float64: return function(std::type_identity<double>{});
+    default: unhandled(dtype);
+  }
+}
+
 constexpr const char* name_of(DType dtype) {
   constexpr std::array<const char*, dtype_count> names = {"bool",     "int8",    "uint8",  "int16",  "uint16",
                                                           "int32",    "uint32",  "int64",  "uint64", "float16",

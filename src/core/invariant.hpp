@@ -1,10 +1,17 @@
 // Stopping when the library's own logic is at fault. A caller's mistake is never reported this way: see `fail.hpp`.
 //
 // A switch that handles only some values of an enumeration ends in `unhandled`, in every build. Other assumptions are
-// stated with `assert`, which the sanitized build and any debug build check.
+// stated with `assert`, which the sanitized tests, the simulator and any debug build check.
 #pragma once
 
 #include <cassert>
+
+/// `assert`, for code that a GPU may run too. The simulator checks it; on a GPU it would cost every thread registers.
+#ifdef __CUDA_ARCH__
+#define MT_KERNEL_ASSERT(condition) static_cast<void>(0)
+#else
+#define MT_KERNEL_ASSERT(condition) assert(condition)
+#endif
 
 namespace mt::detail {
 

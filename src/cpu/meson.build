@@ -108,7 +108,7 @@ foreach name : instruction_sets
   kernel_libraries += static_library(
     'kernels-' + name,
     cpu_kernel_sources,
-    cpp_args: kernel_args + instruction_set_flags[name] + ['-DMT_ISA=' + name],
+    cpp_args: kernel_args + frame_args + instruction_set_flags[name] + ['-DMT_ISA=' + name],
     cpp_pch: 'runtime/kernels/pch/kernel_headers.hpp',
     include_directories: private_includes,
     implicit_include_directories: false,

@@ -68,7 +68,9 @@ NpyType parse_type(std::string_view description, const Subject& subject) {
 std::string describe_type(DType dtype) {
   constexpr char native_order = std::endian::native == std::endian::little ? '<' : '>';
   std::string description(1, size_of(dtype) == 1 ? '|' : native_order);
-  description += std::ranges::find(spellings, dtype, &Spelling::dtype)->code;
+  const auto spelling = std::ranges::find(spellings, dtype, &Spelling::dtype);
+  if (spelling == spellings.end()) unhandled(dtype);
+  description += spelling->code;
   return description;
 }
 

@@ -110,7 +110,7 @@ struct KeyCode {
       case detail::DType::bfloat16: return 0x7f80;
       case detail::DType::float32: return 0x7f800000;
       case detail::DType::float64: return 0x7ff0000000000000;
-      default: return 0;
+      default: return 0;  // no integer is infinite
     }
   }
 

@@ -9,6 +9,7 @@
 //     block 1             t0  t1  t2        two slots lie on cell 1
 #pragma once
 
+#include "core/invariant.hpp"
 #include "math/interval.hpp"
 #include "math/lanes.hpp"
 #include "mt/element.hpp"
@@ -82,6 +83,7 @@ MT_SHARED_CODE V fold_value(FoldMode mode, V slots, V count, V total) {
   if (mode == FoldMode::sum || mode == FoldMode::strict) return total;
   const V one(1);
   if (mode == FoldMode::mean) return total / math::select<V>(count == V(0), one, count);
+  MT_KERNEL_ASSERT(mode == FoldMode::rescale);
   // A cell with no gaps is left as the plain sum. Elsewhere multiplying first makes the result exact whenever it is a
   // small whole number, as `(slots / count) * total` is not; only where that could overflow does the division come
   // first.

@@ -79,7 +79,7 @@ Plane has_result(const Frame& frame, const Signature& signature, const Tensor& b
     case Operation::pow:
       if (!is_signed_integer(b.dtype)) return frame.all_true();
       return compare_plane(frame, Operation::greater_equal, {b.data, b.dtype}, 0, frame.all_true());
-    default: return frame.all_true();
+    default: return frame.all_true();  // every other operation is defined for all integers
   }
 }
 

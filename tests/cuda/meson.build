@@ -62,7 +62,7 @@ simulated_kernels = static_library(
   cpp_pch: 'pch/simulated.hpp',
   include_directories: cuda_includes,
   dependencies: simt_dep.partial_dependency(compile_args: true, includes: true),
-  override_options: ['optimization=1'],
+  override_options: ['b_ndebug=false', 'optimization=1'],
   build_by_default: false,
 )
 
@@ -81,7 +81,7 @@ simulated_host = static_library(
   cuda_host_sources,
   include_directories: cuda_includes,
   dependencies: simt_toolkit_dep,
-  override_options: ['optimization=1'],
+  override_options: ['b_ndebug=false', 'optimization=1'],
   build_by_default: false,
 )
 

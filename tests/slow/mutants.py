@@ -84,16 +84,16 @@ MUTANTS = [
         "header.shape.size() == 2",
     ),
     Mutant(
-        "an aggregator keeps the borrowed mask of a single frame",
+        "an accumulator keeps the borrowed mask of a single frame",
         "src/accumulator/statistics.cpp",
         "if (!is_constant(x.mask)) x.mask = compact_copy(frame, x.mask, DType::boolean);",
         "",
     ),
     Mutant(
-        "the tail of a streamed map takes the flags of an earlier piece",
-        "src/exchange/map_on_host.cpp",
-        "flags_ + start + whole",
-        "flags_ + whole",
+        "a streamed map takes the flags of an earlier piece",
+        "src/cpu/elementwise/tile_driver.cpp",
+        "nullptr : flags + start;",
+        "nullptr : flags;",
     ),
     Mutant(
         "fold divides by L on CUDA",

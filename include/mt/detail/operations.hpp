@@ -98,13 +98,27 @@ constexpr bool is_predicate(Operation operation) { return type_rule(operation) =
 
 /// Whether operands that meet in type `common` are allowed.
 constexpr bool is_legal(TypeRule rule, DType common) {
-  if (rule == TypeRule::arithmetic || rule == TypeRule::real_arithmetic) return allows_arithmetic(common);
-  return rule != TypeRule::bitwise || allows_bitwise(common);
+  switch (rule) {
+    case TypeRule::arithmetic:
+    case TypeRule::real_arithmetic: return allows_arithmetic(common);
+    case TypeRule::bitwise: return allows_bitwise(common);
+    case TypeRule::same:
+    case TypeRule::real:
+    case TypeRule::predicate: return true;
+  }
+  __builtin_trap();
 }
 
 constexpr DType result_type(TypeRule rule, DType common) {
-  if (rule == TypeRule::real || rule == TypeRule::real_arithmetic) return real_type(common);
-  return rule == TypeRule::predicate ? DType::boolean : common;
+  switch (rule) {
+    case TypeRule::same:
+    case TypeRule::arithmetic:
+    case TypeRule::bitwise: return common;
+    case TypeRule::real:
+    case TypeRule::real_arithmetic: return real_type(common);
+    case TypeRule::predicate: return DType::boolean;
+  }
+  __builtin_trap();
 }
 
 /// An operation with its rule in its type. A template that takes one is instantiated for each rule, of which there are

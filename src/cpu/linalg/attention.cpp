@@ -303,7 +303,7 @@ void attend_as(const AttentionJob& job) {
 }  // namespace
 
 void CpuBackend::attend(const AttentionJob& job) {
-  job.out.dtype == DType::float64 ? attend_as<double>(job) : attend_as<float>(job);
+  detail::visit_floating(compute_type(job.out.dtype), [&]<class T>(std::type_identity<T>) { attend_as<T>(job); });
 }
 
 }  // namespace mt::cpu

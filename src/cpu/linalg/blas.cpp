@@ -116,7 +116,8 @@ void multiply(const MatmulJob& job, const Blas& blas, Gemm gemm) {
 
 bool multiply_with_blas(const MatmulJob& job) {
   const auto [least, largest] = std::minmax({job.rows, job.columns, job.depth});
-  if (job.out.dtype < DType::float32 || least < least_extent || largest > largest_extent) return false;
+  const bool has_gemm = job.out.dtype == DType::float32 || job.out.dtype == DType::float64;
+  if (!has_gemm || least < least_extent || largest > largest_extent) return false;
   static const std::optional<Blas> blas = is_wanted() ? load() : std::nullopt;
   if (!blas) return false;
   static std::mutex thread_count_mutex;

@@ -114,8 +114,8 @@ class Multiplier {
     std::byte* sums = is_in_place_ ? job_.out.pointer + offset * plan_.bytes : sums_.bytes();
     const index_t step = is_in_place_ ? job_.columns : columns;
     const auto with_floating = [&](const auto& function) {
-      return plan_.dtype == DType::float32 ? function(reinterpret_cast<float*>(sums))
-                                           : function(reinterpret_cast<double*>(sums));
+      return detail::visit_floating(
+          plan_.dtype, [&]<class T>(std::type_identity<T>) { return function(reinterpret_cast<T*>(sums)); });
     };
     if (plan_.only_redoes_nan && !with_floating([&](auto* values) { return has_nan(values, step, rows, columns); }))
       return;

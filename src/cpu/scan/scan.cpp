@@ -164,7 +164,7 @@ class ScanWorker {
     if (!has_values) {
       write_zeros(block);
     } else if (plan_.is_whole) {
-      TileBuffer room;
+      const Scratch room(plan_.by_rows ? TileBuffer::size : whole_columns_bytes);
       passes_.whole(block, room.bytes);
     } else if (job_.out_mask.pointer == nullptr) {
       passes_.write(states, block);

@@ -29,6 +29,9 @@ struct ScanBlock {
 
 inline constexpr index_t longest_whole_column = 32;
 
+/// Room for a block's weights, and for each column's largest value and its sums, some of which are in double.
+inline constexpr index_t whole_columns_bytes = 6 * tile_bytes;
+
 /// If the lines are a block's rows, each has a state. If they are its columns, one state serves `lanes` of them.
 struct ScanKernels {
   struct Passes {
@@ -39,7 +42,7 @@ struct ScanKernels {
     void (*write)(std::byte* states, const ScanBlock& block);
     /// Softmax of a block that holds its lines from end to end, which computes each exponential once rather than twice.
     /// For rows, the mask may be null, and `room` holds one row; it may be the row's input or output. Columns are at
-    /// most `longest_whole_column` long.
+    /// most `longest_whole_column` long, and their `room` is `whole_columns_bytes`, apart from the block.
     void (*whole)(const ScanBlock& block, std::byte* room);
   };
 

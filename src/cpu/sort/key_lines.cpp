@@ -93,8 +93,9 @@ class KeyReader {
   const KeyCode<Key>& code_;
   Reader data_;
   Reader mask_;
-  alignas(widest_vector) Key keys_[tile_keys<Key>];
-  alignas(widest_vector) index_t positions_[tile_keys<Key>];
+  ScratchOf<tile_keys<Key> * (sizeof(Key) + sizeof(index_t))> room_;
+  Key* keys_ = reinterpret_cast<Key*>(room_.bytes);
+  index_t* positions_ = reinterpret_cast<index_t*>(keys_ + tile_keys<Key>);
 };
 
 /// The memory for keys and positions. Each thread has room for a *group*, the lines that it reads together, and for one
@@ -183,8 +184,10 @@ void for_each_column_tile(const Lines& lines, const KeyCode<Key>& code,
   const Tile whole = Tiling(lines.along, length)[0];
   parallel_for(kept.count(), lines.kept.size() * length, [&](index_t begin, index_t end) {
     KeyReader<Key> reader(lines, code);
-    alignas(widest_vector) Key keys[tile_keys<Key> * 3 / 2];
-    alignas(widest_vector) Key spare[tile_keys<Key> * 3 / 2];
+    constexpr index_t most_keys = tile_keys<Key> * 3 / 2;
+    const ScratchOf<2 * most_keys * sizeof(Key)> room;
+    Key* const keys = reinterpret_cast<Key*>(room.bytes);
+    Key* const spare = keys + most_keys;
     std::uint8_t counts[most_columns];
     std::fill_n(keys, length * step, 0);  // whole vectors reach past the last column
     for (index_t index = begin; index < end; ++index) {

@@ -173,7 +173,8 @@ void radix_sort_serial(KeyLine<Key>& line, int bytes) {
 
 template <class Key>
 void radix_sort_parallel(KeyLine<Key>& line, int bytes) {
-  DigitCounts counts[most_chunks];
+  const InScratch<std::array<DigitCounts, most_chunks>> room;
+  DigitCounts* const counts = room->data();
   for (int digit = 0; digit < bytes; ++digit) {
     line.chunks().for_each([&, keys = line.keys](index_t chunk, index_t begin, index_t end) {
       DigitCounts own = {};

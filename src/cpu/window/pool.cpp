@@ -180,14 +180,14 @@ void CpuBackend::pool(const PoolJob& job) {
   const bool stream = is_worth_streaming(outputs * size_of(job.out.dtype));
   const index_t work = outputs * std::min(taps, std::numeric_limits<index_t>::max() / outputs);
   parallel_for(rows * pieces, work, [&](index_t begin, index_t end) {
-    PoolWorker worker(job, kernel, stream);
-    worker.seek(begin / pieces);
+    const InScratch<PoolWorker> worker(job, kernel, stream);
+    worker->seek(begin / pieces);
     for (index_t task = begin, first = begin % pieces * piece; task < end; ++task) {
-      worker.pool({first, std::min(first + piece, axis.blocks)});
+      worker->pool({first, std::min(first + piece, axis.blocks)});
       first += piece;
       if (first < axis.blocks) continue;
       first = 0;
-      worker.advance();
+      worker->advance();
     }
   });
 }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "map/map_checks.hpp"
+#include "support/small_stack.hpp"
 #include "support/unit.hpp"
 
 namespace mt::test {
@@ -42,6 +43,23 @@ TEST_SUITE("map on the host" * doctest::skip(device().is_cuda())) {
         [](int a, double b, float c, std::int64_t d, bool e, float f, int g) {
           return a + 10 * b + 100 * c + 1e3 * static_cast<double>(d) + (e ? 1e4 : 0) + 1e5 * f + 1e6 * g;
         });
+  }
+
+  TEST_CASE("map takes more tensors than a thread's scratch has room for, on a small stack") {
+    const auto x = transpose(counting<int>({301, 250}));
+    const auto gappy = contiguous(keep_where(x, remainder(x, 3) != 0));
+    [&]<std::size_t... index>(std::index_sequence<index...> /*inputs*/) {
+      const auto total = [](auto... values) { return (values + ...); };
+      MaskedTensor<int> result;
+      run_on_small_stack([&] { result = map(total, gappy, (x + index)...); });
+      CHECK(identical(result, 25 * gappy + 23 * 24 / 2));
+    }(std::make_index_sequence<24>());
+  }
+
+  TEST_CASE("the function may itself call the library") {
+    const auto x = transpose(counting<int>({20, 30}));
+    const auto table = transpose(counting<int>({5, 4}));
+    CHECK(identical(map([&](int i) { return sum(table + i).item(); }, x), cast<std::int64_t>(20 * x + 190)));
   }
 
   TEST_CASE("map takes functions, function objects and captures, and has the type that they return") {

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 
+#include "support/small_stack.hpp"
 #include "support/unit.hpp"
 
 namespace mt::test {
@@ -79,7 +80,9 @@ TEST_CASE("large products are exact beside infinities" * doctest::skip(device().
   check_beside_infinities<float>(258, 257, 259);
   check_beside_infinities<double>(256, 260, 256);
   const auto a = filled(patterned<float>(256, 300, 3), 1);
-  CHECK(identical(matmul(a, transpose(a)), cast<float>(matmul(cast<int>(a), transpose(cast<int>(a))))));
+  MaskedTensor<float> product;
+  run_on_small_stack([&] { product = matmul(a, transpose(a)); });
+  CHECK(identical(product, cast<float>(matmul(cast<int>(a), transpose(cast<int>(a))))));
 }
 
 TEST_CASE("matmul names the shapes that it refuses") {

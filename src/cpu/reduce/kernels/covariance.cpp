@@ -247,7 +247,7 @@ struct Covariance {
 }  // namespace
 
 CovarianceKernels find_covariance(DType compute) {
-  return compute == DType::float32 ? Covariance<float>::kernels() : Covariance<double>::kernels();
+  return detail::visit_floating(compute, []<class T>(std::type_identity<T>) { return Covariance<T>::kernels(); });
 }
 
 }  // namespace mt::cpu::MT_ISA

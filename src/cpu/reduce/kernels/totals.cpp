@@ -17,9 +17,13 @@ ReduceKernels find_reduce(detail::Reduction reduction, DType dtype) {
 }
 
 ReduceKernels find_narrow_reduce(detail::Reduction reduction) {
-  if (reduction == detail::Reduction::sum) return kernels_of<math::Sum<std::int32_t>>();
-  if (reduction == detail::Reduction::mean) return kernels_of<math::Mean<std::int32_t>>();
-  return find_reduce(reduction, DType::float32);
+  switch (reduction) {
+    case detail::Reduction::sum: return kernels_of<math::Sum<std::int32_t>>();
+    case detail::Reduction::mean: return kernels_of<math::Mean<std::int32_t>>();
+    case detail::Reduction::var:
+    case detail::Reduction::stddev: return find_reduce(reduction, DType::float32);
+    default: detail::unhandled(reduction);
+  }
 }
 
 }  // namespace mt::cpu::MT_ISA

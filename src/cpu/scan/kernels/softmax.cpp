@@ -154,9 +154,13 @@ ScanKernels softmax_kernels() {
 }  // namespace
 
 ScanKernels find_softmax(detail::Scan kind, DType result) {
-  const bool logarithmic = kind == detail::Scan::log_softmax;
-  if (result == DType::float64) return logarithmic ? softmax_kernels<double, true>() : softmax_kernels<double, false>();
-  return logarithmic ? softmax_kernels<float, true>() : softmax_kernels<float, false>();
+  return detail::visit_floating(compute_type(result), [&]<class T>(std::type_identity<T>) {
+    switch (kind) {
+      case detail::Scan::softmax: return softmax_kernels<T, false>();
+      case detail::Scan::log_softmax: return softmax_kernels<T, true>();
+      default: detail::unhandled(kind);
+    }
+  });
 }
 
 }  // namespace mt::cpu::MT_ISA

@@ -79,17 +79,25 @@ template <class T, bool Logarithmic>
 /// Each column is a line. Each pass goes row by row, so that successive steps are on different lines and do not wait
 /// for each other.
 template <class T, bool Logarithmic>
-[[gnu::flatten]] void whole_columns(const ScanBlock& shared_block, std::byte* /*room*/) {
+[[gnu::flatten]] void whole_columns(const ScanBlock& shared_block, std::byte* __restrict room) {
   using V = Batch<T>;
   constexpr index_t most_batches = tile_bytes / sizeof(V);
   const ScanBlock block = shared_block;
   const index_t rows = block.input.rows;
   const index_t columns = block.input.columns;
   const index_t batches = (columns + lanes<T> - 1) / lanes<T>;
-  V kept[most_batches + longest_whole_column];
-  V largest[most_batches];
-  V sums[most_batches];
-  Widened<T, double> totals[most_batches];
+  struct Arrays {
+    V kept[most_batches + longest_whole_column];
+    V largest[most_batches];
+    V sums[most_batches];
+    Widened<T, double> totals[most_batches];
+  };
+  static_assert(sizeof(Arrays) <= whole_columns_bytes);
+  Arrays& arrays = *reinterpret_cast<Arrays*>(room);
+  V* const kept = arrays.kept;
+  V* const largest = arrays.largest;
+  V* const sums = arrays.sums;
+  Widened<T, double>* const totals = arrays.totals;
   for (index_t i = 0; i < batches; ++i) {
     largest[i] = V(math::least_finite<T>);
     sums[i] = V(0);

@@ -49,6 +49,7 @@ MT_INLINE auto visit_stored(int bytes, const Function& function) {
     if (bytes == 1) return function(std::uint8_t{});
     if (bytes == 2) return function(std::uint16_t{});
   }
+  if (bytes != sizeof(Key)) detail::unhandled(bytes);
   return function(Key{});
 }
 

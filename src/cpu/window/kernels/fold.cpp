@@ -203,8 +203,10 @@ template <class T, class Result>
 }  // namespace
 
 FoldKernels find_fold(DType compute, DType result) {
-  if (compute == DType::float64) return {add<double>, finish<double, double>};
-  return {add<float>, result == DType::float32 ? finish<float, float> : finish<float, double>};
+  if (compute == DType::float64 && result == DType::float64) return {add<double>, finish<double, double>};
+  if (compute != DType::float32) detail::unhandled(compute);
+  return detail::visit_floating(
+      result, []<class R>(std::type_identity<R>) { return FoldKernels{add<float>, finish<float, R>}; });
 }
 
 }  // namespace mt::cpu::MT_ISA
