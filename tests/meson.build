@@ -145,6 +145,7 @@ test('layer checker', python, args: files('test_layers.py'))
 
 subdir('docs')
 subdir('sanitize')
+subdir('release')
 subdir('simt')
 subdir('cuda')
 subdir('bench')
