@@ -118,13 +118,17 @@ def gcc() -> None:
     run("meson", "test", "-C", folder, "--print-errorlogs", "--no-suite=sanitize")
 
 
+def released_files() -> None:
+    run(sys.executable, ROOT / "tests/release/check.py", release(), "--rebuild")
+
+
 def rehearsal() -> None:
     run(ROOT / "dev", "gpu", "--rehearse")
 
 
 ALL_STEPS = [
     *[differential, chains, sizes, faults, threads, races, sanitize, fuzz],
-    *[nehalem, aarch64, gcc, rehearsal, mutants, coverage],
+    *[nehalem, aarch64, gcc, rehearsal, released_files, mutants, coverage],
 ]
 STEPS = {step.__name__: step for step in ALL_STEPS}
 
