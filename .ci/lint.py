@@ -44,7 +44,7 @@ def library_flags(compiler: str) -> list[str]:
 
 
 class Setup(NamedTuple):
-    """How a source is compiled. Sources that agree on this share a precompiled header, which saves a third of the time."""
+    """How a source is compiled. Sources that agree on this share a precompiled header."""
 
     flags: tuple[str, ...]
     header: Path

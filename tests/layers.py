@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+ROOT = Path(__file__).resolve().parent.parent
 PAGE = "docs/architecture.md"
 INCLUDE = re.compile(r'^\s*#\s*include\s*(?:"([^"]+)"|<(mt/[^>]+)>)', re.MULTILINE)
 SEARCHED = ["include", "src", "."]
@@ -76,7 +77,7 @@ def family_faults(root: Path) -> Iterator[str]:
             yield f"{parent} has no folder for the family {family}"
 
 
-def main(root: str | Path = Path(__file__).resolve().parent.parent) -> None:
+def main(root: str | Path = ROOT) -> None:
     sys.exit("\n".join([*include_faults(Path(root)), *family_faults(Path(root))]) or None)
 
 

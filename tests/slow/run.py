@@ -123,7 +123,7 @@ def released_files() -> None:
 
 
 def rehearsal() -> None:
-    run(ROOT / "dev", "gpu", "--rehearse")
+    run(ROOT / "dev", "gpu", "--rehearse", MESON_OPTIONS="-Dgpu_architectures=90")
 
 
 ALL_STEPS = [

@@ -87,6 +87,7 @@ class TileWorker {
       return writer_.close(region);
     }
     if (covered == Coverage::all) flags = nullptr;
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the constructor made them all
     for (int i = 0; i < job_.arity(); ++i) inputs_[i] = readers_[i]->read(tile.region(1 + i));
     if (streams_pieces_ && region.is_contiguous()) return stream_pieces(region, flags);
     std::byte* const out = writer_.open(region);
