@@ -24,17 +24,17 @@ using detail::MaskedMatrices;
 using detail::MatmulJob;
 using detail::Matrices;
 
-/// Our own kernel does fewer multiplications than this in the time of the launches that cuBLAS needs around it.
+/// With fewer multiplications, our own kernel is done before the extra launches that cuBLAS needs would be.
 constexpr double least_products = 1 << 19;
 constexpr index_t largest_extent = std::numeric_limits<int>::max();
 
-/// What one of a grid's outer axes can count. More matrices than this are small ones, which suit our own kernel.
+/// The most blocks along a grid's y or z axis. In a larger batch the matrices are small, which suits our own kernel.
 constexpr index_t most_batches = 65535;
 
 /// Given memory of its own for each call, cuBLAS gives the same bits however many streams are at work.
 constexpr index_t workspace_bytes = index_t{4} << 20;
 
-/// Row-major matrices an even step apart, which may be the transposes of those that are meant.
+/// A batch of row-major matrices, `batch_step` elements apart. `operation` tells cuBLAS whether to transpose them.
 struct Operand {
   detail::Plane copy;
   const std::byte* pointer;
@@ -106,7 +106,7 @@ Handles& handles(const CublasLibrary& library) {
   static const CublasLibrary* const loaded = &library;
   static Handles* const all = [] {
     auto* const made = new Handles;
-    // For the sake of leak checkers. This runs before cuBLAS's own handlers, which were registered as it loaded.
+    // So that leak checkers find nothing. Exit handlers run in reverse order, so cuBLAS still works then.
     static_cast<void>(std::atexit([] {
       const std::scoped_lock lock(handles(*loaded).mutex);
       for (const auto& [ordinal, handle] : std::exchange(handles(*loaded).of_devices, {})) {
@@ -164,7 +164,7 @@ bool multiply_with_cublas(CudaBackend& device, const MatmulJob& job) {
   const CurrentDevice current(ordinal);
   Handles& all = handles(*library);
   const std::scoped_lock lock(all.mutex);
-  // The entry comes first: if making it failed, a new handle would be lost.
+  // Make the map's entry before the handle, which would leak if that allocation threw.
   cublasHandle_t& handle = all.of_devices[ordinal];
   if (handle == nullptr) {
     cublasHandle_t created = nullptr;

@@ -1,4 +1,4 @@
-// Takes the place of this folder in a build without CUDA.
+// The functions of backend/cuda.hpp for a build without CUDA, where no GPU is ever found.
 #include "backend/cuda.hpp"
 #include "core/fail.hpp"
 

@@ -33,7 +33,7 @@ cudaMemPool_t DeviceAllocator::pool() {
 std::byte* DeviceAllocator::allocate(const char* call, std::size_t bytes) {
   const CurrentDevice current(ordinal_);
   void* memory = nullptr;
-  // An empty plane needs an address too: a null one means a constant.
+  // At least one byte, because a null pointer marks a plane whose elements are all one constant.
   const auto attempt = [&] {
     return cudaMallocFromPoolAsync(&memory, std::max<std::size_t>(bytes, 1), pool(), current_stream(ordinal_));
   };

@@ -1,4 +1,4 @@
-// What the back end does without a kernel.
+// The methods of the back end that launch no kernel: copying, waiting and asking about the device.
 #include "cuda/runtime/backend.hpp"
 
 #include <cstdint>
@@ -29,7 +29,8 @@ void CudaBackend::upload(std::byte* out, const std::byte* host, std::size_t byte
   check(cudaPointerGetAttributes(&attributes, host), "looking up a pointer", ordinal_);
   check(cudaMemcpyAsync(out, host, bytes, cudaMemcpyDefault, current_stream(ordinal_)), "a copy to the device",
         ordinal_);
-  // Pageable memory has been staged by now. Pinned or managed memory is read later, when its owner may have changed it.
+  // The driver has already copied ordinary host memory. It reads pinned or managed memory later, so wait for that
+  // before the owner can change it.
   if (attributes.type != cudaMemoryTypeUnregistered) synchronize();
 }
 
@@ -63,7 +64,7 @@ const std::byte* CudaBackend::constant(bool value) {
   return static_cast<const std::byte*>(constants_) + (value ? sizeof words[0] : 0);
 }
 
-void CudaBackend::close() noexcept {
+void CudaBackend::free_constants() noexcept {
   const std::scoped_lock lock(constants_mutex_);
   if (constants_ == nullptr) return;
   const CurrentDevice current(ordinal_, false);

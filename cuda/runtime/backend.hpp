@@ -1,4 +1,8 @@
-// The CUDA back end of one device. Its methods are defined in the folder of their family.
+// Runs the library's operations on one GPU.
+//
+// There is one CudaBackend for each device, which `cuda::backend` gives. It implements the methods of detail::Backend:
+// those that only copy or wait are in backend.cpp, and those that launch kernels are in the folder of their family,
+// such as cuda/reduce. Each queues its work on the calling thread's stream (see streams.hpp).
 #pragma once
 
 #include <atomic>
@@ -24,8 +28,8 @@ class CudaBackend final : public detail::Backend {
     return scratch_bytes(count * sizeof(T));
   }
 
-  /// Frees what `constant` has allocated, as the program ends.
-  void close() noexcept;
+  /// Frees the device's copies of `false` and `true`, which `constant` made. Called as the program ends.
+  void free_constants() noexcept;
 
   detail::Allocator& allocator() override { return allocator_; }
   MT_BACKEND_METHODS(MT_OVERRIDE)

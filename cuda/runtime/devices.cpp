@@ -15,23 +15,24 @@
 namespace mt::cuda {
 namespace {
 
-struct Census {
+/// How many GPUs there are, and the status that says why if there is none.
+struct DeviceSearch {
   int count = 0;
   cudaError_t status = cudaSuccess;
 };
 
-const Census& census() noexcept {
-  static const Census taken = [] {
-    Census result;
+const DeviceSearch& device_search() noexcept {
+  static const DeviceSearch found = [] {
+    DeviceSearch result;
     result.status = cudaGetDeviceCount(&result.count);
     if (failed(result.status)) result.count = 0;
     return result;
   }();
-  return taken;
+  return found;
 }
 
 std::string reason_for_absence() {
-  const auto [count, status] = census();
+  const auto [count, status] = device_search();
   if (count > 0) return detail::text("this machine has ", count, count == 1 ? " device" : " devices");
   if (status == cudaErrorInsufficientDriver) {
     return detail::text("the NVIDIA driver is missing, or too old for CUDA ", CUDART_VERSION / 1000);
@@ -39,16 +40,17 @@ std::string reason_for_absence() {
   return explained(status == cudaSuccess ? cudaErrorNoDevice : status);
 }
 
+/// Whether any GPU has been used. Until then, calls that need none must not load the driver.
 std::atomic<bool> is_in_use = false;
 
 /// Never destroyed, so that static tensors may outlive `main`.
 std::deque<CudaBackend>& backends() {
   static auto* const all = [] {
     auto made = std::make_unique<std::deque<CudaBackend>>();
-    for (int ordinal = 0; ordinal < census().count; ++ordinal) made->emplace_back(ordinal);
-    // For the sake of leak checkers. This runs before the runtime's own handler, which was registered earlier.
+    for (int ordinal = 0; ordinal < device_search().count; ++ordinal) made->emplace_back(ordinal);
+    // So that leak checkers find nothing. Exit handlers run in reverse order, so the CUDA runtime still works then.
     static_cast<void>(std::atexit([] {
-      for (CudaBackend& each : backends()) each.close();
+      for (CudaBackend& each : backends()) each.free_constants();
     }));
     return made.release();
   }();
@@ -56,7 +58,7 @@ std::deque<CudaBackend>& backends() {
 }
 
 void start_call(const char* call, int ordinal) {
-  if (ordinal >= census().count) {
+  if (ordinal >= device_search().count) {
     detail::fail<DeviceError>(call, "there is no ", Device::cuda(ordinal), ": ", reason_for_absence());
   }
   set_current_call(call);
@@ -65,12 +67,12 @@ void start_call(const char* call, int ordinal) {
 
 }  // namespace
 
-int device_count() noexcept { return census().count; }
+int device_count() noexcept { return device_search().count; }
 
 std::string description() {
   std::string text = detail::text(CUDART_VERSION / 1000, ".", CUDART_VERSION % 1000 / 10);
-  if (census().count == 0) return detail::text(text, ", but ", reason_for_absence());
-  for (int ordinal = 0; ordinal < census().count; ++ordinal) {
+  if (device_search().count == 0) return detail::text(text, ", but ", reason_for_absence());
+  for (int ordinal = 0; ordinal < device_search().count; ++ordinal) {
     cudaDeviceProp properties{};
     const cudaError_t status = cudaGetDeviceProperties(&properties, ordinal);
     text += detail::text(", ", failed(status) ? explained(status) : properties.name);

@@ -1,5 +1,3 @@
-// A scope's stream starts after the thread's earlier work, and its later work starts after the scope's. So all that one
-// thread queues on a device is in one order, and a tensor may be used or freed on either side of the boundary.
 #include "cuda/runtime/streams.hpp"
 
 #include "backend/cuda.hpp"
@@ -73,7 +71,7 @@ void leave_stream(const StreamLink& link) noexcept {
 CUstream_st* stream_in_use(int ordinal) { return current_stream(ordinal); }
 
 void catch_up_with(int ordinal, CUstream_st* stream) noexcept {
-  // That one handle names another stream in each thread.
+  // cudaStreamPerThread is a different stream in each thread, so equal handles do not show that it is the same one.
   if (stream == current_stream(ordinal) && stream != cudaStreamPerThread) return;
   const CurrentDevice current(ordinal, false);
   check_later(cudaDeviceSynchronize());

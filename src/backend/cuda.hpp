@@ -1,4 +1,5 @@
-// What the rest of the library knows of CUDA. A build without it has these calls too, and they say so.
+// The functions through which the rest of the library reaches CUDA, with no need of its headers. They are defined in
+// cuda/runtime; in a build without CUDA, by absent.cpp there, for which no device exists.
 #pragma once
 
 #include <string>
@@ -10,14 +11,14 @@ namespace mt::cuda {
 
 int device_count() noexcept;
 
-/// The devices, or why there is none, for `build_info`.
+/// For `build_info`: CUDA's version, the GPUs and the state of cuBLAS, which it loads; or else why there is no GPU.
 std::string description();
 
-/// Throws a DeviceError that says why, if there is no such device. The back end's own errors name `call` too, until
-/// this thread asks again.
+/// The back end of a GPU. Throws a DeviceError that says why, if there is no such device. The errors that a back end
+/// throws in this thread name `call`, until the thread calls this again.
 detail::Backend& backend(const char* call, int ordinal);
 
-/// On the devices that have been used.
+/// Gives back the cached memory of each GPU that has been used.
 void release_cached_memory();
 
 /// Throws a DeviceError if `pointer` is known to be out of the reach of `device`, which may be the CPU.
