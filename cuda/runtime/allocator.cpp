@@ -15,6 +15,13 @@ cudaMemPool_t DeviceAllocator::pool() {
   if (is_ready_) return pool_;
   const std::scoped_lock lock(mutex_);
   if (pool_ == nullptr) {
+    int has_pools = 0;
+    check(cudaDeviceGetAttribute(&has_pools, cudaDevAttrMemoryPoolsSupported, ordinal_), "making a memory pool",
+          ordinal_);
+    if (has_pools == 0) {
+      is_ready_ = true;
+      return nullptr;
+    }
     cudaMemPoolProps properties{};
     properties.allocType = cudaMemAllocationTypePinned;
     properties.location.type = cudaMemLocationTypeDevice;
@@ -34,8 +41,10 @@ std::byte* DeviceAllocator::allocate(const char* call, std::size_t bytes) {
   const CurrentDevice current(ordinal_);
   void* memory = nullptr;
   // At least one byte, because a null pointer marks a plane whose elements are all one constant.
+  const std::size_t size = std::max<std::size_t>(bytes, 1);
   const auto attempt = [&] {
-    return cudaMallocFromPoolAsync(&memory, std::max<std::size_t>(bytes, 1), pool(), current_stream(ordinal_));
+    if (pool() == nullptr) return cudaMalloc(&memory, size);
+    return cudaMallocFromPoolAsync(&memory, size, pool_, current_stream(ordinal_));
   };
   cudaError_t status = attempt();
   if (failed(status) && status == cudaErrorMemoryAllocation) {
@@ -53,12 +62,18 @@ std::byte* DeviceAllocator::allocate(const char* call, std::size_t bytes) {
 
 void DeviceAllocator::deallocate(std::byte* memory, std::size_t bytes) noexcept {
   const CurrentDevice current(ordinal_, false);
-  check_later(cudaFreeAsync(memory, current_stream(ordinal_)));
+  if (pool_ != nullptr) {
+    check_later(cudaFreeAsync(memory, current_stream(ordinal_)));
+  } else {
+    // Queued kernels may still use the memory, and cudaFree does not promise to wait for them.
+    check_later(cudaStreamSynchronize(current_stream(ordinal_)));
+    check_later(cudaFree(memory));
+  }
   live_ -= bytes;
 }
 
 MemoryUse DeviceAllocator::use() {
-  if (!is_ready_) return {.live = 0, .cached = 0};
+  if (!is_ready_ || pool_ == nullptr) return {.live = live_, .cached = 0};
   std::uint64_t reserved = 0;
   check(cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrReservedMemCurrent, &reserved), "measuring the pool", ordinal_);
   const std::size_t live = live_;
@@ -66,7 +81,7 @@ MemoryUse DeviceAllocator::use() {
 }
 
 void DeviceAllocator::release_cached() {
-  if (!is_ready_) return;
+  if (!is_ready_ || pool_ == nullptr) return;
   const CurrentDevice current(ordinal_);
   // A pool counts memory as in use until the host has seen its free complete.
   check(cudaStreamSynchronize(current_stream(ordinal_)), "queued work", ordinal_);

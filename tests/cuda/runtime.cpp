@@ -72,6 +72,26 @@ TEST_SUITE("runtime") {
     CHECK(memory_use(device()).cached == 0);
   }
 
+  TEST_CASE("without memory pools, what is freed goes straight back to the device" * doctest::skip(simt::has_pools())) {
+    const std::size_t capacity = simt::set_capacity(device().ordinal(), 6000);
+    for (int round = 0; round < 2; ++round) {
+      const auto x = counting<float>({1000});
+      CHECK(memory_use(device()).live == 4000);
+      CHECK_ERROR(x + 1, DeviceError, "out of memory", "4000 bytes");
+      CHECK(x.at(999) == 999);
+    }
+    release_cached_memory();
+    CHECK(memory_use(device()).live == 0);
+    CHECK(memory_use(device()).cached == 0);
+    simt::set_capacity(device().ordinal(), capacity);
+  }
+
+  // The device is of no use afterwards, so test_gpu.py runs this in a process of its own and reads the report.
+  TEST_CASE("planted: a kernel faults" * doctest::skip()) {
+    CHECK(sum(counting<float>({4})).item() == 6);
+    simt::fail_every_call();
+  }
+
   TEST_CASE("when memory runs out halfway, the target of a write is unchanged and nothing leaks") {
     const auto original = keep_where(counting<float>({1000}), counting<float>({1000}) > 9);
     auto x = original;

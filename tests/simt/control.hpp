@@ -3,12 +3,16 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <string_view>
 
 namespace mt::simt {
 
 constexpr int device_count = 2;
 constexpr std::size_t default_capacity = std::size_t{2} << 30;
+
+/// Whether the devices have memory pools. They do unless MT_SIMT_NO_POOLS is set.
+[[nodiscard]] inline bool has_pools() { return std::getenv("MT_SIMT_NO_POOLS") == nullptr; }
 
 /// Totals over both devices and all host threads since the program began. Take differences.
 struct Counters {
@@ -39,6 +43,9 @@ std::size_t set_capacity(int device, std::size_t bytes);
 /// Makes the `n`-th call from now return `status`, by default cudaErrorUnknown; 1 is the next, and 0 cancels.
 /// That call does nothing, unless it frees or destroys: the caller could not avoid the leak.
 void fail_call(std::int64_t n, int status = 999);
+
+/// Makes every later call fail with cudaErrorIllegalAddress, as CUDA does once a kernel has faulted.
+void fail_every_call();
 
 /// Whether the calling thread is in the stand-in runtime, whose own use of the host's memory is not the library's.
 inline constinit thread_local bool is_in_runtime = false;

@@ -52,6 +52,12 @@ void fail_call(std::int64_t n, int status) {
   state.failed_call = {};
 }
 
+void fail_every_call() {
+  const std::lock_guard lock(runtime().mutex);
+  runtime().fails_every_call = true;
+  runtime().failure = cudaErrorIllegalAddress;
+}
+
 std::string_view failed_call() {
   const std::lock_guard lock(runtime().mutex);
   return runtime().failed_call;

@@ -76,6 +76,7 @@ struct Runtime {
   Counters counters;
   std::unordered_map<const void*, std::int64_t> launches;
   std::int64_t failing_call = 0;
+  bool fails_every_call = false;
   cudaError_t failure = cudaSuccess;
   std::string_view failed_call;
 };
@@ -94,7 +95,7 @@ template <class Body>
 cudaError_t runtime_call(std::string_view name, Body body, OnFailure on_failure = OnFailure::skip) {
   Runtime& state = runtime();
   const std::lock_guard lock(state.mutex);
-  const bool failing = ++state.counters.calls == state.failing_call;
+  const bool failing = ++state.counters.calls == state.failing_call || state.fails_every_call;
   cudaError_t status = cudaSuccess;
   is_in_runtime = true;
   if (!failing || on_failure == OnFailure::proceed) status = body(state);

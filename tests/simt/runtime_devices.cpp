@@ -37,6 +37,7 @@ constexpr std::array error_texts{
     ErrorText{cudaErrorInvalidResourceHandle, "cudaErrorInvalidResourceHandle", "invalid resource handle"},
     ErrorText{cudaErrorIllegalAddress, "cudaErrorIllegalAddress", "an illegal memory access was encountered"},
     ErrorText{cudaErrorLaunchFailure, "cudaErrorLaunchFailure", "unspecified launch failure"},
+    ErrorText{cudaErrorNotSupported, "cudaErrorNotSupported", "operation not supported"},
     ErrorText{cudaErrorUnknown, "cudaErrorUnknown", "unknown error"},
 };
 
@@ -82,7 +83,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
       case cudaDevAttrComputeCapabilityMinor: *value = minor_capability; break;
       case cudaDevAttrMultiProcessorCount: *value = multiprocessors; break;
       case cudaDevAttrMaxBlocksPerMultiprocessor: *value = blocks_in_multiprocessor; break;
-      case cudaDevAttrMemoryPoolsSupported: *value = 1; break;
+      case cudaDevAttrMemoryPoolsSupported: *value = has_pools() ? 1 : 0; break;
       default: report("device attribute %d is not simulated", attribute);
     }
     return cudaSuccess;
@@ -102,7 +103,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
     properties->warpSize = warp_size;
     properties->maxThreadsPerBlock = max_block_threads;
     properties->unifiedAddressing = 1;
-    properties->memoryPoolsSupported = 1;
+    properties->memoryPoolsSupported = has_pools() ? 1 : 0;
     return cudaSuccess;
   });
 }

@@ -146,6 +146,7 @@ cudaError_t cudaMallocFromPoolAsync(void** result, std::size_t bytes, cudaMemPoo
 
 cudaError_t cudaFreeAsync(void* address, cudaStream_t stream_handle) {
   const auto free = [&](Runtime& /*state*/) {
+    if (!has_pools()) return cudaErrorNotSupported;
     if (address == nullptr) return cudaSuccess;
     const auto stream = find_stream(stream_handle);
     const Allocation* allocation = stream != nullptr ? announce_free(address) : nullptr;
@@ -165,6 +166,7 @@ cudaError_t cudaMemPoolCreate(cudaMemPool_t* handle, const cudaMemPoolProps* pro
         properties->location.type != cudaMemLocationTypeDevice || !is_device(properties->location.id)) {
       return cudaErrorInvalidValue;
     }
+    if (!has_pools()) return cudaErrorNotSupported;
     *handle = state.new_handle<cudaMemPool_t>();
     state.pools[*handle].device = properties->location.id;
 #if CUDART_VERSION >= 12020
