@@ -1,10 +1,11 @@
-// The suite's entry point. It makes sure of the instruction set, and that no test leaves memory behind.
+// The suite's entry point. It makes sure of the instruction set, and that no test leaves memory or a broken GPU behind.
 #define DOCTEST_CONFIG_IMPLEMENT
 #include <doctest/doctest.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <iostream>
+#include <optional>
 #include <string>
 
 #include "mt/error.hpp"
@@ -18,13 +19,9 @@ namespace {
 constexpr int skipped = 77;
 
 int started_tests = 0;
-int leaking_tests = 0;
+int untidy_tests = 0;
 bool has_run = false;
-
-std::size_t live_bytes() {
-  const mt::Device device = mt::test::device();
-  return mt::memory_use().live + (device.is_cuda() ? mt::memory_use(device).live : 0);
-}
+doctest::Context* running_context = nullptr;
 
 class LeakListener : public doctest::IReporter {
  public:
@@ -39,9 +36,10 @@ class LeakListener : public doctest::IReporter {
   void test_case_end(const doctest::CurrentTestCaseStats& statistics) override {
     // A crash may have left an allocator locked, as a finding of the simulator's does.
     if ((statistics.failure_flags & doctest::TestCaseFailureReason::Crash) != 0) return;
-    if (live_bytes() == before_) return;
-    ++leaking_tests;
-    std::cerr << "ERROR: \"" << name_ << "\" began with " << before_ << " live bytes and left " << live_bytes() << '\n';
+    const std::optional<std::size_t> after = before_ ? live_bytes() : std::nullopt;
+    if (!before_ || !after || *after == *before_) return;
+    ++untidy_tests;
+    std::cerr << "ERROR: \"" << name_ << "\" began with " << *before_ << " live bytes and left " << *after << '\n';
   }
 
   void report_query(const doctest::QueryData& /*query*/) override {}
@@ -56,8 +54,23 @@ class LeakListener : public doctest::IReporter {
   void log_message(const doctest::MessageData& /*message*/) override {}
 
  private:
+  /// Nothing if the GPU has failed. After a fault in a kernel every call fails, so the remaining tests are then
+  /// skipped. doctest does not catch what a listener throws, and would end without its totals.
+  [[nodiscard]] std::optional<std::size_t> live_bytes() const try {
+    const mt::Device device = mt::test::device();
+    if (!device.is_cuda()) return mt::memory_use().live;
+    // So that a fault is put down to the test that launched the kernel.
+    mt::synchronize(device);
+    return mt::memory_use().live + mt::memory_use(device).live;
+  } catch (const mt::DeviceError& error) {
+    ++untidy_tests;
+    std::cerr << "ERROR: the GPU failed in \"" << name_ << "\", so later tests are skipped: " << error.what() << '\n';
+    running_context->addFilter("test-case-exclude", "*");
+    return std::nullopt;
+  }
+
   std::string name_;
-  std::size_t before_ = 0;
+  std::optional<std::size_t> before_;
 };
 
 /// A family has the cases in its folder of `unit`, and the checks of the table on its own records. `runtime` also has
@@ -103,10 +116,11 @@ int main(int argc, char** argv) {
     std::cerr << "ERROR: MT_TEST_FAMILY is " << family << ", which is no folder of tests/unit\n";
     return EXIT_FAILURE;
   }
+  running_context = &context;
   const int status = context.run();
   if (has_run && started_tests == 0) {
     std::cerr << "ERROR: no test matches the filters\n";
     return EXIT_FAILURE;
   }
-  return leaking_tests > 0 ? EXIT_FAILURE : status;
+  return untidy_tests > 0 ? EXIT_FAILURE : status;
 }
