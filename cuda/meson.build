@@ -53,14 +53,18 @@ if has_cuda
   is_recent = meson.get_compiler('cuda').version().version_compare('>=12')
   has_cuda = get_option('cuda').require(is_recent, error_message: 'it needs nvcc 12 or later').allowed()
 endif
+if has_cuda
+  # With no modules named this is the static runtime, which starts on a machine that has no driver.
+  cuda_runtime_dep = dependency('cuda', version: '>=12', include_type: 'system')
+  # cuBLAS itself is only looked for when a program runs, but its header is a package apart from nvcc.
+  has_header = cpp.has_header('cublas_v2.h', dependencies: cuda_runtime_dep)
+  has_cuda = get_option('cuda').require(has_header, error_message: 'it needs cublas_v2.h, from libcublas-dev').allowed()
+endif
 if not has_cuda
   cuda_runtime_dep = []
   cuda_library_folders = []
   subdir_done()
 endif
-
-# With no modules named this is the static runtime, which starts on a machine that has no driver.
-cuda_runtime_dep = dependency('cuda', version: '>=12', include_type: 'system')
 
 # The nvcc on the PATH may be a link or a wrapper, so ask it where its toolkit is.
 nvcc = find_program('nvcc')

@@ -31,8 +31,9 @@ constexpr index_t largest_extent = std::numeric_limits<int>::max();
 /// The most blocks along a grid's y or z axis. In a larger batch the matrices are small, which suits our own kernel.
 constexpr index_t most_batches = 65535;
 
-/// Given memory of its own for each call, cuBLAS gives the same bits however many streams are at work.
-constexpr index_t workspace_bytes = index_t{4} << 20;
+/// Given memory of its own for each call, cuBLAS gives the same bits however many streams are at work. NVIDIA
+/// recommends this much for Hopper; earlier GPUs need only 4 MiB. It comes from the pool, so the size costs no time.
+constexpr index_t workspace_bytes = index_t{32} << 20;
 
 /// A batch of row-major matrices, `batch_step` elements apart. `operation` tells cuBLAS whether to transpose them.
 struct Operand {

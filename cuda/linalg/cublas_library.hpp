@@ -1,7 +1,12 @@
-// The few functions of cuBLAS that products use. The tests' executor has a stand-in for them.
+// Finds cuBLAS while the program runs, and gives pointers to the few functions of it that products use.
+//
+// Linking it would add 0.1 s and 200 MB to the start of every program, and make it a requirement. Where it is missing,
+// products use the library's own kernel. The tests' executor replaces cublas_library.cpp with a stand-in.
 #pragma once
 
 #include <cublas_v2.h>
+
+#include <string>
 
 namespace mt::cuda {
 
@@ -23,5 +28,8 @@ struct CublasLibrary {
 
 /// Loads the library on the first call. Null if the machine has none.
 const CublasLibrary* cublas_library();
+
+/// Loads the library likewise, and gives its version, as "13.0", or else "not loaded" and the reason.
+std::string cublas_description();
 
 }  // namespace mt::cuda

@@ -8,6 +8,7 @@
 
 #include "backend/cuda.hpp"
 #include "core/fail.hpp"
+#include "cuda/linalg/cublas_library.hpp"
 #include "cuda/runtime/backend.hpp"
 #include "cuda/runtime/status.hpp"
 #include "cuda/runtime/streams.hpp"
@@ -77,7 +78,7 @@ std::string description() {
     const cudaError_t status = cudaGetDeviceProperties(&properties, ordinal);
     text += detail::text(", ", failed(status) ? explained(status) : properties.name);
   }
-  return text;
+  return detail::text(text, "; cuBLAS: ", cublas_description());
 }
 
 void require_any_device(const char* call) { start_call(call, 0); }

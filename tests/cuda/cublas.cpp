@@ -36,6 +36,20 @@ TEST_SUITE("runtime") {
     cublas_stand_in().is_installed = true;
   }
 
+  // These are the extents of "large batches of products are exact", which on a GPU cannot see who multiplies.
+  TEST_CASE("cuBLAS takes a large batch in one call") {
+    const int before = cublas_stand_in().products;
+    CHECK(matmul(ones<float>({6, 44, 45}, device()), ones<float>({6, 45, 46}, device())).at(5, 43, 45) == 45);
+    CHECK(cublas_stand_in().products - before == 1);
+  }
+
+  TEST_CASE("build_info ends with the state of cuBLAS") {
+    CHECK(build_info().ends_with("SIMT executor 1; cuBLAS: stand-in"));
+    cublas_stand_in().is_installed = false;
+    CHECK(build_info().ends_with("; cuBLAS: not loaded"));
+    cublas_stand_in().is_installed = true;
+  }
+
   TEST_CASE("cuBLAS works on the scope's stream, and nothing waits for it") {
     const auto a = lower_ones<double>();
     cudaStream_t stream = nullptr;

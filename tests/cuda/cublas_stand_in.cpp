@@ -1,5 +1,5 @@
 // cuBLAS on the executor: a plain column-major product, as a kernel, which refuses what cuBLAS's manual forbids and any
-// setting that would lose precision or reproducibility.
+// setting that would lose precision, reproducibility or speed.
 #include "cublas_stand_in.hpp"
 
 #include <cstdint>
@@ -18,6 +18,9 @@ struct cublasContext {
 
 namespace mt::test {
 namespace {
+
+/// What cuBLAS's manual recommends for that architecture.
+constexpr std::size_t hopper_workspace = std::size_t{32} << 20U;
 
 struct Operand {
   const void* pointer;
@@ -112,8 +115,8 @@ constexpr cuda::CublasLibrary library = {
           return CUBLAS_STATUS_SUCCESS;
         },
     .set_workspace =
-        [](cublasHandle_t handle, void* memory, std::size_t /*bytes*/) {
-          handle->has_workspace = reinterpret_cast<std::uintptr_t>(memory) % 256 == 0;
+        [](cublasHandle_t handle, void* memory, std::size_t bytes) {
+          handle->has_workspace = reinterpret_cast<std::uintptr_t>(memory) % 256 == 0 && bytes >= hopper_workspace;
           return handle->has_workspace ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_INVALID_VALUE;
         },
     .status_name =
@@ -135,3 +138,5 @@ CublasStandIn& cublas_stand_in() {
 const mt::cuda::CublasLibrary* mt::cuda::cublas_library() {
   return test::cublas_stand_in().is_installed ? &test::library : nullptr;
 }
+
+std::string mt::cuda::cublas_description() { return cublas_library() != nullptr ? "stand-in" : "not loaded"; }

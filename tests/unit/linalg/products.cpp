@@ -1,6 +1,7 @@
 // matmul, outer and partial_conv.
 #include <cmath>
 #include <limits>
+#include <string>
 
 #include "support/small_stack.hpp"
 #include "support/unit.hpp"
@@ -83,6 +84,28 @@ TEST_CASE("large products are exact beside infinities" * doctest::skip(device().
   MaskedTensor<float> product;
   run_on_small_stack([&] { product = matmul(a, transpose(a)); });
   CHECK(identical(product, cast<float>(matmul(cast<int>(a), transpose(cast<int>(a))))));
+}
+
+TEST_CASE("cuBLAS is loaded, so the tests of large products do test it" * doctest::skip(!device().is_cuda())) {
+  CHECK_MESSAGE(build_info().find("cuBLAS: not loaded") == std::string::npos, build_info());
+}
+
+// Just over the 2^19 multiplications from which a GPU uses cuBLAS. The sums are whole, and rounded only once.
+TEST_CASE_TEMPLATE("large batches of products are exact", T, float16, bfloat16, float, double) {
+  const auto check = [](const MaskedTensor<T>& a, const MaskedTensor<T>& b) {
+    const auto expected =
+        sum(unsqueeze(cast<int>(a).to(Device::cpu()), -1) * unsqueeze(cast<int>(b).to(Device::cpu()), -3), -2);
+    CHECK(identical(matmul(a, b).to(Device::cpu()), cast<T>(expected)));
+  };
+  const auto a = reshape(patterned<T>(6 * 44, 45, 3), {6, 44, 45});
+  const auto b = reshape(patterned<T>(6 * 45, 46, 5), {6, 45, 46});
+  check(a, b);
+  // With no gaps cuBLAS reads the operands where they lie: by rows, by columns, and one matrix for the whole batch.
+  const auto dense_a = filled(a, 1);
+  const auto dense_b = filled(b, 1);
+  check(dense_a, permute(contiguous(permute(dense_b, {0, 2, 1})), {0, 2, 1}));
+  check(slice(dense_a, {1}), dense_b);
+  check(reshape(dense_a, {2, 3, 44, 45}), slice(b, {range(0, 3)}));
 }
 
 TEST_CASE("matmul names the shapes that it refuses") {
