@@ -42,6 +42,16 @@ Record joined(const char* name, const Arithmetic& rule, Real identity, Function 
           }};
 }
 
+Trial copied_sign(Draw& draw) {
+  Pair pair = draw_pair(draw, compute_type(draw.type));
+  // A GPU widens half types to float, which may turn any NaN into a positive one, as docs/cuda.md allows.
+  if (device().is_cuda() && (pair.right.type == DType::float16 || pair.right.type == DType::bfloat16)) {
+    std::ranges::replace_if(pair.right.values, [](Real value) { return std::isnan(value); }, not_a_number);
+  }
+  return {pair.inputs(), plain::arithmetic(rules::copysign(), draw.type, pair.left, pair.right),
+          typed<Types::numeric>(draw, pair, [](auto a, auto b) { return copysign(std::move(a), std::move(b)); })};
+}
+
 Array clamped(const Array& x, const Array& low, const Array& high) {
   return plain::within(0, plain::map(x.type, x, low, high, [](Cell value, Cell least, Cell most) {
                          return value && least && most ? Cell(plain::smaller(plain::larger(*value, *least), *most))
@@ -100,7 +110,7 @@ void add_arithmetic(Table& records) {
       binary("pow", rules::pow(), [](auto a, auto b) { return pow(std::move(a), std::move(b)); }),
       binary("atan2", rules::atan2(), [](auto a, auto b) { return atan2(std::move(a), std::move(b)); }),
       binary("hypot", rules::hypot(), [](auto a, auto b) { return hypot(std::move(a), std::move(b)); }),
-      binary("copysign", rules::copysign(), [](auto a, auto b) { return copysign(std::move(a), std::move(b)); }),
+      {"copysign", Types::numeric, large_elementwise(), copied_sign},
       binary("operator+", rules::add(), [](auto a, auto b) { return std::move(a) + std::move(b); }),
       binary("operator-", rules::subtract(), [](auto a, auto b) { return std::move(a) - std::move(b); }),
       binary("operator*", rules::multiply(), [](auto a, auto b) { return std::move(a) * std::move(b); }),
