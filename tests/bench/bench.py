@@ -117,16 +117,17 @@ def enter_peers(server: Server, row: Row, names: list[str], options: argparse.Na
         with tempfile.TemporaryDirectory(prefix="mt-bench-") as folder:
             return [peers.read_tensor(*planes) for planes in server.tensors(which, folder)]
 
-    def bind() -> list[peers.Entry]:
-        return peers.entries(names, row.job, fetch("inputs"), peers.Setting(options.device, options.build))
+    def bind(which: str) -> list[peers.Entry]:
+        return peers.entries(names, row.job, fetch(which), peers.Setting(options.device, options.build))
 
     # Answers are compared at the usual size, as a gibibyte takes seconds to pass and compare.
     server.load(row, 1)
-    entries, reference = bind(), peers.Reference(fetch("answer")[0])
+    entries, reference = bind("inputs"), peers.Reference(fetch("answer")[0])
     trials = [Trial(entry.peer.name, entry.formula.name, *entry.check(reference)) for entry in entries]
     if options.repeat != 1:
         server.load(row, options.repeat)
-        entries = bind()
+        # PyTorch repeats the parts on its own device, which saves passing gibibytes through files.
+        entries = bind("parts" if names == ["PyTorch"] else "inputs")
     return [(trial, entry.call) for trial, entry in zip(trials, entries)]
 
 

@@ -55,7 +55,7 @@ class Server:
         return self.read()
 
     def tensors(self, which: str, folder: str) -> list[list[dict[str, Any]]]:
-        """Has the loaded row's "inputs" or "answer" written into `folder`, and gives the layouts of their planes."""
+        """Has the loaded row's "inputs", "parts" or "answer" written into `folder`, and gives their planes' layouts."""
         return self.ask(which, "ours", json.dumps(folder, ensure_ascii=False))
 
     def load(self, row: Row, repeat: int) -> tuple[float, float | None]:

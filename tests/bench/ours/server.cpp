@@ -7,6 +7,7 @@
 //   time SLOT SECONDS       takes a turn; gives the best time
 //   memory SLOT             gives the peak of one call, and the size of its result
 //   inputs SLOT "FOLDER"    writes the inputs' memory to files as it lies; gives their layouts
+//   parts SLOT "FOLDER"     likewise, but of an input that is copies of one part, only that part and their number
 //   answer SLOT "FOLDER"    likewise the result
 #include <algorithm>
 #include <exception>
@@ -14,6 +15,7 @@
 #include <iomanip>
 #include <iostream>
 #include <map>
+#include <optional>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -67,7 +69,8 @@ std::pair<const char*, int> describe(detail::DType type) {
 }
 
 /// Unlike `save`, this keeps the strides and the hidden values, so that the peers get just what we do.
-void write_plane(const detail::Tensor& x, const detail::Plane& plane, detail::DType type, const std::string& path) {
+void write_plane(const detail::Tensor& x, const detail::Plane& plane, detail::DType type, const std::string& path,
+                 index_t copies) {
   const auto [name, item_bytes] = describe(type);
   index_t span = 1;
   for (int axis = 0; axis < x.rank(); ++axis) {
@@ -81,18 +84,28 @@ void write_plane(const detail::Tensor& x, const detail::Plane& plane, detail::DT
   print_extents(x.shape);
   std::cout << R"(,"strides":)";
   print_extents(plane.strides);
-  std::cout << '}';
+  std::cout << R"(,"copies":)" << copies << '}';
 }
 
-void write_tensors(const std::vector<detail::Tensor>& tensors, const std::string& folder) {
+/// The part of which `x` is so many copies, end to end along its first axis, if it is.
+std::optional<detail::Tensor> repeated_part(const detail::Tensor& x, index_t copies) {
+  if (copies == 1 || x.rank() == 0 || x.shape[0] % copies != 0 || x.data.strides[0] * x.shape[0] != x.size()) return {};
+  const std::vector<detail::Tensor> parts = detail::chunk(x, copies, 0);
+  const auto is_copy = [&](const detail::Tensor& part) { return detail::identical(part, parts[0]); };
+  return std::ranges::all_of(parts, is_copy) ? std::optional(parts[0]) : std::nullopt;
+}
+
+/// Of a tensor that is `copies` copies of one part, it writes only the part.
+void write_tensors(const std::vector<detail::Tensor>& tensors, const std::string& folder, index_t copies) {
   int number = 0;
   print_list(tensors, [&](const detail::Tensor& tensor) {
-    const detail::Tensor x = detail::to_device(tensor, Device::cpu());
+    const std::optional<detail::Tensor> part = repeated_part(tensor, copies);
+    const detail::Tensor x = detail::to_device(part.value_or(tensor), Device::cpu());
     const std::string stem = folder + "/" + std::to_string(number++);
     std::cout << '[';
-    write_plane(x, x.data, x.dtype, stem + ".data");
+    write_plane(x, x.data, x.dtype, stem + ".data", part ? copies : 1);
     std::cout << ',';
-    write_plane(x, x.mask, detail::DType::boolean, stem + ".mask");
+    write_plane(x, x.mask, detail::DType::boolean, stem + ".mask", part ? copies : 1);
     std::cout << ']';
   });
 }
@@ -126,8 +139,10 @@ void obey(std::istream& words, std::map<std::string, Workload>& slots) {
   } else if (command == "memory") {
     const Memory memory = memory_of(slots.at(slot));
     std::cout << '[' << memory.peak << ',' << memory.result << ']';
-  } else if (std::string folder; (command == "inputs" || command == "answer") && words >> std::quoted(folder)) {
-    write_tensors(command == "inputs" ? slots.at(slot).inputs : std::vector{slots.at(slot).run()}, folder);
+  } else if (std::string folder;
+             (command == "inputs" || command == "parts" || command == "answer") && words >> std::quoted(folder)) {
+    write_tensors(command == "answer" ? std::vector{slots.at(slot).run()} : slots.at(slot).inputs, folder,
+                  command == "parts" ? settings().repeat : 1);
   } else {
     throw std::invalid_argument("cannot follow the command " + command);
   }

@@ -15,6 +15,8 @@ class Masked(NamedTuple):
     data: np.ndarray
     # True means specified, and None that there are no gaps. It broadcasts to the data.
     mask: np.ndarray | None
+    # The tensor is so many copies of these, end to end along the first axis. More than 1 only for the peer PyTorch.
+    copies: int = 1
 
 
 def read_plane(layout: dict[str, Any]) -> np.ndarray:
@@ -26,7 +28,7 @@ def read_plane(layout: dict[str, Any]) -> np.ndarray:
 def read_tensor(data: dict[str, Any], mask: dict[str, Any]) -> Masked:
     flags = read_plane(mask)
     is_constant = not any(mask["strides"]) and flags.flat[0]
-    return Masked(read_plane(data), None if is_constant else flags)
+    return Masked(read_plane(data), None if is_constant else flags, data["copies"])
 
 
 def full_mask(x: Masked) -> np.ndarray:

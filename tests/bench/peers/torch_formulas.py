@@ -21,12 +21,16 @@ class Pair(NamedTuple):
 
 
 def adopt(x: Masked, setting: Setting) -> Pair | torch.Tensor:
-    data = torch.from_numpy(x.data).to(setting.device)
+    def on_device(plane: Any) -> torch.Tensor:
+        part = torch.from_numpy(plane).to(setting.device)
+        return torch.cat([part] * x.copies) if x.copies > 1 and len(part) == len(x.data) else part
+
+    data = on_device(x.data)
     if x.mask is None:
         return data
     # A broadcast mask is passed at its own size.
     own = tuple(slice(None) if stride else slice(1) for stride in x.mask.strides)
-    return Pair(data, torch.from_numpy(x.mask[own]).to(setting.device))
+    return Pair(data, on_device(x.mask[own]))
 
 
 def answer(result: Any) -> Masked:
