@@ -15,7 +15,7 @@ index_t side_that_fits() {
   constexpr std::size_t roomy = std::size_t{30} << 30U;
   cudaDeviceProp properties{};
   if (device().is_cuda()) REQUIRE(cudaGetDeviceProperties(&properties, device().ordinal()) == cudaSuccess);
-  return properties.totalGlobalMem >= roomy ? (1 << 16) + 3 : 67;
+  return large_cases() && properties.totalGlobalMem >= roomy ? (1 << 16) + 3 : 67;
 }
 
 }  // namespace
