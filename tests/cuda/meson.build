@@ -3,6 +3,8 @@ suite_objects = suite.extract_all_objects(recursive: false)
 device_test_args = ['-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS']
 user_kernel_args = device_test_args + (dlpack_dep.found() ? ['-DMT_HAS_DLPACK'] : [])
 
+test('gpu driver', python, args: [files('test_gpu.py'), 'Driver'], timeout: 120)
+
 if has_cuda
   # As a user would compile them: with nvcc's own rounding, and for one architecture.
   user_kernels = static_library(
@@ -97,6 +99,23 @@ simulated_suite = executable(
   cpp_args: device_test_args,
   override_options: ['optimization=0'],
   build_by_default: false,
+)
+
+test(
+  'simulated-without-pools',
+  simulated_suite,
+  args: '-tc=without memory pools*,borrowed memory is read*,5: *',
+  suite: 'cuda',
+  env: {'MT_TEST_DEVICE': 'cuda:0', 'MT_SIMT_NO_POOLS': '1', 'MT_TEST_SCALE': '0', 'OMP_WAIT_POLICY': 'passive'},
+  timeout: 120,
+)
+test(
+  'simulated-fault',
+  python,
+  args: [files('test_gpu.py'), 'Fault'],
+  depends: simulated_suite,
+  suite: 'cuda',
+  env: {'MT_TEST_DEVICE': 'cuda:0', 'MT_SUITE': simulated_suite.full_path()},
 )
 
 # The second device, so that code which assumes the first one fails.

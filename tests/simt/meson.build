@@ -17,6 +17,7 @@ if not simt_boost_dep.found()
 endif
 
 has_simt = simt_toolkit_dep.found() and simt_boost_dep.found()
+has_simt = has_simt and cpp.has_header('cublas_v2.h', dependencies: simt_toolkit_dep, required: simt_option)
 if not has_simt
   subdir_done()
 endif
