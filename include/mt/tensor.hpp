@@ -257,7 +257,8 @@ class MaskedTensor {
     static_assert(detail::can_assign(dtype, common),
                   "mt: a compound assignment cannot turn integers into floating values, or bool into integers; "
                   "cast one side first");
-    detail::update({call, ruled.operation, common, dtype}, tensor_, detail::take(other));
+    // The type is named because nvcc 13 puts parentheses around a bare list here, which the host compiler rejects.
+    detail::update(detail::Signature{call, ruled.operation, common, dtype}, tensor_, detail::take(other));
     return *this;
   }
 
