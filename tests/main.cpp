@@ -94,6 +94,8 @@ bool choose_family(doctest::Context& context, const std::string& family) {
 REGISTER_LISTENER("leaks", 1, LeakListener);
 
 int main(int argc, char** argv) {
+  // Unbuffered, so that a log has everything up to a crash that doctest cannot catch.
+  std::cout << std::unitbuf;
   std::string info;
   try {
     info = mt::build_info();

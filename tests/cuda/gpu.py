@@ -134,6 +134,8 @@ def judge_cases(ending: Ending) -> tuple[str, str]:
     # These come from the suite's own checks between cases and from compute-sanitizer, and are in no case's count.
     complaints = re.findall(r"^ERROR: .*|(?:ERROR|RACECHECK) SUMMARY: [1-9].*", ending.output, re.MULTILINE)
     detail = [f"{totals[2]} of {totals[1]} cases" if totals else last_line(ending.output), *complaints[:1]]
+    if ending.status < 0:
+        detail = [f"killed by signal {-ending.status}", *complaints[:1]]
     return "passed" if ending.status == 0 and totals and totals[1] != "0" else "FAILED", "; ".join(detail)
 
 

@@ -60,6 +60,7 @@ class Driver(unittest.TestCase):
     def test_a_crash_costs_one_family(self) -> None:
         self.script("suite", f'{PASS}; [ "$MT_TEST_FAMILY" != scan ] || kill -KILL $$')
         self.assertEqual(self.visit("test"), (1, {"small cases: scan": "FAILED", "suite: scan": "FAILED"}))
+        self.assertIn("killed by signal 9", (self.logs / "summary.md").read_text())
 
     def test_a_suite_with_no_totals_has_not_passed(self) -> None:
         self.script("suite", "true")
