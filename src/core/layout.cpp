@@ -53,13 +53,15 @@ index_t checked_size(const char* call, const Shape& shape) {
   }
   // Zero extents are left out, or the strides of an empty tensor could still overflow.
   index_t span = 1;
+  bool is_empty = false;
   for (const index_t length : shape) {
     if (length < 0) fail<ShapeError>(call, "shape ", shape, " has a negative extent");
+    is_empty = is_empty || length == 0;
     if (__builtin_mul_overflow(span, std::max<index_t>(length, 1), &span) || span > max_elements) {
       fail<ShapeError>(call, "shape ", shape, " is too large: the limit is 2^59 elements");
     }
   }
-  return product(shape);
+  return is_empty ? 0 : span;
 }
 
 index_t product(const Shape& shape, std::size_t first, std::size_t last) {

@@ -6,11 +6,6 @@
 
 namespace mt::detail {
 
-Loop::Loop(int operands) : rank(1), strides(operands) {
-  extents[0] = 1;
-  for (auto& steps : strides) steps[0] = 0;
-}
-
 Loop Loop::with_operands(int count) const {
   Loop copy(count);
   copy.rank = rank;
@@ -36,7 +31,7 @@ Loop plan_loop(const Shape& shape, std::span<const Shape* const> operands, Trave
   // A broadcast axis goes outermost, so that the inner loop does move through memory.
   const auto distance = [&](std::size_t axis) { return spacing(stride(0, axis)); };
 
-  std::array<std::size_t, max_rank> order{};
+  std::array<std::size_t, max_rank> order;
   std::size_t count = 0;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 1) continue;
@@ -47,18 +42,21 @@ Loop plan_loop(const Shape& shape, std::span<const Shape* const> operands, Trave
     order[place] = axis;
   }
 
-  Loop loop(static_cast<int>(operands.size()));
+  const int operand_count = static_cast<int>(operands.size());
+  Loop loop(operand_count);
+  int inner = 0;
   for (std::size_t i = 0; i < count; ++i) {
     const std::size_t axis = order[i];
+    const index_t extent = shape[axis];
     bool merges = true;
-    for (int operand = 0; i > 0 && operand < loop.operands(); ++operand) {
-      merges = merges && loop.inner_stride(operand) == stride(operand, axis) * shape[axis];
+    for (int operand = 0; i > 0 && merges && operand < operand_count; ++operand) {
+      merges = loop.strides[operand][inner] == stride(operand, axis) * extent;
     }
-    if (!merges) loop.extents[loop.rank++] = 1;
-    loop.extents[loop.rank - 1] *= shape[axis];
-    for (int operand = 0; operand < loop.operands(); ++operand)
-      loop.strides[operand][loop.rank - 1] = stride(operand, axis);
+    if (!merges) loop.extents[++inner] = 1;
+    loop.extents[inner] *= extent;
+    for (int operand = 0; operand < operand_count; ++operand) loop.strides[operand][inner] = stride(operand, axis);
   }
+  loop.rank = inner + 1;
   return loop;
 }
 

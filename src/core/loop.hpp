@@ -32,7 +32,10 @@ struct Loop {
   SmallArray<std::array<index_t, max_rank>, usual_operands> strides;  ///< of each operand, in elements
 
   /// One step, at which every operand is at offset zero.
-  explicit Loop(int operands = 0);
+  explicit Loop(int operands = 0) : rank(1), strides(operands) {
+    extents[0] = 1;
+    for (auto& steps : strides) steps[0] = 0;
+  }
 
   /// A copy with `count` operands. Any that this loop lacks have strides of zero.
   [[nodiscard]] Loop with_operands(int count) const;

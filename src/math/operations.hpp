@@ -44,11 +44,15 @@ concept HasKernel =
     detail::OneOf<T, std::uint8_t, std::int32_t, std::uint32_t, std::int64_t, std::uint64_t, float, double> &&
     Functor::template accepts<T>;
 
+#define MT_DOMAIN(name, functor, rule) functor::domain,  // NOLINT(bugprone-macro-parentheses): a type
+inline constexpr Domain domains[] = {MT_DETAIL_OPERATIONS(MT_DOMAIN)};
+#undef MT_DOMAIN
+
 /// The type in which `operation` works on operands of type `common`.
 constexpr detail::DType kernel_type(detail::Operation operation, detail::DType common) {
   using detail::DType;
   if (is_floating(common)) return compute_type(common);
-  const Domain domain = visit(operation, [](auto functor) { return functor.domain; });
+  const Domain domain = domains[static_cast<int>(operation)];
   if (domain == Domain::floating) return DType::float64;
   if (domain == Domain::numbers) return common == DType::boolean ? DType::uint8 : compute_type(common);
   switch (size_of(common)) {

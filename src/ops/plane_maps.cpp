@@ -48,7 +48,7 @@ Plane run(const Frame& frame, DType result, std::initializer_list<Input> inputs,
       input = {nullptr, types[i], cast_value(to_value(input.constant, input.dtype), types[i])};
   }
   launch(backend_of(frame.call, is_known ? Device::cpu() : frame.device), job);
-  if (work.shape != frame.shape) out = spread(std::move(out), work.shape);
+  if (is_mask && work.shape != frame.shape) out = spread(std::move(out), work.shape);
   return out;
 }
 

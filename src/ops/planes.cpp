@@ -33,7 +33,9 @@ Plane Frame::allocate(DType dtype) const {
 }
 
 Plane Frame::allocate(DType dtype, Shape strides) const {
-  Plane plane = allocate_bytes(call, backend().allocator(), checked_size(call, shape) * size_of(dtype));
+  // Looking up the CPU's back end would be a noticeable part of a small operation.
+  Allocator& allocator = device.is_cuda() ? backend().allocator() : host_allocator();
+  Plane plane = allocate_bytes(call, allocator, checked_size(call, shape) * size_of(dtype));
   plane.strides = std::move(strides);
   return plane;
 }

@@ -25,17 +25,17 @@ void run_builtin(const MapJob& job, MapKernel kernel, DType out, std::span<const
 /// exception.
 void convert_specified(ConvertKernel convert, DType to, DType from, const DenseTile& tile) {
   const MapKernel choose = kernels::find_choose(size_of(from));
-  const TileBuffer harmless;
+  TileBuffer harmless;
   const index_t capacity = tile_bytes / size_of(from);
   for (index_t start = 0; start < tile.size; start += capacity) {
     const index_t size = std::min(capacity, tile.size - start);
-    choose({.out = harmless.bytes,
+    choose({.out = harmless.bytes(),
             .inputs = {reinterpret_cast<const std::byte*>(tile.guard + start), tile.inputs[0] + start * size_of(from),
                        zero_tile},
             .guard = nullptr,
             .size = size,
             .stream = false});
-    convert(tile.out + start * size_of(to), harmless.bytes, size);
+    convert(tile.out + start * size_of(to), harmless.bytes(), size);
   }
 }
 

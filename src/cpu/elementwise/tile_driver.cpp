@@ -98,13 +98,13 @@ class TileWorker {
 
  private:
   void stream_pieces(const Region& region, const bool* flags) {
-    const TileBuffer made;
+    TileBuffer made;
     const index_t piece = streamed_bytes / size_of(job_.out.dtype);
     for (index_t start = 0; start < region.size; start += piece) {
       const index_t size = std::min(piece, region.size - start);
       const bool* const guard = flags == nullptr ? nullptr : flags + start;
-      kernel_({.out = made.bytes, .inputs = inputs_.begin(), .guard = guard, .size = size, .stream = false});
-      writer_.write(Region(region.offset + start).add_axis(size, 1), made.bytes);
+      kernel_({.out = made.bytes(), .inputs = inputs_.begin(), .guard = guard, .size = size, .stream = false});
+      writer_.write(Region(region.offset + start).add_axis(size, 1), made.bytes());
       for (int i = 0; i < job_.arity(); ++i) inputs_[i] += size * size_of(kernel_.traits.inputs[i]);
     }
   }
@@ -120,34 +120,20 @@ class TileWorker {
 
 /// Whether the job is short, and a kernel can take it as it lies. Cutting it into tiles would cost more than the work.
 bool is_one_call(const MapJob& job, const KernelTraits& traits) {
-  const auto lies_ready = [&](const void* pointer, DType dtype, DType as, int operand) {
-    return pointer != nullptr && (dtype == as || has_same_bits(as, dtype)) && job.loop.strides[operand][0] == 1;
-  };
-  bool is_ready = job.loop.rank == 1 && job.loop.extents[0] <= tile_bytes &&
-                  lies_ready(job.out.pointer, job.out.dtype, traits.out, 0);
+  if (job.loop.rank != 1 || job.loop.extents[0] > tile_bytes) return false;
+  const auto is_dense = [&](int operand) { return job.loop.strides[operand][0] == 1; };
+  const auto is_ready = [](DType dtype, DType as) { return dtype == as || has_same_bits(as, dtype); };
+  // A constant has a stride of zero, and so is not dense.
   for (int i = 0; i < job.arity(); ++i) {
-    is_ready = is_ready && lies_ready(job.inputs[i].pointer, job.inputs[i].dtype, traits.inputs[i], 1 + i);
+    if (!is_dense(1 + i) || !is_ready(job.inputs[i].dtype, traits.inputs[i])) return false;
   }
-  if (job.guard.pointer == nullptr) return is_ready && job.guard.constant != 0;
-  return is_ready && job.loop.strides[job.guard_operand()][0] == 1;
+  if (!is_dense(0) || !is_ready(job.out.dtype, traits.out)) return false;
+  return job.guard.pointer == nullptr ? job.guard.constant != 0 : is_dense(job.guard_operand());
 }
 
-}  // namespace
-
-void run_tiles(const MapJob& job, const KernelTraits& traits, TileFunction function, const void* context) {
-  assert(std::ssize(traits.inputs) == job.arity() && job.loop.operands() == job.guard_operand() + 1);
-  assert(std::has_single_bit(static_cast<std::size_t>(traits.block)) && traits.block <= largest_block);
-  const PaddedKernel kernel{traits, function, context};
-  if (is_one_call(job, traits)) {
-    Pointers inputs(job.arity());
-    std::ranges::transform(job.inputs, inputs.begin(), &detail::Source::pointer);
-    return kernel({.out = job.out.pointer,
-                   .inputs = inputs.begin(),
-                   .guard = reinterpret_cast<const bool*>(job.guard.pointer),
-                   .size = job.loop.extents[0],
-                   .stream = false});
-  }
-
+/// Not inlined, so that a short job does not pay for its frame.
+[[gnu::noinline]] void run_in_tiles(const MapJob& job, const PaddedKernel& kernel) {
+  const KernelTraits& traits = kernel.traits;
   index_t widest = std::max(size_of(job.out.dtype), size_of(traits.out));
   bool in_place = false;
   for (int i = 0; i < job.arity(); ++i) {
@@ -161,6 +147,24 @@ void run_tiles(const MapJob& job, const KernelTraits& traits, TileFunction funct
     TileWorker worker(job, kernel, stream);
     for (index_t index = begin; index < end; ++index) worker.run(tiling[index]);
   });
+}
+
+}  // namespace
+
+void run_tiles(const MapJob& job, const KernelTraits& traits, TileFunction function, const void* context) {
+  assert(std::ssize(traits.inputs) == job.arity() && job.loop.operands() == job.guard_operand() + 1);
+  assert(std::has_single_bit(static_cast<std::size_t>(traits.block)) && traits.block <= largest_block);
+  const PaddedKernel kernel{traits, function, context};
+  if (is_one_call(job, traits)) {
+    Pointers inputs(job.arity());
+    for (int i = 0; i < job.arity(); ++i) inputs[i] = job.inputs[i].pointer;
+    return kernel({.out = job.out.pointer,
+                   .inputs = inputs.begin(),
+                   .guard = reinterpret_cast<const bool*>(job.guard.pointer),
+                   .size = job.loop.extents[0],
+                   .stream = false});
+  }
+  run_in_tiles(job, kernel);
 }
 
 }  // namespace mt::cpu

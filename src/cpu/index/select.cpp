@@ -92,7 +92,7 @@ void CpuBackend::compress(const Selection& selection, detail::Target out, const 
       const std::byte* piece = input + begin * bytes;
       if (covered == Coverage::all) append(piece, size);
       if (covered == Coverage::mixed) {
-        append(packed.bytes, kernels::compress(packed.bytes, piece, selection.flags + begin, size, bytes));
+        append(packed.bytes(), kernels::compress(packed.bytes(), piece, selection.flags + begin, size, bytes));
       }
     });
   });

@@ -135,9 +135,9 @@ class GroupRowWorker {
         adder_.add(table, values, labels, size);
         continue;
       }
-      const index_t count = kernels::compress(values_.bytes, values, flags, size, size_of(kernel_.input));
-      kernels::compress(labels_.bytes, reinterpret_cast<const std::byte*>(labels), flags, size, sizeof(index_t));
-      adder_.add(table, values_.bytes, reinterpret_cast<const index_t*>(labels_.bytes), count);
+      const index_t count = kernels::compress(values_.bytes(), values, flags, size, size_of(kernel_.input));
+      kernels::compress(labels_.bytes(), reinterpret_cast<const std::byte*>(labels), flags, size, sizeof(index_t));
+      adder_.add(table, values_.bytes(), reinterpret_cast<const index_t*>(labels_.bytes()), count);
     }
     adder_.close(table);
   }

@@ -62,9 +62,9 @@ class GroupWorker {
     kernel_.clear(states, kept.size);
     while (!members.empty()) {
       const Members run = members.first(std::min<index_t>(std::ssize(members), math::longest_run));
-      kernel_.start_columns(runs_.bytes, kept.size);
+      kernel_.start_columns(runs_.bytes(), kept.size);
       add(kept, run);
-      kernel_.close_columns(states, runs_.bytes, kept.size, 1, 0);
+      kernel_.close_columns(states, runs_.bytes(), kept.size, 1, 0);
       members = members.subspan(run.size());
     }
   }
@@ -89,7 +89,7 @@ class GroupWorker {
       const auto data = read(data_, GroupJob::data_operand, data_columns);
       const auto mask =
           job_.mask.pointer == nullptr ? Reader::Rows{} : read(mask_, GroupJob::mask_operand, mask_columns);
-      kernel_.add_columns(runs_.bytes, block_of(data, mask, rows, kept.size), first);
+      kernel_.add_columns(runs_.bytes(), block_of(data, mask, rows, kept.size), first);
     }
   }
 
@@ -119,8 +119,8 @@ void reduce_columns_by(const GroupJob& job, const ReduceKernels& kernel) {
       StateBuffer states;
       for (index_t part = begin; part < end; ++part) {
         const Tile tile = kept[part / job.groups];
-        worker.aggregate(states.bytes, tile, membership[part % job.groups]);
-        writer.finish(states.bytes, outputs_of(tile, part % job.groups));
+        worker.aggregate(states.bytes(), tile, membership[part % job.groups]);
+        writer.finish(states.bytes(), outputs_of(tile, part % job.groups));
       }
     });
   }

@@ -48,7 +48,7 @@ class ReduceWorker {
     }
     for (index_t first = begin; first < end; first += tiles_in_run()) {
       const index_t position = run_columns(kept, first, std::min(first + tiles_in_run(), end));
-      kernel_.close_columns(states, runs_.bytes, kept.size, plan_.interleaved, position);
+      kernel_.close_columns(states, runs_.bytes(), kept.size, plan_.interleaved, position);
     }
   }
 
@@ -59,11 +59,11 @@ class ReduceWorker {
     if (plan_.by_rows || plan_.interleaved > 1 || reduced_.count() > tiles_in_run() ||
         kernel_.finish_columns == nullptr) {
       StateBuffer states;
-      aggregate(states.bytes, kept, 0, reduced_.count());
-      return finish(states.bytes, kept);
+      aggregate(states.bytes(), kept, 0, reduced_.count());
+      return finish(states.bytes(), kept);
     }
     run_columns(kept, 0, reduced_.count());
-    write(kernel_.finish_columns, runs_.bytes, kept);
+    write(kernel_.finish_columns, runs_.bytes(), kept);
   }
 
  private:
@@ -72,14 +72,14 @@ class ReduceWorker {
   /// Adds reduced tiles `begin` to `end` to fresh runs, and returns the position of the first within the reduced axes.
   index_t run_columns(const Tile& kept, index_t begin, index_t end) {
     index_t position = 0;
-    kernel_.start_columns(runs_.bytes, kept.size * plan_.interleaved);
+    kernel_.start_columns(runs_.bytes(), kept.size * plan_.interleaved);
     for (index_t index = begin; index < end; ++index) {
       const Tile tile = reduced_[index];
       if (index == begin) position = tile.position();
       if (!read(tile, kept)) continue;
       const index_t step = (tile.position() - position) / plan_.interleaved;
       if (plan_.interleaved == 1) {
-        kernel_.add_columns(runs_.bytes, block_, step);
+        kernel_.add_columns(runs_.bytes(), block_, step);
       } else {
         add_interleaved(kept.size * plan_.interleaved, step);
       }
@@ -95,7 +95,7 @@ class ReduceWorker {
     for (Forecast* next : {&block.next_data, &block.next_mask, &block.next_second}) {
       next->row_bytes = columns * next->column_bytes;
     }
-    if (block.rows > 0) kernel_.add_columns(runs_.bytes, block, step);
+    if (block.rows > 0) kernel_.add_columns(runs_.bytes(), block, step);
     const index_t done = block.rows * columns;
     if (done == block_.columns) return;
     block.data += done * size_of(kernel_.input);
@@ -103,7 +103,7 @@ class ReduceWorker {
     if (second_) block.second += done * size_of(kernel_.input);
     block.columns = block_.columns - done;
     step += std::exchange(block.rows, 1);
-    kernel_.add_columns(runs_.bytes, block, step);
+    kernel_.add_columns(runs_.bytes(), block, step);
   }
 
   void write(decltype(ReduceKernels::finish) finish, const std::byte* sums, const Tile& kept) {
@@ -154,11 +154,11 @@ class ReduceWorker {
     for (index_t row = 0; row < rows; ++row) {
       const std::byte* const first = mask.pointer + row * mask.step;
       const std::byte* const second = other.pointer + row * other.step;
-      std::byte* const both = joined_.bytes + row * size;
+      std::byte* const both = joined_.bytes() + row * size;
 #pragma omp simd
       for (index_t i = 0; i < size; ++i) both[i] = first[i] & second[i];
     }
-    mask = {joined_.bytes, size, mask.next};
+    mask = {joined_.bytes(), size, mask.next};
   }
 
   const ReduceJob& job_;

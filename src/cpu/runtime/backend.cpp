@@ -26,7 +26,7 @@ const std::byte* CpuBackend::constant(bool value) {
 
 detail::Backend& backend() {
   static constinit CpuBackend instance;
-  instruction_set();
+  choose_instruction_set();
   if (!reserve_scratch()) throw std::bad_alloc();
   return instance;
 }

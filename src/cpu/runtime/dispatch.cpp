@@ -46,11 +46,13 @@ std::size_t pick() {
 
 }  // namespace
 
-std::size_t instruction_set() {
-  static const std::size_t chosen = pick();
-  return chosen;
-}
+constinit std::size_t chosen_set = 0;
 
-const char* instruction_set_name() { return names[instruction_set()]; }
+void choose_instruction_set() { [[maybe_unused]] static const std::size_t once = chosen_set = pick(); }
+
+const char* instruction_set_name() {
+  choose_instruction_set();
+  return names[chosen_set];
+}
 
 }  // namespace mt::cpu

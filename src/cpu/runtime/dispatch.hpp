@@ -57,9 +57,12 @@
 
 namespace mt::cpu {
 
-/// The place in `MT_INSTRUCTION_SETS` of the set that the environment variable `MT_ISA` names, or else of the best that
-/// this machine runs. Throws a ValueError if there is no such set.
-std::size_t instruction_set();
+/// Picks the set that the environment variable `MT_ISA` names, or else the best that this machine runs, unless that has
+/// been done. Throws a ValueError if there is no such set. `backend()` calls it, and so it precedes every kernel.
+void choose_instruction_set();
+
+/// The chosen set's place in `MT_INSTRUCTION_SETS`.
+extern std::size_t chosen_set;
 
 inline constexpr std::size_t most_instruction_sets = 3;
 
@@ -70,7 +73,7 @@ template <class Result, class... Parameters>
 struct Dispatcher<Result(Parameters...)> {
   Result (*in_each_set[most_instruction_sets])(Parameters...);
 
-  Result operator()(Parameters... arguments) const { return in_each_set[instruction_set()](arguments...); }
+  Result operator()(Parameters... arguments) const { return in_each_set[chosen_set](arguments...); }
 };
 
 }  // namespace mt::cpu

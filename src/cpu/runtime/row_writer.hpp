@@ -37,11 +37,11 @@ class RowWriter {
     const index_t step = grid.rows.inner_stride();
     const bool are_aligned = is_aligned(first) && step * bytes % widest_vector == 0;
     is_staged_ = converts_ || grid.rows.rank > 1 || !grid.columns.is_contiguous() || (stream_ && !are_aligned);
-    return is_staged_ ? Rows{tile_.bytes, grid.columns.size, false} : Rows{first, step, stream_};
+    return is_staged_ ? Rows{tile_.bytes(), grid.columns.size, false} : Rows{first, step, stream_};
   }
 
   void close(const RowGrid& grid) {
-    if (is_staged_) writer_.write(grid.whole(), tile_.bytes);
+    if (is_staged_) writer_.write(grid.whole(), tile_.bytes());
   }
 
  private:

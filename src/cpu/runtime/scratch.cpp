@@ -40,18 +40,6 @@ struct AreaOwner {
 /// The bits of as many slots as hold `size` bytes, from slot 0 on.
 std::uint64_t slots_for(index_t size) { return (std::uint64_t{1} << math::divide_up(size, slot_bytes)) - 1; }
 
-std::byte* take(index_t size) {
-  Area& own = area;
-  for (index_t first = std::countr_one(own.taken); first * slot_bytes + size <= area_bytes; ++first) {
-    const std::uint64_t wanted = slots_for(size) << first;
-    if ((own.taken & wanted) != 0) continue;
-    own.taken |= wanted;
-    ASAN_UNPOISON_MEMORY_REGION(own.memory + first * slot_bytes, size);
-    return own.memory + first * slot_bytes;
-  }
-  return static_cast<std::byte*>(::operator new(size, alignment));
-}
-
 }  // namespace
 
 bool reserve_scratch() noexcept {
@@ -64,16 +52,26 @@ bool reserve_scratch() noexcept {
   return true;
 }
 
-Scratch::Scratch(index_t size) : bytes(take(size)), size_(size) {}
-
-Scratch::~Scratch() {
+std::byte* Scratch::take(index_t size) {
   Area& own = area;
-  const std::uintptr_t offset = reinterpret_cast<std::uintptr_t>(bytes) - reinterpret_cast<std::uintptr_t>(own.memory);
+  for (index_t first = std::countr_one(own.taken); first * slot_bytes + size <= area_bytes; ++first) {
+    const std::uint64_t wanted = slots_for(size) << first;
+    if ((own.taken & wanted) != 0) continue;
+    own.taken |= wanted;
+    ASAN_UNPOISON_MEMORY_REGION(own.memory + first * slot_bytes, size);
+    return own.memory + first * slot_bytes;
+  }
+  return static_cast<std::byte*>(::operator new(size, alignment));
+}
+
+void Scratch::give_back() noexcept {
+  Area& own = area;
+  const std::uintptr_t offset = reinterpret_cast<std::uintptr_t>(bytes_) - reinterpret_cast<std::uintptr_t>(own.memory);
   if (own.memory != nullptr && offset < area_bytes) {
     own.taken &= ~(slots_for(size_) << offset / slot_bytes);
-    ASAN_POISON_MEMORY_REGION(bytes, size_);
+    ASAN_POISON_MEMORY_REGION(bytes_, size_);
   } else {
-    ::operator delete(bytes, alignment);
+    ::operator delete(bytes_, alignment);
   }
 }
 

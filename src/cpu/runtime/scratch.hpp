@@ -4,7 +4,7 @@
 // is slow beside a small job, and a job that writes in place must not fail once it has begun. So each thread reserves
 // one area, at its first job, and lends parts of it to objects that live in a scope:
 //
-//     TileBuffer tile;                     // tile.bytes is free again at the end of the scope
+//     TileBuffer tile;                     // tile.bytes() is free again at the end of the scope
 //     InScratch<FoldWorker> worker(job);   // for an object with large members
 //
 // The area holds all that any built-in job needs. Beyond that, as for `mt::map` of many tensors, the heap is used.
@@ -21,17 +21,27 @@ namespace mt::cpu {
 /// Makes sure that this thread has its area. False if there is no memory for it.
 [[nodiscard]] bool reserve_scratch() noexcept;
 
-/// Bytes that are aligned for any vector, and not initialised. It must end on the thread that made it.
+/// Bytes that are aligned for any vector, and not initialised. They are taken at their first use, since most tiles are
+/// read and written where they lie. Only the thread that made a `Scratch` may call it.
 class Scratch {
  public:
-  explicit Scratch(index_t size);
+  explicit Scratch(index_t size) : size_(size) {}
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
-  ~Scratch();
+  ~Scratch() {
+    if (bytes_ != nullptr) give_back();
+  }
 
-  std::byte* const bytes;
+  [[nodiscard]] std::byte* bytes() {
+    if (bytes_ == nullptr) bytes_ = take(size_);
+    return bytes_;
+  }
 
  private:
+  static std::byte* take(index_t size);
+  void give_back() noexcept;
+
+  std::byte* bytes_ = nullptr;
   index_t size_;
 };
 
@@ -56,9 +66,9 @@ class InScratch {
   explicit InScratch(Arguments&&... arguments) {
     static_assert(alignof(T) <= widest_vector);
     if constexpr (sizeof...(Arguments) == 0) {
-      object_ = new (room_.bytes) T;  // with parentheses, its arrays would be cleared
+      object_ = new (room_.bytes()) T;  // with parentheses, its arrays would be cleared
     } else {
-      object_ = new (room_.bytes) T(std::forward<Arguments>(arguments)...);
+      object_ = new (room_.bytes()) T(std::forward<Arguments>(arguments)...);
     }
   }
   InScratch(const InScratch&) = delete;

@@ -91,14 +91,14 @@ Reader::Reader(const detail::Source& source, DType as)
 
 const std::byte* Reader::read(const Region& region) {
   const bool is_dense = source_.pointer != nullptr && region.is_contiguous();
-  const std::byte* dense = is_dense ? address(region.offset) : gathered_.bytes;
+  const std::byte* dense = is_dense ? address(region.offset) : gathered_.bytes();
   if (is_dense && convert_ == nullptr) return dense;
   if (!is_same_region(held_, region)) {
-    if (!is_dense) gather(gathered_.bytes, source_, region);
-    if (convert_ != nullptr) convert_(converted_.bytes, dense, region.size);
+    if (!is_dense) gather(gathered_.bytes(), source_, region);
+    if (convert_ != nullptr) convert_(converted_.bytes(), dense, region.size);
     held_ = region;
   }
-  return convert_ == nullptr ? dense : converted_.bytes;
+  return convert_ == nullptr ? dense : converted_.bytes();
 }
 
 const std::byte* Reader::copy_line(index_t offset, index_t size, index_t step, std::byte* room) {
@@ -111,8 +111,8 @@ const std::byte* Reader::copy_line(index_t offset, index_t size, index_t step, s
     held_.size = 0;
     for (index_t first = 0; first < size; first += piece) {
       const index_t count = std::min(piece, size - first);
-      gather(gathered_.bytes, source_, Region(offset + first * step).add_axis(count, step));
-      convert_(room + first * converted_bytes_, gathered_.bytes, count);
+      gather(gathered_.bytes(), source_, Region(offset + first * step).add_axis(count, step));
+      convert_(room + first * converted_bytes_, gathered_.bytes(), count);
     }
   }
   return room;
@@ -151,19 +151,19 @@ Writer::Writer(detail::Target target, DType from, bool stream)
 std::byte* Writer::open(const Region& region) {
   std::byte* place = target_.pointer + region.offset * element_bytes_;
   in_place_ = convert_ == nullptr && region.is_contiguous() && (!stream_ || is_aligned(place));
-  return in_place_ ? place : made_.bytes;
+  return in_place_ ? place : made_.bytes();
 }
 
 void Writer::close(const Region& region) {
-  if (!in_place_) write(region, made_.bytes);
+  if (!in_place_) write(region, made_.bytes());
 }
 
 void Writer::write(const Region& region, const std::byte* dense) {
   if (convert_ != nullptr) {
     const bool in_place = region.is_contiguous() && !stream_;
-    convert_(in_place ? target_.pointer + region.offset * element_bytes_ : converted_.bytes, dense, region.size);
+    convert_(in_place ? target_.pointer + region.offset * element_bytes_ : converted_.bytes(), dense, region.size);
     if (in_place) return;
-    dense = converted_.bytes;
+    dense = converted_.bytes();
   }
   if (region.is_contiguous()) {
     return copy_bytes(target_.pointer + region.offset * element_bytes_, dense, region.size * element_bytes_, stream_);

@@ -164,8 +164,8 @@ class ScanWorker {
     if (!has_values) {
       write_zeros(block);
     } else if (plan_.is_whole) {
-      const Scratch room(plan_.by_rows ? TileBuffer::size : whole_columns_bytes);
-      passes_.whole(block, room.bytes);
+      Scratch room(plan_.by_rows ? TileBuffer::size : whole_columns_bytes);
+      passes_.whole(block, room.bytes());
     } else if (job_.out_mask.pointer == nullptr) {
       passes_.write(states, block);
     } else {
@@ -202,12 +202,12 @@ void scan_whole_lines(const ScanJob& job, const Plan& plan, const Tiling& tiles)
     StateBuffer states;
     for (index_t index = begin; index < end; ++index) {
       const Tile tile = tiles[index];
-      if (!plan.is_whole) plan.kernel.clear(states.bytes, plan.states_for(tile.size));
+      if (!plan.is_whole) plan.kernel.clear(states.bytes(), plan.states_for(tile.size));
       if (!plan.is_whole && job.is_softmax()) {
-        worker.add(states.bytes, tile, 0, job.length);
-        plan.kernel.close(states.bytes, plan.states_for(tile.size));
+        worker.add(states.bytes(), tile, 0, job.length);
+        plan.kernel.close(states.bytes(), plan.states_for(tile.size));
       }
-      worker.write(states.bytes, tile, 0, job.length);
+      worker.write(states.bytes(), tile, 0, job.length);
     }
   });
 }

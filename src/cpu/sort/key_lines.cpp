@@ -94,7 +94,7 @@ class KeyReader {
   Reader data_;
   Reader mask_;
   ScratchOf<tile_keys<Key> * (sizeof(Key) + sizeof(index_t))> room_;
-  Key* keys_ = reinterpret_cast<Key*>(room_.bytes);
+  Key* keys_ = reinterpret_cast<Key*>(room_.bytes());
   index_t* positions_ = reinterpret_cast<index_t*>(keys_ + tile_keys<Key>);
 };
 
@@ -185,8 +185,8 @@ void for_each_column_tile(const Lines& lines, const KeyCode<Key>& code,
   parallel_for(kept.count(), lines.kept.size() * length, [&](index_t begin, index_t end) {
     KeyReader<Key> reader(lines, code);
     constexpr index_t most_keys = tile_keys<Key> * 3 / 2;
-    const ScratchOf<2 * most_keys * sizeof(Key)> room;
-    Key* const keys = reinterpret_cast<Key*>(room.bytes);
+    ScratchOf<2 * most_keys * sizeof(Key)> room;
+    Key* const keys = reinterpret_cast<Key*>(room.bytes());
     Key* const spare = keys + most_keys;
     std::uint8_t counts[most_columns];
     std::fill_n(keys, length * step, 0);  // whole vectors reach past the last column

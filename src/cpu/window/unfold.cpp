@@ -103,8 +103,8 @@ void CpuBackend::unfold(const UnfoldJob& job) {
       const index_t slice = index / tiling.count();
       const Tile tile = tiling[index % tiling.count()];
       std::byte* out = job.out + (slice * blocks.size() + tile.position()) * bytes;
-      compose(stream ? buffer.bytes : out, job, locate(job, slice), tile);
-      if (stream) copy_bytes(out, buffer.bytes, tile.size * bytes, true);
+      compose(stream ? buffer.bytes() : out, job, locate(job, slice), tile);
+      if (stream) copy_bytes(out, buffer.bytes(), tile.size * bytes, true);
     }
   });
 }
