@@ -118,6 +118,15 @@ def gcc() -> None:
     run("meson", "test", "-C", folder, "--print-errorlogs", "--no-suite=sanitize")
 
 
+def install() -> None:
+    """Every way to get the library, of which CI builds only the installed one."""
+    options = ["-Dcuda=disabled", "-Dsimt=disabled", "-Ddefault_library=both", "-Dinstruction_sets=sse2"]
+    folder = dev.configure("install", *options, "-Dtests=false")
+    build(folder)
+    compiler = environment(HERE / "clang.yml", "clang") / "clang++"
+    run(ROOT / ".ci/check_install", folder, "all", CLANGXX=str(compiler), MESON_OPTIONS=shlex.join(options))
+
+
 def released_files() -> None:
     run(sys.executable, ROOT / "tests/release/check.py", release(), "--rebuild")
 
@@ -128,7 +137,7 @@ def rehearsal() -> None:
 
 ALL_STEPS = [
     *[differential, chains, sizes, faults, threads, races, sanitize, fuzz],
-    *[nehalem, aarch64, gcc, rehearsal, released_files, mutants, coverage],
+    *[nehalem, aarch64, gcc, rehearsal, install, released_files, mutants, coverage],
 ]
 STEPS = {step.__name__: step for step in ALL_STEPS}
 
