@@ -1,4 +1,5 @@
 subdir('demo')
+test('demo', find_program('../tests/docs/test_demo.py'), args: demo, suite: 'docs')
 
 examples = executable(
   'mt-examples',
