@@ -1,4 +1,4 @@
-# The tests build these two lists again, for their executor.
+# The tests build these two lists again, for their simulator.
 cuda_host_sources = files(
   'elementwise/user_function.cpp',
   'linalg/cublas.cpp',

@@ -32,7 +32,7 @@ constexpr index_t largest_extent = std::numeric_limits<int>::max();
 constexpr index_t most_batches = 65535;
 
 /// Given memory of its own for each call, cuBLAS gives the same bits however many streams are at work. NVIDIA
-/// recommends this much for Hopper; earlier GPUs need only 4 MiB. It comes from the pool, so the size costs no time.
+/// recommends this much for Hopper; earlier GPUs need only 4 MiB. From a pool, the size costs no time.
 constexpr index_t workspace_bytes = index_t{32} << 20;
 
 /// A batch of row-major matrices, `batch_step` elements apart. `operation` tells cuBLAS whether to transpose them.

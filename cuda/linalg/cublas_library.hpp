@@ -1,7 +1,7 @@
 // Finds cuBLAS while the program runs, and gives pointers to the few functions of it that products use.
 //
 // Linking it would add 0.1 s and 200 MB to the start of every program, and make it a requirement. Where it is missing,
-// products use the library's own kernel. The tests' executor replaces cublas_library.cpp with a stand-in.
+// products use the library's own kernel. The tests' simulator replaces cublas_library.cpp with a stand-in.
 #pragma once
 
 #include <cublas_v2.h>

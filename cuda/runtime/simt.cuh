@@ -1,4 +1,4 @@
-// The few things that kernels spell through a macro or a helper, so that the tests' executor can stand in for nvcc.
+// The few things that kernels spell through a macro or a helper, so that the tests' simulator can stand in for nvcc.
 #pragma once
 
 #ifdef MT_SIMT_EXECUTOR

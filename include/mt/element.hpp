@@ -88,7 +88,7 @@ using real_t = detail::type_of<detail::real_type(detail::dtype_of<T>)>;
 
 /// The type of a sum: `T` if it is floating, else 64 bits of the same signedness (`int64` for `bool`).
 template <class T>
-using sum_t = detail::type_of<detail::sum_type(detail::dtype_of<T>)>;
+using sum_t = detail::type_of<detail::sum_type(Element<T> || Integer<T> ? detail::dtype_of<T> : detail::DType::int64)>;
 
 /// The type in which two tensors meet: the narrowest integer that holds both, or the wider floating type of the two.
 /// The two half types meet in `float`, and `uint64` with a signed type does not compile.

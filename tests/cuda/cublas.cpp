@@ -44,7 +44,7 @@ TEST_SUITE("runtime") {
   }
 
   TEST_CASE("build_info ends with the state of cuBLAS") {
-    CHECK(build_info().ends_with("SIMT executor 1; cuBLAS: stand-in"));
+    CHECK(build_info().ends_with("SIMT simulator 1; cuBLAS: stand-in"));
     cublas_stand_in().is_installed = false;
     CHECK(build_info().ends_with("; cuBLAS: not loaded"));
     cublas_stand_in().is_installed = true;

@@ -1,5 +1,5 @@
-// cuBLAS on the executor: a plain column-major product, as a kernel, which refuses what cuBLAS's manual forbids and any
-// setting that would lose precision, reproducibility or speed.
+// cuBLAS on the simulator: a plain column-major product, as a kernel, which refuses what cuBLAS's manual forbids and
+// any setting that would lose precision, reproducibility or speed.
 #include "cublas_stand_in.hpp"
 
 #include <cstdint>

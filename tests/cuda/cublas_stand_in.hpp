@@ -1,4 +1,4 @@
-// Lets a test watch and disturb the executor's stand-in for cuBLAS.
+// Lets a test watch and disturb the simulator's stand-in for cuBLAS.
 #pragma once
 
 namespace mt::test {

@@ -1,4 +1,4 @@
-// What the back end asks of the runtime, as the executor counts it, and what it does when the runtime fails.
+// What the back end asks of the runtime, as the simulator counts it, and what it does when the runtime fails.
 #include <cuda_runtime_api.h>
 
 #include "counted.hpp"

@@ -1,4 +1,4 @@
-// The library beside a program's own use of the CUDA runtime. This runs on a GPU as well as on the executor, whose
+// The library beside a program's own use of the CUDA runtime. This runs on a GPU as well as on the simulator, whose
 // streams do nothing until they are waited for, so that a missing dependency gives a wrong result.
 #include <cuda_runtime_api.h>
 

@@ -101,7 +101,7 @@ class Driver(unittest.TestCase):
         self.assertEqual(self.outcomes()["suite: elementwise"], "not reached")
 
 
-@unittest.skipUnless("MT_SUITE" in os.environ, "MT_SUITE must name the suite on the SIMT executor")
+@unittest.skipUnless("MT_SUITE" in os.environ, "MT_SUITE must name the suite on the SIMT simulator")
 class Fault(unittest.TestCase):
     def test_the_suite_names_the_case_skips_the_rest_and_gives_its_totals(self) -> None:
         cases = "--test-case=planted: a kernel faults,when memory runs out halfway*"

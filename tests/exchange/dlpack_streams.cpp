@@ -1,4 +1,4 @@
-// DLPack beside another library's streams. The executor's do nothing until they are waited for, so that a missing
+// DLPack beside another library's streams. The simulator's do nothing until they are waited for, so that a missing
 // dependency gives a wrong result or a use after free.
 #include <cuda_runtime_api.h>
 

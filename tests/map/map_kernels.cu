@@ -1,4 +1,4 @@
-// `map` in a file that nvcc compiles, with the tensors on the test device: a GPU, the executor's, or the CPU.
+// `map` in a file that nvcc compiles, with the tensors on the test device: a GPU, the simulator's, or the CPU.
 #include <cuda_runtime.h>
 
 #include <cstdint>

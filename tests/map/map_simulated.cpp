@@ -1,4 +1,4 @@
-// Builds map_kernels.cu for the SIMT executor, by standing in for what nvcc gives it.
+// Builds map_kernels.cu for the SIMT simulator, by standing in for what nvcc gives it.
 #include "simt/control.hpp"
 #include "simt/device.hpp"
 

@@ -1,4 +1,4 @@
-// The executor's entry points behind device.hpp.
+// The simulator's entry points behind device.hpp.
 #pragma once
 
 #include <cuda_runtime_api.h>

@@ -1,8 +1,8 @@
-# The SIMT executor. Where `has_simt`, it gives `simt_dep`, to link once into a program, and `simt_kernel_args`, for
+# The SIMT simulator. Where `has_simt`, it gives `simt_dep`, to link once into a program, and `simt_kernel_args`, for
 # files with kernels.
 simt_option = get_option('simt').require(
   cpp.get_id() == 'gcc' and host_machine.system() == 'linux',
-  error_message: 'the executor needs GCC on Linux',
+  error_message: 'the simulator needs GCC on Linux',
 )
 simt_toolkit_dep = dependency('cuda', version: '>=12', include_type: 'system', required: simt_option)
 
@@ -22,7 +22,7 @@ if not has_simt
   subdir_done()
 endif
 
-# Headers only: the executor takes the place of libcudart.
+# Headers only: the simulator takes the place of libcudart.
 simt_toolkit_dep = simt_toolkit_dep.partial_dependency(compile_args: true, includes: true)
 
 simt_sources = files(

@@ -1,4 +1,4 @@
-// How the executor says what it has found.
+// How the simulator says what it has found.
 #pragma once
 
 namespace mt::simt {

@@ -95,7 +95,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
     if (properties == nullptr) return cudaErrorInvalidValue;
     if (!is_device(device)) return cudaErrorInvalidDevice;
     *properties = {};
-    std::snprintf(properties->name, sizeof properties->name, "SIMT executor %d", device);
+    std::snprintf(properties->name, sizeof properties->name, "SIMT simulator %d", device);
     properties->totalGlobalMem = state.devices[device].capacity;
     properties->major = major_capability;
     properties->minor = minor_capability;

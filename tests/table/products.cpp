@@ -36,7 +36,7 @@ std::vector<Outline> large_convolutions() {
           {{2, 1, 4, 5, 9}, {{3, 2, 1, 1, 2, 67}}}};  // three axes, and several tiles of out channels
 }
 
-/// Drops leading axes until those before the last `kept` count few matrices, as each costs the executor a whole block.
+/// Drops leading axes until those before the last `kept` count few matrices, as each costs the simulator a whole block.
 void limit_batches(Draw& draw, int kept) {
   constexpr index_t most_batches = 12;
   for (int axis = 0; !draw.hint && product({draw.shape.begin(), draw.shape.end() - kept}) > most_batches; ++axis)

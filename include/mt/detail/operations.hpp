@@ -41,31 +41,31 @@
   X(ceil, Ceil, same)                       \
   X(round, Round, same)                     \
   X(trunc, Trunc, same)                     \
-  X(reciprocal, Reciprocal, real)           \
-  X(sqrt, Sqrt, real)                       \
-  X(rsqrt, Rsqrt, real)                     \
-  X(cbrt, Cbrt, real)                       \
-  X(exp, Exp, real)                         \
-  X(expm1, Expm1, real)                     \
-  X(log, Log, real)                         \
-  X(log1p, Log1p, real)                     \
-  X(log2, Log2, real)                       \
-  X(log10, Log10, real)                     \
-  X(sin, Sin, real)                         \
-  X(cos, Cos, real)                         \
-  X(tan, Tan, real)                         \
-  X(asin, Asin, real)                       \
-  X(acos, Acos, real)                       \
-  X(atan, Atan, real)                       \
-  X(sinh, Sinh, real)                       \
-  X(cosh, Cosh, real)                       \
-  X(tanh, Tanh, real)                       \
-  X(asinh, Asinh, real)                     \
-  X(acosh, Acosh, real)                     \
-  X(atanh, Atanh, real)                     \
-  X(erf, Erf, real)                         \
-  X(erfc, Erfc, real)                       \
-  X(sigmoid, Sigmoid, real)                 \
+  X(reciprocal, Reciprocal, to_real)        \
+  X(sqrt, Sqrt, to_real)                    \
+  X(rsqrt, Rsqrt, to_real)                  \
+  X(cbrt, Cbrt, to_real)                    \
+  X(exp, Exp, to_real)                      \
+  X(expm1, Expm1, to_real)                  \
+  X(log, Log, to_real)                      \
+  X(log1p, Log1p, to_real)                  \
+  X(log2, Log2, to_real)                    \
+  X(log10, Log10, to_real)                  \
+  X(sin, Sin, to_real)                      \
+  X(cos, Cos, to_real)                      \
+  X(tan, Tan, to_real)                      \
+  X(asin, Asin, to_real)                    \
+  X(acos, Acos, to_real)                    \
+  X(atan, Atan, to_real)                    \
+  X(sinh, Sinh, to_real)                    \
+  X(cosh, Cosh, to_real)                    \
+  X(tanh, Tanh, to_real)                    \
+  X(asinh, Asinh, to_real)                  \
+  X(acosh, Acosh, to_real)                  \
+  X(atanh, Atanh, to_real)                  \
+  X(erf, Erf, to_real)                      \
+  X(erfc, Erfc, to_real)                    \
+  X(sigmoid, Sigmoid, to_real)              \
   X(isnan, IsNan, predicate)                \
   X(isinf, IsInf, predicate)                \
   X(isfinite, IsFinite, predicate)
@@ -83,7 +83,7 @@ enum class TypeRule : std::uint8_t {
   same,             ///< takes any type, and keeps it
   arithmetic,       ///< takes all but `bool`, and keeps the type
   bitwise,          ///< takes `bool` and integers, and keeps the type
-  real,             ///< takes any type, and gives its `real_type`
+  to_real,          ///< takes any type, and gives its `real_type`
   real_arithmetic,  ///< takes all but `bool`, and gives the `real_type`
   predicate         ///< takes any type, and gives `bool`
 };
@@ -103,7 +103,7 @@ constexpr bool is_legal(TypeRule rule, DType common) {
     case TypeRule::real_arithmetic: return allows_arithmetic(common);
     case TypeRule::bitwise: return allows_bitwise(common);
     case TypeRule::same:
-    case TypeRule::real:
+    case TypeRule::to_real:
     case TypeRule::predicate: return true;
   }
   __builtin_trap();
@@ -114,7 +114,7 @@ constexpr DType result_type(TypeRule rule, DType common) {
     case TypeRule::same:
     case TypeRule::arithmetic:
     case TypeRule::bitwise: return common;
-    case TypeRule::real:
+    case TypeRule::to_real:
     case TypeRule::real_arithmetic: return real_type(common);
     case TypeRule::predicate: return DType::boolean;
   }

@@ -1,4 +1,4 @@
-// What the executor's own tests share.
+// What the simulator's own tests share.
 #pragma once
 
 #include <doctest/doctest.h>

@@ -15,6 +15,7 @@ static_assert(std::same_as<promote_t<int, long long>, long long>);
 static_assert(std::same_as<promote_t<bool, unsigned long long>, unsigned long long>);
 static_assert(std::same_as<promote_t<unsigned, long long>, std::int64_t>);
 static_assert(std::same_as<sum_t<long long>, std::int64_t>);
+static_assert(std::same_as<sum_t<const bool>, std::int64_t>);
 static_assert(std::same_as<real_t<long double>, double>);
 static_assert(std::same_as<decltype(abs(MaskedTensor<long long>()) + 1), MaskedTensor<long long>>);
 
