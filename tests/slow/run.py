@@ -119,7 +119,7 @@ def gcc() -> None:
 
 
 def install() -> None:
-    """Every way to get the library, of which CI builds only the installed one."""
+    """Every way to get the library. CI leaves out the tarball and Clang."""
     options = ["-Dcuda=disabled", "-Dsimt=disabled", "-Ddefault_library=both", "-Dinstruction_sets=sse2"]
     folder = dev.configure("install", *options, "-Dtests=false")
     build(folder)
