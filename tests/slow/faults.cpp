@@ -6,6 +6,7 @@
 #include "laws/driver.hpp"
 #include "mt/memory_map.hpp"
 #include "slow/shortage.hpp"
+#include "support/small_stack.hpp"
 #include "support/unit.hpp"
 
 namespace mt::test {
@@ -101,6 +102,19 @@ TEST_SUITE("faults") {
         if (!attempt([&] { write(sole_owner); })) require_that(shown(sole_owner) == shown(shared), "it is half done");
       }));
     }
+  }
+
+  TEST_CASE("a thread that cannot get its scratch changes nothing" * doctest::skip(device().is_cuda())) {
+    const Floats other = flip(tensor<float>({na, 20, 30}), 0);
+    const index_t failures_before = failures().on_host;
+    CHECK_NOTHROW(fail_each_allocation([&](const Attempt& attempt) {
+      Floats x = tensor<float>({1, na, 3});
+      bool is_done = false;
+      // Only a thread's first call reserves it.
+      run_on_small_stack([&] { is_done = attempt([&] { x.assign({}, other); }); });
+      require_that(shown(x) == (is_done ? "[30, 20, --]" : "[1, --, 3]"), "it left " + shown(x));
+    }));
+    CHECK(failures().on_host > failures_before);
   }
 
   TEST_CASE("making and reading tensors") {

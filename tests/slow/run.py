@@ -154,7 +154,7 @@ def main(*names: str) -> None:
         passed = subprocess.call([sys.executable, __file__, name]) == 0
         outcomes.append((name, passed, time.monotonic() - start))
     for name, passed, seconds in outcomes:
-        print(f"{name:14}{'passed' if passed else 'FAILED'} in {seconds:.0f} s")
+        print(f"{name:16}{'passed' if passed else 'FAILED'} in {seconds:.0f} s")
     sys.exit(0 if all(passed for _, passed, _ in outcomes) else 1)
 
 
