@@ -9,6 +9,7 @@
 #include "mt/element.hpp"
 #include "mt/error.hpp"
 #include "mt/functions.hpp"
+#include "mt/fuse.hpp"
 #include "mt/groups.hpp"
 #include "mt/half.hpp"
 #include "mt/indexing.hpp"
