@@ -1,7 +1,9 @@
 """Times masked-tensor beside a plain copy and its peers, on the same inputs, once their answers agree.
 
 groups:
-  headline  the main rows, against every peer (the default)
+  headline  the main single operations, against every peer
+  jobs      whole jobs, with fuse and without, against every peer
+  more-jobs jobs with views, mixed types, several results, one long series or 16 elements
   more      the other families of operations, against hand-written PyTorch
   cliffs    a few operations on every kind of input, against their usual case and numpy.ma
   dense     no gaps, against plain PyTorch and xtensor; and gaps in long runs
@@ -40,11 +42,15 @@ class Group(NamedTuple):
     peers: list[str]
     rounds: int = 8
     has_copy: bool = True
+    # Its baselines are the same jobs without fuse, and peak memory is shown.
+    has_jobs: bool = False
 
 
 NAN_CODED = ["PyTorch, NaN", "NumPy, NaN", "bottleneck", "numbagg"]
 GROUPS = {
     "headline": Group(["numpy.ma", "torch.masked", "PyTorch", "torch.compile", *NAN_CODED, "Arrow", "xtensor"]),
+    "jobs": Group([], has_jobs=True),
+    "more-jobs": Group([], has_jobs=True),
     "more": Group(["PyTorch"]),
     "cliffs": Group(["numpy.ma"], rounds=4),
     "dense": Group(["PyTorch", "xtensor"]),
@@ -152,8 +158,8 @@ def run_row(server: Server, row: Row, options: argparse.Namespace) -> Result:
 
     if threads:
         result.threads_started = server.threads() - threads
-    if (row.target["memory"] or row.target["scratch"]) and options.device == "cpu":
-        result.memory = {slot: server.ask("memory", slot) for slot in slots}
+    if (group.has_jobs or row.target["memory"] or row.target["scratch"]) and options.device == "cpu":
+        result.memory = {slot: server.ask("memory", slot) for slot in slots if slot != "copy"}
     return result
 
 

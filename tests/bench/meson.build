@@ -4,6 +4,7 @@ bench = executable(
     'ours/cliffs.cpp',
     'ours/headline.cpp',
     'ours/inputs.cpp',
+    'ours/jobs.cpp',
     'ours/limits.cpp',
     'ours/measure.cpp',
     'ours/more.cpp',

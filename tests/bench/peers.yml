@@ -7,6 +7,10 @@ dependencies:
   - matplotlib-base=3.11
   - numbagg=0.9
   - numpy=2.5
+  - pip
   - pyarrow=25
   - python=3.12
   - pytorch=2.13.*=cpu_mkl*
+  # conda-forge's JAX is older, and needs another Abseil than PyTorch and Arrow do.
+  - pip:
+      - jax==0.12.*

@@ -39,6 +39,10 @@ def percent(share: float | None) -> str:
 
 def progress(result: Result) -> str:
     parts = [f"{milliseconds(result.seconds['ours'])} ms"]
+    if result.memory:
+        parts.append(f"peak {result.memory['ours'][0] / 1e6:.0f} MB")
+    if "baseline" in result.seconds:
+        parts.append(f"baseline {milliseconds(result.seconds['baseline'])} ms")
     if share := result.of_copy():
         parts.append(f"{percent(share)} of copy")
     if best := result.best_peer():

@@ -95,7 +95,7 @@ Memory memory_of(const Workload& workload) {
   }
   const double resident = resident_peak();
   const std::size_t live = memory_use().live;
-  const detail::Tensor result = workload.run();
+  const Results results = workload.run();
   return {resident_peak() - resident, static_cast<double>(memory_use().live - live)};
 }
 

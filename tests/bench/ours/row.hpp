@@ -5,16 +5,33 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "mt/tensor.hpp"
 
 namespace mt::bench {
 
+/// One tensor or several. Nothing is allocated for one, as that would show in the smallest rows' times.
+using Results = std::variant<detail::Tensor, std::vector<detail::Tensor>>;
+
+template <class T>
+Results results_of(MaskedTensor<T> result) {
+  return detail::Tensor(detail::take(result));
+}
+
+template <class T>
+Results results_of(std::vector<MaskedTensor<T>> results) {
+  std::vector<detail::Tensor> all;
+  all.reserve(results.size());
+  for (MaskedTensor<T>& each : results) all.push_back(detail::take(each));
+  return all;
+}
+
 struct Workload {
   /// In the order in which the peers' formulas take them.
   std::vector<detail::Tensor> inputs;
-  std::function<detail::Tensor()> run;
+  std::function<Results()> run;
   /// What the operation must read and write, at the least.
   double bytes;
 };
@@ -22,10 +39,7 @@ struct Workload {
 /// The call `operation(inputs...)`. The workload keeps the inputs, so the result never takes their memory.
 template <class Operation, class... T>
 Workload workload(double bytes, Operation operation, const MaskedTensor<T>&... inputs) {
-  const auto run = [operation, inputs...] {
-    auto result = operation(inputs...);
-    return detail::Tensor(detail::take(result));
-  };
+  const auto run = [operation, inputs...] { return results_of(operation(inputs...)); };
   return {{detail::unwrap(inputs)...}, run, bytes};
 }
 
@@ -65,6 +79,8 @@ std::size_t add_row(Row row);
 const std::vector<Row>& rows();
 
 void add_headline();
+/// The groups `jobs` and `more-jobs`.
+void add_jobs();
 void add_more();
 void add_cliffs();
 /// The groups `dense`, `small` and `scale`. The last is made from the headline rows.

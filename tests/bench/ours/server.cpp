@@ -8,7 +8,7 @@
 //   memory SLOT             gives the peak of one call, and the size of its result
 //   inputs SLOT "FOLDER"    writes the inputs' memory to files as it lies; gives their layouts
 //   parts SLOT "FOLDER"     likewise, but of an input that is copies of one part, only that part and their number
-//   answer SLOT "FOLDER"    likewise the result
+//   answer SLOT "FOLDER"    likewise the results
 #include <algorithm>
 #include <exception>
 #include <fstream>
@@ -21,6 +21,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "inputs.hpp"
@@ -110,6 +111,12 @@ void write_tensors(const std::vector<detail::Tensor>& tensors, const std::string
   });
 }
 
+std::vector<detail::Tensor> answer_of(const Workload& workload) {
+  const Results results = workload.run();
+  const auto* only = std::get_if<detail::Tensor>(&results);
+  return only != nullptr ? std::vector{*only} : std::get<std::vector<detail::Tensor>>(results);
+}
+
 template <class T>
 T next(std::istream& words) {
   T value{};
@@ -141,7 +148,7 @@ void obey(std::istream& words, std::map<std::string, Workload>& slots) {
     std::cout << '[' << memory.peak << ',' << memory.result << ']';
   } else if (std::string folder;
              (command == "inputs" || command == "parts" || command == "answer") && words >> std::quoted(folder)) {
-    write_tensors(command == "answer" ? std::vector{slots.at(slot).run()} : slots.at(slot).inputs, folder,
+    write_tensors(command == "answer" ? answer_of(slots.at(slot)) : slots.at(slot).inputs, folder,
                   command == "parts" ? settings().repeat : 1);
   } else {
     throw std::invalid_argument("cannot follow the command " + command);
@@ -160,6 +167,7 @@ void read_settings(std::string_view argument) {
 
 void serve() {
   add_headline();
+  add_jobs();
   add_more();
   add_cliffs();
   add_limits();
