@@ -39,7 +39,8 @@ CLOSING_SECONDS = 2 * processes.GRACE_SECONDS + 1
 
 # The values of MT_TEST_FAMILY, most important first. `runtime` has stacking and copies, and `index` masked_scatter.
 CORE_FAMILIES = ["elementwise", "reduce", "window", "index", "runtime"]
-FAMILIES = [*CORE_FAMILIES, "scan", "sort", "linalg"]
+FOLDERS = {folder.name for folder in (TESTS.parent / "src/cpu").iterdir() if folder.is_dir()}
+FAMILIES = [*CORE_FAMILIES, *sorted(FOLDERS - set(CORE_FAMILIES))]
 
 # compute-sanitizer slows each launch down many times over. These cases reach every kernel on small inputs.
 SANITIZED_CASES = "7: data and mask may each*,the edges of spans*,kernel paths:*"

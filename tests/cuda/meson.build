@@ -124,8 +124,9 @@ if get_option('b_sanitize') != 'none'
   # Under ASan each wait of a simulated thread costs five times as much, and the large cases add no new paths.
   simulated_environment += {'MT_TEST_SCALE': '0'}
 endif
-# A process for each family, so that they run side by side.
-foreach family : ['elementwise', 'reduce', 'linalg', 'sort', 'window', 'index', 'scan', 'runtime']
+# A process for each family, so that they run side by side. The families are the folders of src/cpu.
+list_folders = 'import os, sys; print(*sorted(each.name for each in os.scandir(sys.argv[1]) if each.is_dir()))'
+foreach family : run_command(python, '-c', list_folders, meson.project_source_root() / 'src/cpu', check: true).stdout().split()
   family_environment = simulated_environment + {'MT_TEST_FAMILY': family}
   test('simulated-' + family, simulated_suite, suite: 'cuda', env: family_environment, timeout: 1200)
 endforeach

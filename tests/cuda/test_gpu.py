@@ -65,7 +65,8 @@ class Driver(unittest.TestCase):
     def test_a_suite_with_no_totals_has_not_passed(self) -> None:
         self.script("suite", "true")
         status, others = self.visit("test")
-        self.assertEqual((status, len(others), set(others.values())), (1, 16, {"FAILED"}))
+        families = len(list((HERE.parent / "unit").iterdir()))
+        self.assertEqual((status, len(others), set(others.values())), (1, 2 * families, {"FAILED"}))
 
     def test_a_program_that_does_not_build_costs_only_its_own_step(self) -> None:
         self.script("bench", "(")
