@@ -34,6 +34,7 @@ cuda_kernel_sources = files(
   'sort/sort.cu',
   'window/fold.cu',
   'window/pool.cu',
+  'window/rolling.cu',
   'window/unfold.cu',
 )
 cuda_includes = [private_includes, include_directories('..')]

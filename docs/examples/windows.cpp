@@ -27,3 +27,10 @@ TEST_CASE("a moving average") {
   const MaskedTensor<double> x = {1, 3, na, na, 8};
   CHECK(identical(mean(unfold_axis(x, 0, 2), -1), MaskedTensor<double>{2, 3, na, 8}));
 }
+
+TEST_CASE("rolling statistics") {
+  const MaskedTensor<double> x = {1, 3, 8, na, 4};
+  CHECK(identical(mean(rolling(x, 0, 2), -1), MaskedTensor<double>{1, 2, 5.5, 8, 4}));
+  CHECK(identical(sum(rolling(x, 0, 2), -1, {.min_count = 2}), MaskedTensor<double>{na, 4, 11, na, na}));
+  CHECK(identical(median(rolling(x, 0, 3, {.center = true}), -1), MaskedTensor<double>{2, 3, 5.5, 6, 4}));
+}

@@ -25,12 +25,19 @@ struct WindowOptions {
   index_t min_count = 1;
 };
 
+/// The options of `rolling`.
+struct RollingOptions {
+  /// Put each position in the middle of its window, or just after the middle, rather than at its end.
+  bool center = false;
+};
+
 namespace detail {
 
 MT_API Tensor unfold(const Tensor& x, const Window& window, const std::optional<Value>& pad_value);
 MT_API Tensor fold(const Tensor& x, const Shape& output_size, const Window& window, FoldMode mode,
                    WindowOptions options);
 MT_API Tensor unfold_axis(Tensor x, int axis, index_t size, index_t step);
+MT_API Tensor rolling(Tensor x, int axis, index_t length, RollingOptions options);
 MT_API Tensor fold_axis(const Tensor& x, int axis, index_t length, index_t step, FoldMode mode, WindowOptions options);
 
 }  // namespace detail
@@ -55,6 +62,13 @@ template <class T>
 template <class T>
 [[nodiscard]] MaskedTensor<T> unfold_axis(MaskedTensor<T> x, int axis, index_t size, index_t step = 1) {
   return detail::wrap<T>(detail::unfold_axis(detail::take(x), axis, size, step));
+}
+
+/// The shape of `x` and a new last axis, which runs through the `length` elements along `axis` that end at each
+/// position: `mean(rolling(x, 0, 30), -1)`. Gaps stay gaps, and beyond the ends are gaps.
+template <class T>
+[[nodiscard]] MaskedTensor<T> rolling(MaskedTensor<T> x, int axis, index_t length, RollingOptions options = {}) {
+  return detail::wrap<T>(detail::rolling(detail::take(x), axis, length, options));
 }
 
 /// The inverse of `unfold_axis`, combining slots as `fold` does. `axis` is counted in the result, where its extent is

@@ -55,6 +55,7 @@
   X(void, unfold, const detail::UnfoldJob& job)                                                     \
   X(void, fold, const detail::FoldJob& job)                                                         \
   X(void, pool, const detail::PoolJob& job)                                                         \
+  X(bool, roll, const detail::RollingJob& job)                                                      \
   /* linalg */                                                                                      \
   X(void, matmul, const detail::MatmulJob& job)                                                     \
   X(void, matmul_mask, const detail::MatmulJob& job)                                                \
@@ -83,6 +84,7 @@ struct ScatterJob;
 struct UnfoldJob;
 struct FoldJob;
 struct PoolJob;
+struct RollingJob;
 struct MatmulJob;
 struct ConvolutionJob;
 struct AttentionJob;

@@ -35,6 +35,7 @@ cpu_sources = files(
   'window/fold.cpp',
   'window/fold_plan.cpp',
   'window/pool.cpp',
+  'window/rolling.cpp',
   'window/unfold.cpp',
 )
 

@@ -7,6 +7,8 @@
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "mt/create.hpp"
+#include "mt/stacking.hpp"
 #include "ops/arguments.hpp"
 #include "ops/planes.hpp"
 #include "ops/views.hpp"
@@ -119,6 +121,22 @@ Tensor unfold_axis(Tensor x, int axis, index_t size, index_t step) {
     (*strides)[along] *= windows.stride;
   }
   return x;
+}
+
+Tensor rolling(Tensor x, int axis, index_t length, RollingOptions options) {
+  const char* call = "rolling";
+  const std::size_t along = resolve_axis(call, axis, x.shape);
+  if (length < 1) fail<ValueError>(call, "length ", length, " must be at least 1");
+  const Shape shape = with_inserted(x.shape, x.shape.size(), length);
+  if (checked_size(call, shape) == 0) return unspecified(call, x.dtype, shape, x.device);
+  const auto gaps = [&](index_t cells) {
+    Shape extents = x.shape;
+    extents[along] = cells;
+    return unspecified(call, x.dtype, extents, x.device);
+  };
+  const index_t before = options.center ? length / 2 : length - 1;
+  if (length > 1) x = cat(call, {gaps(before), x, gaps(length - 1 - before)}, axis);
+  return unfold_axis(std::move(x), axis, length, 1);
 }
 
 Tensor fold_axis(const Tensor& x, int axis, index_t length, index_t step, FoldMode mode, WindowOptions options) {

@@ -119,6 +119,18 @@ Array unfold_axis(const Array& x, int axis, index_t size, index_t step) {
   });
 }
 
+Array rolling(const Array& x, int axis, index_t length, bool center) {
+  const index_t along = from_start(axis, x.rank());
+  Extents shape = x.shape;
+  shape.push_back(length);
+  Position source;
+  return tabulate(x.type, shape, [&](const Position& position) {
+    source.assign(position.begin(), position.end() - 1);
+    source[along] += position.back() - (center ? length / 2 : length - 1);
+    return source[along] < 0 || source[along] >= shape[along] ? gap : x.at(source);
+  });
+}
+
 Array fold_axis(const Array& x, int axis, index_t length, index_t step, FoldMode mode, index_t min_count) {
   Extents shape(x.shape.begin(), x.shape.end() - 1);
   const index_t along = from_start(axis, std::ssize(shape));

@@ -21,6 +21,7 @@ struct Geometry {
 Array unfold(const Array& x, const Geometry& geometry, Cell pad_value);
 Array fold(const Array& x, const Geometry& geometry, FoldMode mode, index_t min_count);
 Array unfold_axis(const Array& x, int axis, index_t size, index_t step);
+Array rolling(const Array& x, int axis, index_t length, bool center);
 Array fold_axis(const Array& x, int axis, index_t length, index_t step, FoldMode mode, index_t min_count);
 
 }  // namespace mt::test::plain

@@ -110,6 +110,17 @@ Trial unfold_axis_trial(Draw& draw) {
           })};
 }
 
+Trial rolling_trial(Draw& draw) {
+  draw.fit_rank(1, max_rank - 1);
+  const int axis = draw.axis(draw.rank());
+  const index_t length = draw.note("length", draw.random.between(1, 6));
+  const bool center = draw.note("center", draw.random.between(0, 1)) != 0;
+  const Array x = draw.array();
+  return {{x}, plain::rolling(x, axis, length, center), typed(draw, [=](auto in) {
+            return rolling(in[0], axis, length, {center});
+          })};
+}
+
 Trial fold_axis_trial(Draw& draw, FoldMode mode) {
   const AxisWindow window = draw_axis_window(draw);
   const WindowOptions options = draw_options(draw);
@@ -172,6 +183,7 @@ void add_folds(Table& records, const std::string& name, FoldMode mode) {
 void add_windows(Table& records) {
   records.push_back({"unfold", Types::every, large_windows(), unfold_trial});
   records.push_back({"unfold_axis", Types::every, {}, unfold_axis_trial});
+  records.push_back({"rolling", Types::every, {}, rolling_trial});
   add_folds(records, "rescale", FoldMode::rescale);
   add_folds(records, "sum", FoldMode::sum);
   add_folds(records, "mean", FoldMode::mean);
