@@ -33,6 +33,7 @@ cpu_sources = files(
   'sort/nucleus.cpp',
   'sort/sort.cpp',
   'window/fold.cpp',
+  'window/fold_lines.cpp',
   'window/fold_plan.cpp',
   'window/pool.cpp',
   'window/rolling.cpp',

@@ -10,7 +10,7 @@
 namespace mt::cpu {
 namespace {
 
-/// An area is lent in slots of one tile each. The job that needs most is a weighted reduction, with 17. Pages that are
+/// An area is lent in slots of one tile each. The job that needs most is a transposed fold, with 31. Pages that are
 /// never touched take no memory.
 constexpr index_t slot_bytes = TileBuffer::size;
 constexpr index_t slots = 32;

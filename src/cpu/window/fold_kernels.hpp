@@ -10,23 +10,33 @@
 
 namespace mt::cpu {
 
-/// Dense slots that land on the cells from `begin` up to `end`.
-struct FoldSegment {
-  const std::byte* data;
-  const bool* mask;
-  index_t begin;
-  index_t end;
-  Forecast next_data;
-  Forecast next_mask;
+/// Where a `FoldGrid` lies in one plane. The slot of a row and a segment that lands on a cell is element
+/// `offset + row * row_step + segment * segment_step + cell` from `start`.
+struct GridPlane {
+  const std::byte* start;
+  index_t offset;
+  index_t row_step;
+  index_t segment_step;
+  /// What to prefetch meanwhile, with a cell as its column. It moves on by `next_segment_bytes` for each segment.
+  Forecast next;
+  index_t next_segment_bytes;
 };
 
-/// The most segments that are added in registers. Counts this small are exact in any type, and a 4 by 4 window needs no
-/// sums in memory.
-inline constexpr int most_fold_segments = 16;
-
-struct FoldSegments {
-  FoldSegment segments[most_fold_segments];
-  int count;
+/// The segments of one kernel call. Each starts `shift` cells after the one before, and all of them come again in every
+/// *row*. Of a 3 by 3 window, the rows are its three rows, and this is each of them:
+///
+///     cell        -1  0  1  2  3  4
+///     segment 0    x  x  x  x                first = -1, shift = 1, length = 4
+///     segment 1       x  x  x  x
+///     segment 2          x  x  x  x
+struct FoldGrid {
+  GridPlane data;
+  GridPlane mask;
+  index_t rows;
+  index_t segments;
+  index_t first;
+  index_t shift;
+  index_t length;
 };
 
 /// For each cell so far: the total of its specified slots, the number of those, and the number of all its slots.
@@ -44,11 +54,15 @@ struct FoldResults {
   index_t min_count;
 };
 
-/// Both may touch up to a vector of sums and results past the last cell.
+/// The most slots of one grid that may land on a cell. Each is a stream through memory, and more would evict each other
+/// from the caches. Their count also fits in a byte.
+inline constexpr index_t most_fold_streams = 64;
+
+/// Both work on the cells from 0 up to a size, and may touch up to a vector of sums and results past the last.
 struct FoldKernels {
-  void (*add)(FoldSums sums, const FoldSegments& segments);
-  /// Adds the last segments to the `earlier` sums, unless those are null, and writes the results.
-  void (*finish)(FoldResults results, const FoldSums* earlier, const FoldSegments& segments);
+  void (*add)(FoldSums sums, index_t size, const FoldGrid& grid);
+  /// Adds the last grid to the `earlier` sums, unless those are null, and writes the results.
+  void (*finish)(const FoldResults& results, const FoldSums* earlier, const FoldGrid& grid);
 };
 
 MT_KERNEL_ENTRY(find_fold, FoldKernels(DType compute, DType result));

@@ -1,7 +1,37 @@
 // unfold, and fold in its four modes.
+#include "reference/windows.hpp"
+
 #include "support/unit.hpp"
 
 namespace mt::test {
+namespace {
+
+/// Small whole numbers, a third of them gaps, over NaN where the type has it.
+template <class T>
+MaskedTensor<T> scattered_slots(const Shape& shape) {
+  const auto positions = counting<index_t>(shape);
+  const Mask specified = positions * positions % 1009 % 3 != 0;
+  auto values = cast<T>(positions % 97);
+  if constexpr (!std::is_integral_v<T>) values = cast<T>(where(specified, values, NAN));
+  return keep_where(values, specified);
+}
+
+/// Folds the same slots from four layouts, and compares each result with the plain reference.
+template <class T>
+void check_layouts(index_t channels, const plain::Geometry& geometry, FoldMode mode) {
+  INFO("size ", text(geometry.size), ", kernel ", text(geometry.kernel), ", stride ", text(geometry.stride));
+  const auto x = scattered_slots<T>({channels * product(geometry.kernel), product(geometry.blocks())});
+  const Array expected = plain::fold(Snapshot(detail::unwrap(x)).array(), geometry, mode, 1);
+  const auto transposed = transpose(contiguous(transpose(x)));
+  const auto reversed = flip(transpose(contiguous(transpose(flip(x, 1)))), 1);
+  const auto with_dense_mask = keep_where(transpose(filled(contiguous(transpose(x)), 0)), x.mask());
+  const Window window{geometry.kernel, geometry.stride, geometry.padding, geometry.dilation};
+  for (const auto& slots : {x, transposed, reversed, with_dense_mask}) {
+    CHECK(difference(Snapshot(detail::unwrap(fold(slots, geometry.size, window, mode))), expected) == "");
+  }
+}
+
+}  // namespace
 
 TEST_SUITE("windows") {
   TEST_CASE("unfold has a row for each channel and tap, and a column for each block") {
@@ -78,6 +108,28 @@ TEST_SUITE("windows") {
     const auto odd_taps = counting<int>({11, 1}) % 2 == 1;
     CHECK(identical(fold(keep_where(constant, odd_taps), {cells}, window), slots));
     CHECK(identical(fold(unspecified<int>(shape, device()), {cells}, window, FoldMode::sum, {0}), zeros_like(slots)));
+  }
+
+  TEST_CASE_TEMPLATE("fold at every width of a few vectors", T, float, double) {
+    for (index_t width = 1; width <= 70; width += device().is_cuda() ? 23 : 1) {
+      check_layouts<T>(1, {{3, width}, {3, 3}, {1, 1}, {1, 1}, {1, 1}}, FoldMode::rescale);
+    }
+  }
+
+  TEST_CASE_TEMPLATE("fold in the tiles, boxes and grids of the CPU", T, float, std::int64_t, float16) {
+    if (device().is_cuda()) return;
+    const auto check = check_layouts<T>;
+    check(9, {{13, 83}, {3, 3}, {1, 1}, {1, 1}, {1, 1}}, FoldMode::rescale);  // boxes of some channels
+    check(1, {{29, 75}, {5, 5}, {1, 1}, {2, 2}, {1, 1}}, FoldMode::mean);     // boxes of some lines
+    check(1, {{20, 21}, {9, 11}, {1, 1}, {4, 5}, {1, 1}}, FoldMode::mean);    // more rows than a grid has
+    check(1, {{300}, {70}, {1}, {3}, {1}}, FoldMode::rescale);                // and more segments
+    check(2, {{900}, {40}, {16}, {3}, {1}}, FoldMode::rescale);               // segments of taps
+    check(1, {{2500}, {3}, {600}, {0}, {4}}, FoldMode::rescale);              // more phases than a piece has cells
+    check(1, {{5001}, {3}, {1}, {9}, {1300}}, FoldMode::strict);              // long segments that start far apart
+    if (!large_cases()) return;
+    check(1, {{60'001}, {4}, {4}, {5}, {6}}, FoldMode::sum);  // boxes of a long line, of which half is never reached
+    check(3, {{61, 307}, {4, 3}, {2, 3}, {1, 0}, {1, 2}}, FoldMode::rescale);
+    check(1, {{7, 9, 70}, {3, 2, 3}, {1, 1, 1}, {1, 0, 1}, {1, 2, 1}}, FoldMode::rescale);
   }
 
   TEST_CASE("windows may reach far into the padding, and no offset overflows") {
