@@ -19,6 +19,45 @@ TEST_SUITE("kernel paths") {
     CHECK(shown(count(pairs, 0)) == "[249751, 249752]");
   }
 
+  TEST_CASE_TEMPLATE("kernel paths: the first of equal extremes, in every lane of a row", T, float, double,
+                     std::int32_t, std::uint32_t, std::int64_t, std::uint64_t) {
+    constexpr index_t length = 101;
+    const auto columns = arange<index_t>(length, device());
+    const auto rows = reshape(columns, {-1, 1});
+    const Mask is_extreme = (columns >= rows) & ((columns - rows) % 7 == 0);
+    const auto all_at = [&](T value) { return contiguous(full<T>({length, length}, value, device())); };
+    constexpr T least = std::numeric_limits<T>::lowest();
+    constexpr T most = std::numeric_limits<T>::max();
+    const Mask specified = is_extreme | (columns % 3 != 0);
+    const auto peaks = keep_where(where(is_extreme | !specified, all_at(most), all_at(1)), specified);
+    const auto troughs = keep_where(where(is_extreme | !specified, all_at(least), all_at(most)), specified);
+    CHECK(identical(argmax(peaks, 1), columns));
+    CHECK(identical(argmin(troughs, 1), columns));
+    CHECK(all(amax(peaks, 1) == most).item());
+    CHECK(all(amin(troughs, 1) == least).item());
+    // A lane that has had no value holds the worst one, and must not tie with these.
+    CHECK(identical(argmax(keep_where(all_at(least), is_extreme), 1), columns));
+    CHECK(identical(argmin(keep_where(all_at(most), is_extreme), 1), columns));
+  }
+
+  TEST_CASE_TEMPLATE("kernel paths: rows that are padded with gaps at either end", T, float, double, std::int32_t) {
+    for (const Shape& shape : {Shape{301, 131}, Shape{13, 1027}}) {
+      const auto rows = reshape(arange<index_t>(shape[0], device()), {-1, 1});
+      const auto columns = arange<index_t>(shape[1], device());
+      const auto lengths = rows * 101 % (shape[1] * 3 / 4);
+      for (const auto& begins : {rows * 0, shape[1] - lengths, floor_divide(shape[1] - lengths, 2)}) {
+        const auto x = keep_where(cast<T>(rows + columns), (columns >= begins) & (columns < begins + lengths));
+        const auto of_rows = [&](const auto& expected) { return flatten(keep_where(expected, lengths > 0)); };
+        const auto sizes = cast<double>(lengths);
+        CHECK(identical(count(x, 1), flatten(lengths)));
+        CHECK(identical(cast<double>(mean(x, 1)), of_rows(rows + begins + (sizes - 1) / 2)));
+        CHECK(allclose(cast<double>(var(x, 1)), of_rows((sizes * sizes - 1) / 12), 1e-6, 0));
+        CHECK(identical(argmin(x, 1), of_rows(begins)));
+        CHECK(identical(argmax(x, 1), of_rows(begins + lengths - 1)));
+      }
+    }
+  }
+
   TEST_CASE("kernel paths: flags whose counts are scanned over two levels") {
     constexpr index_t size = 300'001;
     const auto x = arange<index_t>(size, device());

@@ -2,10 +2,11 @@
 // states into results.
 //
 // Any aggregator can be closed one lane at a time, but that costs more than adding up a short row or column does. So
-// sums, means and variances have shortcuts that work on whole batches.
+// sums, means, variances and extremes have shortcuts that work on whole batches.
 #pragma once
 
 #include <cstring>
+#include <utility>
 
 #include "cpu/reduce/reduce_kernels.hpp"
 #include "cpu/runtime/kernels/batch_lanes.hpp"
@@ -42,22 +43,78 @@ MT_INLINE T add_lanes(Batch<T> a, Batch<T> b) {
 
 MT_INLINE double add_lanes(Doubles a, Doubles b) { return add_lanes(a.low + a.high, b.low + b.high); }
 
+template <bool Largest, class T>
+MT_INLINE Batch<T> better(Batch<T> a, Batch<T> b) {
+  return xsimd::select(Largest ? a > b : a < b, a, b);
+}
+
+/// Each lane changes places with the one `Distance` away.
+template <std::size_t Distance, class T, std::size_t... Lane>
+MT_INLINE Batch<T> exchanged(Batch<T> x, std::index_sequence<Lane...> /*lanes*/) {
+  using Vector [[gnu::vector_size(sizeof(x))]] = T;
+  const auto vector = reinterpret_cast<Vector>(x.data);
+  return reinterpret_cast<typename Batch<T>::register_type>(
+      __builtin_shufflevector(vector, vector, (Lane ^ Distance)...));
+}
+
+/// The largest or smallest lane, in every lane. None may be NaN.
+template <bool Largest, std::size_t Distance = 1, class T>
+MT_INLINE Batch<T> best_lane(Batch<T> x) {
+  if constexpr (Distance == lanes<T>) {
+    return x;
+  } else {
+    return best_lane<Largest, 2 * Distance>(
+        better<Largest>(x, exchanged<Distance>(x, std::make_index_sequence<lanes<T>>{})));
+  }
+}
+
+template <class Aggregator>
+MT_INLINE typename Aggregator::State close_each_lane(const RunOf<Aggregator> (&runs)[2], index_t position) {
+  constexpr index_t width = lanes<typename Aggregator::Lane>;
+  typename Aggregator::State state{};
+#pragma GCC unroll 1
+  for (index_t i = 0; i < 2 * width; ++i) {
+    state.merge(close_lane<Aggregator>(runs[i / width], i % width, position + i, 2 * width));
+  }
+  return state;
+}
+
 /// Starts and closes the two batches of runs that reduce a row, which take its batches alternately. `start` is given
 /// the row's first specified value.
 template <class Aggregator>
 struct RowRuns {
   using Run = RunOf<Aggregator>;
-  static constexpr index_t width = lanes<typename Aggregator::Lane>;
 
   MT_INLINE static Run start(typename Aggregator::Input /*first*/) { return {}; }
 
-  MT_INLINE static typename Aggregator::State close(const Run (&runs)[2], index_t position) {
-    typename Aggregator::State state{};
-#pragma GCC unroll 1
-    for (index_t i = 0; i < 2 * width; ++i) {
-      state.merge(close_lane<Aggregator>(runs[i / width], i % width, position + i, 2 * width));
-    }
-    return state;
+  MT_INLINE static auto close(const Run (&runs)[2], index_t position) {
+    return close_each_lane<Aggregator>(runs, position);
+  }
+};
+
+/// The winner is the earliest of the lanes that hold the best value. A NaN equals nothing, and takes the long way.
+template <class T, bool Largest, bool Positions>
+struct RowRuns<math::Extreme<T, Largest, Positions>> {
+  using Extreme = math::Extreme<T, Largest, Positions>;
+  using Run = RunOf<Extreme>;
+  using V = Batch<T>;
+
+  MT_INLINE static Run start(T /*first*/) { return {}; }
+
+  MT_INLINE static typename Extreme::State close(const Run (&runs)[2], index_t position) {
+    const auto& [a, b] = runs;
+    if (xsimd::any(a.best != a.best || b.best != b.best)) return close_each_lane<Extreme>(runs, position);
+    const V best = best_lane<Largest>(better<Largest>(a.best, b.best));
+    const auto steps_to_best = [&](const Run& run) {
+      return xsimd::select(run.best == best && run.count != V(0), run.best_step, V(T{math::longest_run}));
+    };
+    const V steps[] = {steps_to_best(a), steps_to_best(b)};
+    const V step = best_lane<false>(better<false>(steps[0], steps[1]));
+    const int lane = __builtin_ctzll((steps[0] == step).mask() | (steps[1] == step).mask() << lanes<T>);
+    // The sign of a zero is that of the winner.
+    return {lane_of<T>(runs[lane / lanes<T>].best, lane % lanes<T>),
+            position + static_cast<index_t>(lane_of<T>(step, 0)) * 2 * lanes<T> + lane,
+            static_cast<index_t>(add_lanes(a.count, b.count))};
   }
 };
 

@@ -11,6 +11,7 @@
 #include <new>
 
 #include "cpu/reduce/kernels/closing.hpp"
+#include "cpu/reduce/kernels/padded_rows.hpp"
 #include "cpu/runtime/kernels/flags.hpp"
 #include "math/reductions.hpp"
 
@@ -148,20 +149,25 @@ struct Reducer {
     }
   }
 
-  static State reduce_row(const Block& block, index_t row, index_t position) {
+  /// The row has only gaps outside `extent`. If `padded` is not null, it does the prefetching.
+  [[gnu::noinline]] static State reduce_row(const Block& block, index_t row, index_t position, math::Interval extent,
+                                            PaddedRows* padded) {
     const Input* data = data_row(block, row);
     const bool* mask = mask_row(block, row);
-    const index_t size = block.columns;
-    const auto* first = mask == nullptr ? nullptr : static_cast<const bool*>(std::memchr(mask, 1, size));
+    const index_t size = extent.end;
+    const auto* first =
+        mask == nullptr ? nullptr : static_cast<const bool*>(std::memchr(mask + extent.begin, 1, extent.size()));
     if (mask != nullptr && first == nullptr) return {};
     const index_t steps = size / stride;
     const index_t whole = steps * stride;
     const Run start = RowRuns<Aggregator>::start(data[first - mask]);
     Run runs[runs_in_row] = {start, start};
-    for (index_t begin = 0; begin < whole; begin += span) {
+    for (index_t begin = extent.begin; begin < whole; begin += span) {
       const index_t end = begin + span < whole ? begin + span : whole;
+      if (padded != nullptr) padded->fetch(end - begin);
       for (index_t i = begin; mask != nullptr && i < end; i += cache_line / 2) prefetch(block.next_mask, row, i);
-      const Coverage covered = mask == nullptr ? Coverage::all : coverage_of(mask + begin, end - begin);
+      const Coverage covered =
+          mask == nullptr ? Coverage::all : (end - begin < span ? Coverage::mixed : coverage_of(mask + begin, span));
       // Where gaps come in long stretches, the next row's data is likely to be needed only where this one's is.
       const index_t fetched = mask == nullptr || covered == Coverage::mixed ? span_to_fetch(begin, whole) : begin;
       if (covered == Coverage::all) add_span<false>(runs, block, row, begin, end, fetched);
@@ -177,8 +183,22 @@ struct Reducer {
   }
 
   static void add_rows(std::byte* states, const Block& block, index_t position) {
-    for (index_t row = 0; row < block.rows; ++row) {
-      reinterpret_cast<State*>(states)[row].merge(reduce_row(block, row, position));
+    auto* const state = reinterpret_cast<State*>(states);
+    if (!is_padded(block, sizeof(Input))) {
+      for (index_t row = 0; row < block.rows; ++row) {
+        state[row].merge(reduce_row(block, row, position, {0, block.columns}, nullptr));
+      }
+      return;
+    }
+    static_assert(extent_unit % stride == 0, "an element must have the same lane as in a row that is not padded");
+    Block plain = block;
+    plain.next_data = plain.next_mask = {reinterpret_cast<std::uintptr_t>(&plain)};
+    for (index_t first = 0; first < block.rows; first += PaddedRows::most_rows) {
+      const index_t count = block.rows - first < PaddedRows::most_rows ? block.rows - first : PaddedRows::most_rows;
+      PaddedRows padded(block, first, count, sizeof(Input));
+      for (index_t i = 0; i < count; ++i) {
+        state[first + i].merge(reduce_row(plain, first + i, position, padded.extent(i), &padded));
+      }
     }
   }
 
