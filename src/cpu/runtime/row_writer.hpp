@@ -36,8 +36,18 @@ class RowWriter {
     std::byte* first = target_.pointer + (grid.rows.offset + grid.columns.offset) * bytes;
     const index_t step = grid.rows.inner_stride();
     const bool are_aligned = is_aligned(first) && step * bytes % widest_vector == 0;
-    is_staged_ = converts_ || grid.rows.rank > 1 || !grid.columns.is_contiguous() || (stream_ && !are_aligned);
-    return is_staged_ ? Rows{tile_.bytes(), grid.columns.size, false} : Rows{first, step, stream_};
+    const bool are_dense = !converts_ && grid.rows.rank <= 1 && grid.columns.is_contiguous();
+    is_staged_ = !are_dense || (stream_ && !are_aligned);
+    dense_ = {are_dense ? first : nullptr, step, stream_};
+    return is_staged_ ? Rows{tile_.bytes(), grid.columns.size, false} : dense_;
+  }
+
+  /// If `open` gave a buffer only because the output's rows are not aligned, this gives those rows, and the caller
+  /// streams the buffer to them in place of `close`. Otherwise the pointer is null.
+  Rows take_unaligned() {
+    if (!is_staged_ || dense_.pointer == nullptr) return {};
+    is_staged_ = false;
+    return dense_;
   }
 
   void close(const RowGrid& grid) {
@@ -49,6 +59,7 @@ class RowWriter {
   bool converts_;
   bool stream_;
   bool is_staged_ = false;
+  Rows dense_{};
   Writer writer_;
   TileBuffer tile_;
 };

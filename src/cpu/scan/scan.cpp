@@ -34,6 +34,9 @@ constexpr index_t transposed_depth = 32;
 /// The longest row, in bytes, for `softmax_of_rows`. It makes three passes over a row, which should stay in the caches.
 constexpr index_t largest_cached_row = index_t{1} << 20;
 
+/// The parts of cache lines at the ends of an unaligned row cannot be streamed, and must be a small share of it.
+constexpr index_t shortest_streamed = 128;
+
 /// Chunks read the input twice, so lines are only cut if there are fewer tiles than this.
 constexpr index_t enough_tiles = 8;
 
@@ -54,10 +57,17 @@ struct Plan {
   [[nodiscard]] index_t states_for(index_t count) const { return by_rows ? count : divide_up(count, kernel.lanes); }
 };
 
-/// Rounds `count` down to a multiple of the most lanes that a batch here has, unless it is less than that.
-index_t whole_vectors(index_t count) {
-  constexpr index_t most_lanes = widest_vector / sizeof(float);
-  return count < most_lanes ? count : count / most_lanes * most_lanes;
+/// The most lanes that a batch here has.
+constexpr index_t most_lanes = widest_vector / sizeof(float);
+
+/// Rounds `count` down to a multiple of `most_lanes`, unless it is less than that.
+index_t whole_vectors(index_t count) { return count < most_lanes ? count : count / most_lanes * most_lanes; }
+
+/// Cuts `size` into the fewest parts of at most `longest`, nearly equal and of whole vectors. A `Reader` expects each
+/// block to be as far from the last as that was from the one before, so a short last part would spoil two forecasts.
+index_t even_part(index_t size, index_t longest) {
+  if (size <= longest) return size;
+  return std::min(round_up(divide_up(size, divide_up(size, longest)), most_lanes), longest);
 }
 
 Plan make_plan(const ScanJob& job) {
@@ -71,7 +81,7 @@ Plan make_plan(const ScanJob& job) {
   const bool is_transposed = !is_dense(ScanJob::data_operand) || !is_dense(ScanJob::out_operand);
   const index_t depth = is_transposed ? std::min(by_rows ? lines : job.length, transposed_depth) : 1;
   if (by_rows) {
-    const index_t stretch = std::min(job.length, whole_vectors(capacity / depth));
+    const index_t stretch = even_part(job.length, whole_vectors(capacity / depth));
     const bool is_backward = job.steps[ScanJob::out_operand] < 0 && kernel.backward_rows.write != nullptr;
     const index_t rows = std::min<index_t>(capacity / stretch, StateBuffer::size / kernel.state_bytes);
     return {.kernel = kernel,
@@ -161,6 +171,11 @@ class ScanWorker {
     block.out = out.pointer;
     block.out_step = out.step;
     block.stream = out.stream;
+    if (has_values && !job_.is_softmax() && !plan_.is_backward && results.columns.size >= shortest_streamed) {
+      const RowWriter::Rows unaligned = out_.take_unaligned();
+      block.streamed = unaligned.pointer;
+      block.streamed_step = unaligned.step;
+    }
     if (!has_values) {
       write_zeros(block);
     } else if (plan_.is_whole) {

@@ -100,6 +100,19 @@ TEST_SUITE("scans") {
     }
   }
 
+  TEST_CASE_TEMPLATE("kernel paths: scans that stream to rows at every alignment", T, float, std::int64_t) {
+    if (!large_cases() || device().is_cuda()) return;
+    for (const index_t width : {131, 4301}) {
+      // Results of 8 MiB or more are streamed.
+      const Shape shape{(index_t{8} << 20) / (width * index_t{sizeof(T)}) + 1, width};
+      const auto rows = reshape(arange<T>(shape[0], device()), {-1, 1});
+      const auto columns = arange<T>(width, device());
+      const auto x = keep_where(contiguous(ones<T>(shape, device())), (rows + columns) % 2 == 0);
+      CHECK(identical(cumsum(x, 1), x * (floor_divide(columns, 2) + 1)));
+      CHECK(identical(cumsum(x, 0), x * (floor_divide(rows, 2) + 1)));
+    }
+  }
+
   TEST_CASE("kernel paths: scans of chunked rows, chunked columns and many rows") {
     for (const Shape& shape : {Shape{17'000, 1}, Shape{2'200, 9}, Shape{20, 2'100}}) {
       const auto steps = reshape(arange<index_t>(shape[0], device()), {-1, 1});

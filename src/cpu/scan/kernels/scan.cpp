@@ -3,6 +3,7 @@
 // - Along a row, each batch is scanned within its register in log2(lanes) steps, and then combined with the carry from
 //   the batches before it.
 // - Down columns, each lane has a line to itself, and nothing is shuffled.
+#include <cstring>
 #include <utility>
 
 #include "cpu/scan/kernels/scan_rows.hpp"
@@ -48,6 +49,50 @@ struct Directed {
     const std::size_t mirror = Backward ? count - 1 : 0;
     return static_cast<int>(Pick::of(lane ^ mirror, count) ^ mirror);
   }
+};
+
+/// Streams a row of results from the buffer where they are being written to `ScanBlock::streamed`, a little behind.
+template <class T>
+class RowStream {
+ public:
+  MT_INLINE RowStream(const ScanBlock& block, index_t row)
+      : buffer_(reinterpret_cast<const T*>(block.out) + row * block.out_step),
+        out_(reinterpret_cast<T*>(block.streamed) + row * block.streamed_step),
+        size_(block.input.columns),
+        head_(static_cast<index_t>((0 - reinterpret_cast<std::uintptr_t>(out_)) % cache_line / sizeof(T))),
+        next_(out_ == nullptr ? size_ : head_) {
+    if (out_ == nullptr) return;
+    prefetch(out_, 0);
+    prefetch(out_, size_ - 1);
+  }
+
+  /// The results before `column` are in the buffer.
+  MT_INLINE void follow(index_t column) {
+    if (next_ + lag <= column) stream_line();
+  }
+
+  MT_INLINE void finish() {
+    if (out_ == nullptr) return;
+    while (next_ + line <= size_) stream_line();
+    std::memcpy(out_, buffer_, head_ * sizeof(T));
+    std::memcpy(out_ + next_, buffer_ + next_, (size_ - next_) * sizeof(T));
+  }
+
+ private:
+  static constexpr index_t line = cache_line / sizeof(T);
+  /// A load that spans two recent stores would have to wait for them.
+  static constexpr index_t lag = 6 * line;
+
+  MT_INLINE void stream_line() {
+    for (index_t i = 0; i < line; i += lanes<T>) store(out_ + next_ + i, load(buffer_ + next_ + i), true);
+    next_ += line;
+  }
+
+  const T* buffer_;
+  T* out_;
+  index_t size_;
+  index_t head_;  ///< the elements before the first whole cache line
+  index_t next_;
 };
 
 template <class Scan>
@@ -109,8 +154,10 @@ struct Scanner {
         carry = Scan::combine(before, shuffled<Directed<LastLane, Backward>>(own, own));
         return Scan::combine(before, own);
       };
+      RowStream<Input> stream(block, index);
       const auto visit = [&](index_t column, index_t count) {
         row.look_ahead(column);
+        if constexpr (Writes && !Backward) stream.follow(column);
         step<Writes>(block, row, column, count, advance);
       };
       if constexpr (Backward) {
@@ -119,6 +166,7 @@ struct Scanner {
         for (; column > 0; column -= lanes<Input>) visit(column - lanes<Input>, lanes<Input>);
       } else {
         for_each_batch<Input>(0, block.input.columns, visit);
+        if constexpr (Writes) stream.finish();
       }
       reinterpret_cast<State*>(states)[index].prefixes[0] = carry;
     }
@@ -133,11 +181,14 @@ struct Scanner {
       const auto advance = [&](int part, Prefix elements) {
         return state->prefixes[part] = Scan::combine(state->prefixes[part], elements);
       };
+      RowStream<Input> stream(block, index);
       for_each_batch<Input>(0, block.input.columns, [&](index_t column, index_t count) {
         row.look_ahead(column);
+        if constexpr (Writes) stream.follow(column);
         step<Writes>(block, row, column, count, advance);
         ++state;
       });
+      if constexpr (Writes) stream.finish();
     }
   }
 
