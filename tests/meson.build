@@ -77,6 +77,7 @@ test_sources = files(
   'unit/index/indexing.cpp',
   'unit/index/selection.cpp',
   'unit/linalg/attention.cpp',
+  'unit/linalg/padding.cpp',
   'unit/linalg/products.cpp',
   'unit/reduce/accuracy.cpp',
   'unit/reduce/groups.cpp',

@@ -104,6 +104,17 @@ MT_DEVICE bool output_has_nan(const MatmulJob& job, PatchPlace place) {
   return found;
 }
 
+/// Whether the tile that starts at `row` has only rows of padding. Every thread reads all the flags, since a vote would
+/// take registers that the kernel cannot spare.
+MT_DEVICE bool is_padding(const MatmulJob& job, index_t batch, index_t row) {
+  if (job.used_rows.first.source.pointer == nullptr) return false;
+  const Matrix flags = job.used_rows.at(job.batches, batch).from(row, 0);
+  for (int i = 0; i < at_most(job.rows - row, tile_side); ++i) {
+    if (flag_at(flags.source, flags.place(i, 0))) return false;
+  }
+  return true;
+}
+
 template <class T, bool Unfolds>
 MT_DEVICE void write_patch(const ConvolutionJob& job, PatchPlace place, const Patch<T>& sums) {
   const bool is_scaled = Unfolds && job.factors.first.source.pointer != nullptr;
@@ -136,6 +147,10 @@ multiply_by_tiles(MT_PARAMETER(TileTask) task) {
     const index_t column = task.column_tiles.take(batch) * tile_side;
     const PatchPlace place{batch, row + patch_row() * patch_side, column + patch_column() * patch_side};
     if (!Unfolds && task.tiles == Tiles::with_nan && !any_in_block(votes, output_has_nan<T>(job, place))) continue;
+    if (!Unfolds && is_padding(job, batch, row)) {
+      write_patch<T, Unfolds>(task.job, place, {});
+      continue;
+    }
 
     const MaskedMatrix left = job.left.at(job.batches, batch);
     const MaskedMatrix right = job.right.at(job.batches, batch);

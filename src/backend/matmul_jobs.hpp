@@ -89,6 +89,9 @@ struct MatmulJob {
   MaskedMatrices left;
   MaskedMatrices right;
   Target out;
+  /// Flags of `[rows, 1]`: false for a row of `left` that is all gaps, whose sums are zeros. If this has no pointer, no
+  /// row is to be skipped.
+  Matrices used_rows = {};
 };
 
 /// A matrix product whose right operand is an unfolded image (see `math/window.hpp`): its depth runs over channels and

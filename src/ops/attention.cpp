@@ -121,6 +121,21 @@ bool add_condition(AttentionJob& job, const Matrices& condition) {
   return true;
 }
 
+/// The shape of the result's mask, with extent 1 along each batch axis over which all the masks that decide it are
+/// broadcast. So padding that is the same for every head stays one flag for each token.
+Shape distinct_flags(const AttentionJob& job, const Heads& heads, Shape shape) {
+  if (job.scores_may_be_empty()) return shape;
+  const auto is_broadcast = [&](std::size_t axis) {
+    const auto is_still = [&](const Matrices& plane) { return plane.batch_steps[axis] == 0; };
+    return is_still(job.value.mask) && std::all_of(job.conditions, job.conditions + job.condition_count, is_still);
+  };
+  for (std::size_t axis = 0; axis < heads.batch.size(); ++axis) {
+    const bool is_split = heads.group > 1 && axis + 1 == heads.batch.size();
+    if (is_broadcast(axis) && (!is_split || is_broadcast(axis + 1))) shape[axis] = 1;
+  }
+  return shape;
+}
+
 }  // namespace
 
 Tensor attention(Tensor query, Tensor key, Tensor value, const AttentionArguments& arguments) {
@@ -169,7 +184,8 @@ Tensor attention(Tensor query, Tensor key, Tensor value, const AttentionArgument
   const bool is_whole = job.condition_count == 0 && job.diagonal >= 0 && is_all_true(value.mask);
   const index_t mask_width = job.value.has_gaps_within_rows() ? job.value_width : 1;
   const Frame compact{call, frame.device, matrix_shape(heads.batch, job.queries, mask_width)};
-  Plane out_mask = is_whole ? frame.all_true() : spread(compact.allocate(DType::boolean), compact.shape);
+  Plane out_mask =
+      is_whole ? frame.all_true() : spread(compact.allocate(DType::boolean), distinct_flags(job, heads, compact.shape));
   Plane data = frame.allocate(result);
   job.out = {data.pointer, result};
   job.out_mask = reinterpret_cast<bool*>(out_mask.pointer);

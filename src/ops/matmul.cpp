@@ -3,6 +3,7 @@
 #include "mt/products.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "backend/matmul_jobs.hpp"
@@ -26,12 +27,15 @@ void join_batches_to_rows(MatmulJob& job) {
     return job.rows == 1 || plane.batch_steps[last] == job.rows * plane.first.row_step;
   };
   if (job.right.data.batch_steps[last] != 0 || job.right.mask.batch_steps[last] != 0) return;
-  if (!continues(job.left.data) || !continues(job.left.mask)) return;
-  for (Matrices* plane : {&job.left.data, &job.left.mask}) plane->first.row_step = plane->batch_steps[last] / job.rows;
+  if (!continues(job.left.data) || !continues(job.left.mask) || !continues(job.used_rows)) return;
+  for (Matrices* plane : {&job.left.data, &job.left.mask, &job.used_rows})
+    plane->first.row_step = plane->batch_steps[last] / job.rows;
   job.rows *= pop_batch_axis(job.batches);
 }
 
-MatmulJob plan_matmul(const Frame& frame, const Tensor& a, const Tensor& b, Target out) {
+/// `used_rows` is `any_specified` of the rows of `a`, if that has been found.
+MatmulJob plan_matmul(const Frame& frame, const Tensor& a, const Tensor& b, Target out,
+                      const std::optional<Tensor>& used_rows) {
   const Shape batch = batch_shape(frame.shape);
   MatmulJob job{.call = frame.call,
                 .batches = {},
@@ -40,8 +44,9 @@ MatmulJob plan_matmul(const Frame& frame, const Tensor& a, const Tensor& b, Targ
                 .depth = last_of(a.shape),
                 .left = matrices_of(a, batch),
                 .right = matrices_of(b, batch),
-                .out = out};
-  Matrices* const planes[] = {&job.left.data, &job.left.mask, &job.right.data, &job.right.mask};
+                .out = out,
+                .used_rows = used_rows ? matrices_of(*used_rows, batch).data : Matrices{}};
+  Matrices* const planes[] = {&job.left.data, &job.left.mask, &job.right.data, &job.right.mask, &job.used_rows};
   job.batches = merge_batches(batch, planes);
   join_batches_to_rows(job);
   return job;
@@ -55,12 +60,12 @@ Tensor compact_mask(const Tensor& x, std::size_t depth_axis) {
   return {DType::boolean, x.device, std::move(shape), x.mask, x.mask};
 }
 
-Plane product_mask(const Frame& frame, const Tensor& a, const Tensor& b) {
+Plane product_mask(const Frame& frame, const Tensor& a, const Tensor& b, const std::optional<Tensor>& used_rows) {
   const std::size_t a_depth = a.shape.size() - 1;
   const std::size_t b_depth = b.shape.size() - 2;
   if (a.shape[a_depth] == 1 || a.mask.strides[a_depth] == 0 || b.mask.strides[b_depth] == 0) {
     // One factor is specified all along the sum or not at all, so the two need not be matched up.
-    Tensor rows = any_specified(frame.call, a, -1);
+    Tensor rows = used_rows ? *used_rows : any_specified(frame.call, a, -1);
     Tensor columns = any_specified(frame.call, b, -2);
     expand_to(rows, frame.shape);
     expand_to(columns, frame.shape);
@@ -71,20 +76,32 @@ Plane product_mask(const Frame& frame, const Tensor& a, const Tensor& b) {
   const Shape batch = broadcast_shapes(frame.call, batch_shape(left.shape), batch_shape(right.shape));
   const Frame compact{frame.call, frame.device, matrix_shape(batch, extent(left, -2), extent(right, -1))};
   Plane mask = compact.allocate(DType::boolean);
-  frame.backend().matmul_mask(plan_matmul(compact, left, right, {mask.pointer, DType::boolean}));
+  frame.backend().matmul_mask(plan_matmul(compact, left, right, {mask.pointer, DType::boolean}, used_rows));
   return spread(std::move(mask), compact.shape);
+}
+
+/// Whether to look for rows of `a` that are all gaps. In a small product, or one of short rows, finding and listing
+/// them would take longer than multiplying them.
+bool may_skip_rows(const Frame& frame, const Tensor& a) {
+  constexpr index_t least_products_in_row = 256;
+  constexpr index_t least_products = 1 << 16;
+  const index_t depth = last_of(a.shape);
+  return !is_constant(a.mask) && last_of(frame.shape) >= least_products_in_row / depth &&
+         frame.size() >= least_products / depth;
 }
 
 Tensor multiply_matrices(const Frame& frame, DType result, Tensor a, Tensor b) {
   if (checked_size(frame.call, frame.shape) == 0 || last_of(a.shape) == 0) return all_gaps(frame, result);
-  Plane mask = product_mask(frame, a, b);
+  std::optional<Tensor> used_rows;
+  if (may_skip_rows(frame, a)) used_rows = any_specified(frame.call, a, -1);
+  Plane mask = product_mask(frame, a, b, used_rows);
   if (is_all_false(mask)) return all_gaps(frame, result);
   // Convert straight to the type of the sums, as an integer may be too large for the half type that it is promoted to.
   for (Tensor* x : {&a, &b}) {
     if (x->dtype != result) *x = converted(frame.call, *x, is_floating(result) ? matmul_type(result) : result);
   }
   Plane data = frame.allocate(result);
-  frame.backend().matmul(plan_matmul(frame, a, b, {data.pointer, result}));
+  frame.backend().matmul(plan_matmul(frame, a, b, {data.pointer, result}, used_rows));
   return computed(frame, result, std::move(data), std::move(mask));
 }
 

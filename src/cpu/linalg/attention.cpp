@@ -1,5 +1,5 @@
 // Attention with an online softmax, so that the whole matrix of scores is never stored. A task is one block of queries.
-// For each tile of keys it:
+// It leaves out the padding that ends its queries and its keys. For each tile of keys it then:
 //
 // 1. finds which pairs of query and key are allowed, and skips the tile if none is (`find_allowed`);
 // 2. multiplies keys by queries (`score`);
@@ -64,11 +64,20 @@ class AttentionWorker {
     batch_ = task / blocks;
     // The last queries see the most keys, so they go first and leave the short tasks to even out the threads.
     first_query_ = (blocks - 1 - task % blocks) * block_;
-    queries_ = std::min(block_, job_.queries - first_query_);
+    const index_t whole_block = std::min(block_, job_.queries - first_query_);
+    queries_ = whole_block;
+    index_t end = job_.keys_before(first_query_ + queries_);
+    for (int i = 0; i < job_.condition_count && end > 0; ++i) {
+      conditions_[i] = job_.conditions[i].at(job_.batches, batch_);
+      const Matrix flags = conditions_[i].from(first_query_, 0);
+      queries_ = rows_before_padding(flags, queries_, end);
+      end = queries_ == 0 ? 0 : rows_before_padding(flags.transposed(), end, queries_);
+    }
+    if (end <= 0) return write_gaps(first_query_, whole_block);
+    write_gaps(first_query_ + queries_, whole_block - queries_);
     start();
     const MaskedMatrix key = job_.key.at(job_.batches, batch_);
     const MaskedMatrix value = job_.value.at(job_.batches, batch_);
-    const index_t end = job_.keys_before(first_query_ + queries_);
     for (first_key_ = 0; first_key_ < end; first_key_ += tile_keys) {
       keys_ = std::min(tile_keys, end - first_key_);
       if (!find_allowed()) continue;
@@ -84,8 +93,18 @@ class AttentionWorker {
 
   [[nodiscard]] Workspace room(index_t elements) const { return Workspace(job_.call, elements * sizeof(T)); }
 
+  /// The result of `count` queries that attend to no key.
+  void write_gaps(index_t first, index_t count) const {
+    if (count == 0) return;
+    const index_t row = batch_ * job_.queries + first;
+    const index_t row_bytes = job_.value_width * size_of(job_.out.dtype);
+    const index_t row_flags = job_.value.has_gaps_within_rows() ? job_.value_width : 1;
+    clear_bytes(job_.out.pointer + row * row_bytes, count * row_bytes,
+                is_worth_streaming_padding(job_.batches.count * job_.queries * row_bytes));
+    std::fill_n(job_.out_mask + row * row_flags, count * row_flags, false);
+  }
+
   void start() {
-    for (int i = 0; i < job_.condition_count; ++i) conditions_[i] = job_.conditions[i].at(job_.batches, batch_);
     peaks_.fill(math::lowest<T>);
     totals_.fill(0);
     has_value_.fill(0);
@@ -242,9 +261,11 @@ class AttentionWorker {
     for (index_t query = 0; query < queries_; ++query) {
       const index_t row = batch_ * job_.queries + first_query_ + query;
       bool has_any = has_value_[query] != 0;
-      if (job_.value.has_gaps_within_rows()) {
+      if (job_.value.has_gaps_within_rows() && has_any) {
+        std::fill_n(job_.out_mask + row * width, width, true);
+      } else if (job_.value.has_gaps_within_rows()) {
         for (index_t i = 0; i < width; ++i) {
-          job_.out_mask[row * width + i] = has_value_[query] != 0 || found_.as<T>()[i * columns_ + query] != 0;
+          job_.out_mask[row * width + i] = found_.as<T>()[i * columns_ + query] != 0;
           has_any = has_any || job_.out_mask[row * width + i];
         }
       } else if (job_.out_mask != nullptr) {

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <limits>
 #include <mutex>
 #include <optional>
@@ -97,33 +98,78 @@ class Operand {
 };
 
 template <class T, class Gemm>
-void multiply(const MatmulJob& job, const Blas& blas, Gemm gemm) {
+void multiply(const MatmulJob& job, Gemm gemm) {
   Operand left(job, job.left, job.rows, job.depth);
   Operand right(job, job.right, job.depth, job.columns);
   const auto columns = static_cast<blasint>(job.columns);
-  // OpenBLAS has one thread count for the whole program, which may be using it too.
-  const int threads_before = blas.get_threads();
-  blas.set_threads(thread_limit());
   for (index_t batch = 0; batch < job.batches.count; ++batch) {
     gemm(CblasRowMajor, left.order(), right.order(), static_cast<blasint>(job.rows), columns,
          static_cast<blasint>(job.depth), 1, left.at<T>(batch), left.step(), right.at<T>(batch), right.step(), 0,
          reinterpret_cast<T*>(job.out.pointer) + batch * job.rows * job.columns, columns);
   }
-  blas.set_threads(threads_before);
 }
+
+/// Multiplies a packed copy of the listed rows. Their sums go to the end of the output, and each then moves forward to
+/// its own row, which is never after the place that it leaves.
+template <class T, class Gemm>
+void multiply_packed(const MatmulJob& job, const RowList& list, Gemm gemm) {
+  const index_t step = round_up(job.depth, widest_vector / sizeof(T));
+  const Workspace left(job.call, list.size() * step * sizeof(T));
+  parallel_for(list.size(), list.size() * job.depth, [&](index_t begin, index_t end) {
+    PanelReader reader(job.left, job.out.dtype);
+    list.copy(reader, left.bytes() + begin * step * sizeof(T), step, {begin, end}, {0, job.depth});
+  });
+  Operand right(job, job.right, job.depth, job.columns);
+  T* out = reinterpret_cast<T*>(job.out.pointer);
+  T* sums = out + std::ssize(list.padding()) * job.columns;
+  const auto columns = static_cast<blasint>(job.columns);
+  for (index_t group = 0; group < list.groups(); ++group) {
+    const math::Interval rows = list.of_group(group);
+    if (rows.size() == 0) continue;
+    gemm(CblasRowMajor, CblasNoTrans, right.order(), static_cast<blasint>(rows.size()), columns,
+         static_cast<blasint>(job.depth), 1, left.as<T>() + rows.begin * step, static_cast<blasint>(step),
+         right.at<T>(group), right.step(), 0, sums + rows.begin * job.columns, columns);
+  }
+  for (index_t i = 0; i < list.size(); ++i)
+    std::memmove(out + list[i] * job.columns, sums + i * job.columns, job.columns * sizeof(T));
+  const index_t padding = std::ssize(list.padding());
+  const index_t parts = std::min(padding, wanted_tasks);
+  parallel_for(parts, padding * job.columns, [&](index_t begin, index_t end) {
+    for (index_t part = begin; part < end; ++part) PaddingClearer(job, list, parts, part).finish();
+  });
+}
+
+/// OpenBLAS has one thread count for the whole program, which may be using it too.
+class ThreadCountScope {
+ public:
+  explicit ThreadCountScope(const Blas& blas) : blas_(blas), before_(blas.get_threads()) {
+    blas.set_threads(thread_limit());
+  }
+  ThreadCountScope(const ThreadCountScope&) = delete;
+  ThreadCountScope& operator=(const ThreadCountScope&) = delete;
+  ~ThreadCountScope() { blas_.set_threads(before_); }
+
+ private:
+  const Blas& blas_;
+  int before_;
+};
 
 }  // namespace
 
-bool multiply_with_blas(const MatmulJob& job) {
-  const auto [least, largest] = std::minmax({job.rows, job.columns, job.depth});
+bool multiply_with_blas(const MatmulJob& job, const RowList& list) {
+  const auto [least, largest] = std::minmax({list.most_group_rows(), job.columns, job.depth});
   const bool has_gemm = job.out.dtype == DType::float32 || job.out.dtype == DType::float64;
   if (!has_gemm || least < least_extent || largest > largest_extent) return false;
   static const std::optional<Blas> blas = is_wanted() ? load() : std::nullopt;
   if (!blas) return false;
   static std::mutex thread_count_mutex;
   const std::scoped_lock lock(thread_count_mutex);
-  job.out.dtype == DType::float32 ? multiply<float>(job, *blas, blas->sgemm)
-                                  : multiply<double>(job, *blas, blas->dgemm);
+  const ThreadCountScope threads(*blas);
+  const auto multiply_as = [&]<class T>(std::type_identity<T>, auto gemm) {
+    list.skips_rows() ? multiply_packed<T>(job, list, gemm) : multiply<T>(job, gemm);
+  };
+  job.out.dtype == DType::float32 ? multiply_as(std::type_identity<float>{}, blas->sgemm)
+                                  : multiply_as(std::type_identity<double>{}, blas->dgemm);
   return true;
 }
 
@@ -131,6 +177,6 @@ bool multiply_with_blas(const MatmulJob& job) {
 
 #else
 
-bool mt::cpu::multiply_with_blas(const detail::MatmulJob& /*job*/) { return false; }
+bool mt::cpu::multiply_with_blas(const detail::MatmulJob& /*job*/, const RowList& /*list*/) { return false; }
 
 #endif

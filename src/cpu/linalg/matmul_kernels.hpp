@@ -29,6 +29,21 @@ struct MarkCall {
   index_t flag_step;
   index_t rows;
   index_t columns;
+  /// If not null, row `i` is row `picks[i] - picks[0]` of `data` and `flags`.
+  const index_t* picks = nullptr;
+};
+
+/// Memory that `multiply` sets to zero on the side, with a streaming store now and then in its inner loop. That costs
+/// little, since arithmetic leaves the memory idle.
+struct SideClearing {
+  struct Lines {
+    std::byte* begin;
+    std::byte* end;
+  };
+
+  /// Hands out at most `count` adjacent cache lines, which the kernel then clears. Null if there is nothing to clear.
+  Lines (*take)(void* context, index_t count) = nullptr;
+  void* context = nullptr;
 };
 
 enum class Summation : std::uint8_t {
@@ -48,6 +63,9 @@ struct MultiplyCall {
   index_t columns;
   index_t depth;
   Summation summation;
+  /// If not null, the sums of row `i` go to row `out_rows[i]` of `out`.
+  const index_t* out_rows = nullptr;
+  SideClearing clearing = {};
 };
 
 /// One step of an online softmax, over a tile of keys. Each column is a query, unless `is_one_query`. `columns` is a
@@ -66,13 +84,20 @@ struct SoftmaxCall {
   bool is_one_query;  ///< there is one vector of columns, all for the same query and so with the same peak
 };
 
+struct MarkKernels {
+  index_t lanes;
+  void (*rows)(const MarkCall& call);
+  /// For `data` and `flags` that hold a row for each column of `out`. It needs `data` and at least `lanes` rows, and
+  /// takes no `picks`.
+  void (*transposed)(const MarkCall& call);
+};
+
 /// The kernels for one `matmul_type`.
 struct MatmulKernels {
   index_t lanes;
-  void (*mark)(const MarkCall& call);
   void (*multiply)(const MultiplyCall& call);
-  /// `multiply` for a single column, which `right` holds as a row. `left` must not be transposed, and `Summation::find`
-  /// is not supported.
+  /// `multiply` for a `right` that holds a row for each column. `left` must not be transposed, and neither
+  /// `Summation::find` nor `clearing` is supported.
   void (*dots)(const MultiplyCall& call);
   /// Null for integers.
   void (*softmax)(const SoftmaxCall& call);
@@ -81,6 +106,7 @@ struct MatmulKernels {
 /// The rows that `multiply` takes at a time.
 inline constexpr index_t rows_in_registers = 6;
 
+MT_KERNEL_ENTRY(find_mark, MarkKernels(DType dtype));
 MT_KERNEL_ENTRY(find_matmul, MatmulKernels(DType dtype));
 MT_KERNEL_ENTRY(softmax_step_of_floats, void(const SoftmaxCall& call));
 MT_KERNEL_ENTRY(softmax_step_of_doubles, void(const SoftmaxCall& call));

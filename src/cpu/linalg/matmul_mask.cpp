@@ -2,7 +2,7 @@
 // rows `k` of the right mask for which the left mask is true at `(i, k)`.
 //
 // Rows are packed as bits. The depth is taken in steps, and an output row leaves a step as soon as it has every column
-// that the step's rows could give it.
+// that the step's rows could give it. A row of padding is never looked at.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -42,6 +42,7 @@ Line packed(const std::byte* flags, index_t size) {
 }
 
 void unpack(std::byte* flags, const Line& line, index_t size) {
+  if (line == Line{}) return static_cast<void>(std::memset(flags, 0, size));
   for (index_t i = 0; i < size; i += 8) {
     const std::uint64_t bits = (line[i / word_bits] >> (i % word_bits)) & 0xffU;
     // Byte j keeps bit j, and adding 127 carries that to its top.
@@ -67,13 +68,14 @@ Reader::Rows read_flags(Reader& reader, const Matrix& flags, index_t rows, index
 }
 
 void overlap_block(Line* found, Reader& left_reader, Reader& right_reader, const Matrix& left, const Matrix& right,
-                   index_t rows, index_t columns, index_t whole_depth) {
+                   const Matrix& used_rows, index_t rows, index_t columns, index_t whole_depth) {
   Line every{};
   for (index_t i = 0; i < columns; i += word_bits)
     every[i / word_bits] = ~std::uint64_t{0} >> std::max<index_t>(i + word_bits - columns, 0);
   std::fill_n(found, rows, Line{});
-  bool is_all_true = false;
-  for (index_t first = 0; first < whole_depth && !is_all_true; first += step_depth) {
+  const bool* is_used = reinterpret_cast<const bool*>(used_rows.source.pointer);
+  bool is_done = is_used != nullptr && coverage_of(used_rows, rows, 1) == Coverage::none;
+  for (index_t first = 0; first < whole_depth && !is_done; first += step_depth) {
     const index_t depth = std::min(step_depth, whole_depth - first);
     Line lines[step_depth];
     Line available{};
@@ -83,8 +85,9 @@ void overlap_block(Line* found, Reader& left_reader, Reader& right_reader, const
       include(available, lines[k]);
     }
     const Reader::Rows left_flags = read_flags(left_reader, left.from(0, first), rows, depth);
-    is_all_true = true;
+    is_done = true;
     for (index_t row = 0; row < rows; ++row) {
+      if (is_used != nullptr && !is_used[used_rows.place(row, 0)]) continue;
       Line line = found[row];
       if (!covers(line, available)) {
         for (std::uint64_t picks = packed(left_flags.pointer + row * left_flags.step, depth)[0];
@@ -93,7 +96,7 @@ void overlap_block(Line* found, Reader& left_reader, Reader& right_reader, const
         }
         found[row] = line;
       }
-      is_all_true = is_all_true && covers(line, every);
+      is_done = is_done && covers(line, every);
     }
   }
 }
@@ -116,7 +119,8 @@ void CpuBackend::matmul_mask(const MatmulJob& job) {
                    const index_t rows = std::min(block_rows, job.rows - row);
                    const index_t columns = std::min(block_columns, job.columns - column);
                    overlap_block(found, left, right, job.left.mask.at(job.batches, batch).from(row, 0),
-                                 job.right.mask.at(job.batches, batch).from(0, column), rows, columns, job.depth);
+                                 job.right.mask.at(job.batches, batch).from(0, column),
+                                 job.used_rows.at(job.batches, batch).from(row, 0), rows, columns, job.depth);
                    std::byte* out = job.out.pointer + (batch * job.rows + row) * job.columns + column;
                    for (index_t i = 0; i < rows; ++i) unpack(out + i * job.columns, found[i], columns);
                  }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 
 #include "backend/matmul_jobs.hpp"
 #include "core/storage.hpp"
@@ -15,6 +16,10 @@ namespace mt::cpu {
 /// How much of the first `rows` by `columns` of a matrix of flags is true.
 Coverage coverage_of(const detail::Matrix& flags, index_t rows, index_t columns);
 
+/// How many of the first `rows` by `columns` of a matrix of flags are left without the rows at the end that are all
+/// false.
+index_t rows_before_padding(const detail::Matrix& flags, index_t rows, index_t columns);
+
 /// Reads parts of the matrices of one operand.
 class PanelReader {
  public:
@@ -26,14 +31,23 @@ class PanelReader {
   /// As `copy`, but in place if those elements have no gaps, dense rows and the kernel's type.
   MatrixPanel read(std::byte* out, index_t out_step, const detail::MaskedMatrix& matrix, index_t rows, index_t columns);
 
+  /// As `copy`, for rows of which none is all gaps. Their numbers `picks` increase, and `matrix` starts at the first.
+  MatrixPanel copy_picked(std::byte* out, index_t out_step, const detail::MaskedMatrix& matrix,
+                          std::span<const index_t> picks, index_t columns);
+
   void fill_with_gaps(std::byte* out, index_t out_step, index_t rows, index_t columns) const;
 
  private:
   MatrixPanel copy(std::byte* out, index_t out_step, const detail::MaskedMatrix& matrix, index_t rows, index_t columns,
                    Coverage coverage);
+  void copy_pieces(std::byte* out, index_t out_step, const detail::MaskedMatrix& matrix, index_t rows, index_t columns,
+                   bool has_gaps);
+  void copy_transposed(std::byte* out, index_t out_step, const detail::MaskedMatrix& matrix, index_t rows,
+                       index_t columns, bool has_gaps);
+  [[nodiscard]] bool is_direct(const detail::MaskedMatrix& matrix, index_t columns, bool has_gaps) const;
   [[nodiscard]] bool lies_dense(const detail::Matrix& data, index_t columns) const;
 
-  void (*mark_)(const MarkCall& call);
+  MarkKernels mark_;
   index_t element_bytes_;
   bool has_type_;
   Reader data_;
@@ -42,6 +56,15 @@ class PanelReader {
 
 /// Writes `size` adjacent elements of type `from` at `offset` in `out`.
 void write_line(detail::Target out, index_t offset, const std::byte* line, DType from, index_t size);
+
+/// How many of some `numbers`, from the first on, go up in steps of 1.
+index_t adjacent_count(std::span<const index_t> numbers);
+
+/// Padding is seldom read, so it goes past the caches as soon as it would crowd the second level.
+inline bool is_worth_streaming_padding(index_t bytes) { return bytes >= index_t{1} << 20; }
+
+/// Writes zeros, with streaming stores if `stream` is set.
+void clear_bytes(std::byte* out, index_t bytes, bool stream);
 
 /// One thread's memory for panels.
 class Workspace {

@@ -1,10 +1,12 @@
-// The register-blocked product of two panels, and the kernel that marks a panel's gaps (see `matmul_kernels.hpp`). The
-// fast loops ignore gaps; a sum that comes out as NaN is done again without the products that have one.
+// The register-blocked product of two panels (see `matmul_kernels.hpp`). The fast loops ignore gaps; a sum that comes
+// out as NaN is done again without the products that have one.
 #include "math/matmul.hpp"
 
 #include "core/invariant.hpp"
+#include "cpu/linalg/kernels/squares.hpp"
 #include "cpu/linalg/matmul_kernels.hpp"
 #include "cpu/runtime/kernels/batch_lanes.hpp"
+#include "math/interval.hpp"
 
 namespace mt::cpu::MT_ISA {
 namespace {
@@ -36,35 +38,16 @@ MT_INLINE BatchMask<T> is_specified(const MatrixPanel& panel, Batch<T> x) {
   return xsimd::batch_bool_cast<T>(math::bits_of(x) != math::bits_of(Batch<T>(math::gap_mark<T>())));
 }
 
+/// A cache line is cleared for every so many steps along the depth, which one core's streaming stores keep up with.
+constexpr index_t depth_for_a_line = 4;
+
+/// With 32 registers, twice as many sums share each element of the left operand.
 template <class T>
-void mark(const MarkCall& call) {
-  constexpr index_t width = lanes<T>;
-  const index_t columns = call.columns;
-  const index_t whole = columns - columns % width;
-  const Batch<T> gaps(math::gap_mark<T>());
-  for (index_t row = 0; row < call.rows; ++row) {
-    T* out = reinterpret_cast<T*>(call.out) + row * call.out_step;
-    if (call.data == nullptr) {
-      for (index_t i = 0; i < columns; i += width) gaps.store_unaligned(out + i);
-      continue;
-    }
-    const T* data = reinterpret_cast<const T*>(call.data) + row * call.data_step;
-    const bool* flags = call.flags == nullptr ? nullptr : call.flags + row * call.flag_step;
-    const auto mark_vector = [&](index_t i) {
-      const BatchMask<T> specified = flags == nullptr ? BatchMask<T>(true) : load_mask<T>(flags + i);
-      math::marked<Batch<T>>(specified, load(data + i)).store_unaligned(out + i);
-    };
-    for (index_t i = 0; i < whole; i += width) mark_vector(i);
-    if (whole == columns) continue;
-    gaps.store_unaligned(out + whole);
-    if (whole > 0) {
-      mark_vector(columns - width);
-      continue;
-    }
-    for (index_t i = 0; i < columns; ++i) {
-      if (flags == nullptr || flags[i]) out[i] = math::marked<T>(true, data[i]);
-    }
-  }
+constexpr int vectors_in_registers = vector_bytes == widest_vector && is_real<T> ? 4 : 2;
+
+template <class T>
+MT_INLINE T* out_row(const MultiplyCall& call, index_t row) {
+  return reinterpret_cast<T*>(call.out) + (call.out_rows == nullptr ? row : call.out_rows[row]) * call.out_step;
 }
 
 struct LeftSteps {
@@ -79,7 +62,7 @@ MT_INLINE LeftSteps left_steps(const MultiplyCall& call) {
 /// Writes a vector of sums, of which the last may reach past the output's columns.
 template <class T>
 [[gnu::noinline]] void write_sums(const MultiplyCall& call, index_t row, index_t column, Batch<T> sums) {
-  T* out = reinterpret_cast<T*>(call.out) + row * call.out_step + column;
+  T* out = out_row<T>(call, row) + column;
   if (column + lanes<T> <= call.columns)
     return (call.summation == Summation::replace ? sums : load(out) + sums).store_unaligned(out);
   T values[lanes<T>];
@@ -129,22 +112,21 @@ template <class T, int Rows, int Vectors>
     }
   };
   if (call.summation == Summation::find) return carefully();
+  SideClearing::Lines lines{};
+  if (call.clearing.take != nullptr) lines = call.clearing.take(call.clearing.context, call.depth / depth_for_a_line);
 
   const LeftSteps steps = left_steps(call);
   const index_t right_step = call.right.step;
-  const index_t out_step = call.out_step;
   const T* left = elements<T>(call.left) + row * steps.row;
   const T* right = elements<T>(call.right) + column;
-  T* out = reinterpret_cast<T*>(call.out) + row * out_step + column;
   Batch<T> sums[Rows][Vectors];
 #pragma GCC unroll 8
   for (int i = 0; i < Rows; ++i) {
-    prefetch(out, i * out_step);
+    prefetch(out_row<T>(call, row + i), column);
 #pragma GCC unroll 8
     for (int j = 0; j < Vectors; ++j) sums[i][j] = Batch<T>(0);
   }
-#pragma GCC unroll 2
-  for (index_t k = 0, depth = call.depth; k < depth; ++k) {
+  const auto add_products = [&](index_t k) __attribute__((always_inline)) {
 #pragma GCC unroll 8
     for (int i = 0; i < Rows; ++i) {
       const Batch<T> a(left[i * steps.row + k * steps.depth]);
@@ -152,7 +134,16 @@ template <class T, int Rows, int Vectors>
       for (int j = 0; j < Vectors; ++j)
         sums[i][j] = add_product(sums[i][j], a, load(right + k * right_step + j * lanes<T>));
     }
+  };
+  index_t k = 0;
+  for (; lines.begin != lines.end; lines.begin += cache_line) {
+    for (index_t i = 0; i < cache_line; i += vector_bytes)
+      store(reinterpret_cast<T*>(lines.begin + i), Batch<T>(0), true);
+#pragma GCC unroll 1  // unrolled, the sums no longer fit the registers
+    for (const index_t end = k + depth_for_a_line; k < end; ++k) add_products(k);
   }
+#pragma GCC unroll 2
+  for (const index_t depth = call.depth; k < depth; ++k) add_products(k);
   if constexpr (is_real<T>) {
     if ((call.left.is_marked || call.right.is_marked) && has_nan(sums)) return carefully();
   }
@@ -164,9 +155,10 @@ template <class T, int Rows, int Vectors>
   }
 #pragma GCC unroll 8
   for (int i = 0; i < Rows; ++i) {
+    T* out = out_row<T>(call, row + i) + column;
 #pragma GCC unroll 8
     for (int j = 0; j < Vectors; ++j) {
-      T* place = out + i * out_step + j * lanes<T>;
+      T* place = out + j * lanes<T>;
       (adds ? load(place) + sums[i][j] : sums[i][j]).store_unaligned(place);
     }
   }
@@ -194,19 +186,15 @@ void multiply(const MultiplyCall& call) {
        column += vectors_in_one_row * lanes<T>) {
     multiply_in_registers<T, 1, vectors_in_one_row>(call, 0, column);
   }
-#if XSIMD_WITH_AVX512F
-  // With 32 registers, twice as many sums share each element of the left operand.
-  if constexpr (is_real<T>) {
+  if constexpr (vectors_in_registers<T> == 4) {
     for (; column + 4 * lanes<T> <= call.columns; column += 4 * lanes<T>) multiply_strip<T, 4>(call, column);
   }
-#endif
   for (; column + 2 * lanes<T> <= call.columns; column += 2 * lanes<T>) multiply_strip<T, 2>(call, column);
   for (; column < call.columns; column += lanes<T>) multiply_strip<T, 1>(call, column);
 }
 
 template <class T>
-[[gnu::noinline]] T dot_of_specified(const MultiplyCall& call, const T* left) {
-  const T* right = elements<T>(call.right);
+[[gnu::noinline]] T dot_of_specified(const MultiplyCall& call, const T* left, const T* right) {
   T sum = 0;
   for (index_t k = 0; k < call.depth; ++k) {
     if ((call.left.is_marked && math::is_gap_mark(left[k])) || (call.right.is_marked && math::is_gap_mark(right[k])))
@@ -216,42 +204,69 @@ template <class T>
   return sum;
 }
 
-template <class T, int Rows>
-MT_INLINE void dot_rows(const MultiplyCall& call, index_t row) {
-  const index_t step = call.left.step;
+/// Adds the products past the last whole vector to the `totals` of a block, and writes them to the output.
+template <class T>
+[[gnu::noinline]] void finish_dots(const MultiplyCall& call, math::Interval rows, math::Interval columns,
+                                   const T* totals) {
   const index_t depth = call.depth;
-  const T* left = elements<T>(call.left) + row * step;
-  const T* right = elements<T>(call.right);
-  Batch<T> sums[Rows];
-#pragma GCC unroll 8
-  for (int i = 0; i < Rows; ++i) sums[i] = Batch<T>(0);
-  index_t whole = 0;
-  for (; whole + lanes<T> <= depth; whole += lanes<T>) {
-#pragma GCC unroll 8
-    for (int i = 0; i < Rows; ++i) sums[i] = add_product(sums[i], load(left + i * step + whole), load(right + whole));
-  }
-#pragma GCC unroll 8
-  for (int i = 0; i < Rows; ++i) {
-    T sum = xsimd::reduce_add(sums[i]);
-    for (index_t k = whole; k < depth; ++k) sum = math::add_product(sum, left[i * step + k], right[k]);
-    if constexpr (is_real<T>) {
-      if (math::is_nan(sum)) sum = dot_of_specified(call, left + i * step);
+  for (index_t row = rows.begin; row < rows.end; ++row) {
+    const T* left = elements<T>(call.left) + row * call.left.step;
+    T* out = out_row<T>(call, row);
+    for (index_t column = columns.begin; column < columns.end; ++column) {
+      const T* right = elements<T>(call.right) + column * call.right.step;
+      T sum = *totals++;
+      for (index_t k = depth - depth % lanes<T>; k < depth; ++k) sum = math::add_product(sum, left[k], right[k]);
+      if constexpr (is_real<T>) {
+        if (math::is_nan(sum)) sum = dot_of_specified(call, left, right);
+      }
+      out[column] = call.summation == Summation::add ? out[column] + sum : sum;
     }
-    T& out = reinterpret_cast<T*>(call.out)[(row + i) * call.out_step];
-    out = call.summation == Summation::add ? out + sum : sum;
   }
+}
+
+template <class T, int Rows, int Columns>
+MT_INLINE void dots_in_registers(const MultiplyCall& call, index_t row, index_t column) {
+  const index_t left_step = call.left.step;
+  const index_t right_step = call.right.step;
+  const T* left = elements<T>(call.left) + row * left_step;
+  const T* right = elements<T>(call.right) + column * right_step;
+  Batch<T> sums[Rows * Columns];
+#pragma GCC unroll 16
+  for (Batch<T>& sum : sums) sum = Batch<T>(0);
+  for (index_t k = 0, depth = call.depth; k + lanes<T> <= depth; k += lanes<T>) {
+#pragma GCC unroll 4
+    for (int j = 0; j < Columns; ++j) {
+      if constexpr (Columns > 1) prefetch(right, (j + Columns) * right_step + k);
+      const Batch<T> b = load(right + j * right_step + k);
+#pragma GCC unroll 4
+      for (int i = 0; i < Rows; ++i)
+        sums[i * Columns + j] = add_product(sums[i * Columns + j], load(left + i * left_step + k), b);
+    }
+  }
+  T totals[Rows * Columns + lanes<T>];
+  add_up_lanes<T, Rows * Columns>(sums, totals);
+  finish_dots(call, {row, row + Rows}, {column, column + Columns}, totals);
+}
+
+template <class T, int Columns>
+MT_INLINE void dot_strip(const MultiplyCall& call, index_t column) {
+  index_t row = 0;
+  for (; row + 4 <= call.rows; row += 4) dots_in_registers<T, 4, Columns>(call, row, column);
+  for (; row + 2 <= call.rows; row += 2) dots_in_registers<T, 2, Columns>(call, row, column);
+  if (row < call.rows) dots_in_registers<T, 1, Columns>(call, row, column);
 }
 
 template <class T>
 void dots(const MultiplyCall& call) {
-  index_t row = 0;
-  for (; row + 4 <= call.rows; row += 4) dot_rows<T, 4>(call, row);
-  for (; row < call.rows; ++row) dot_rows<T, 1>(call, row);
+  constexpr int together = vectors_in_registers<T>;
+  index_t column = 0;
+  for (; column + together <= call.columns; column += together) dot_strip<T, together>(call, column);
+  for (; column < call.columns; ++column) dot_strip<T, 1>(call, column);
 }
 
 template <class T>
 MT_INLINE MatmulKernels kernels_for(void (*softmax)(const SoftmaxCall&)) {
-  return {lanes<T>, mark<T>, multiply<T>, dots<T>, softmax};
+  return {lanes<T>, multiply<T>, dots<T>, softmax};
 }
 
 }  // namespace
