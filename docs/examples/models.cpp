@@ -6,6 +6,8 @@
 #include <doctest/doctest.h>
 #include <mt/mt.hpp>
 
+#include "encoder.hpp"
+
 using mt::index_t;
 using mt::na;
 using mt::range;
@@ -36,6 +38,30 @@ TEST_CASE("merging image features into a prompt") {
   const Tensor pooled = mean(scaled_dot_product_attention(batch, batch, batch), 1);
   CHECK(pooled.shape() == mt::Shape{2, 2048});
   CHECK(allclose(slice(pooled, {1}), mean(scaled_dot_product_attention(text, text, text), 0), 1e-4, 1e-5));
+}
+
+TEST_CASE("encoding a padded batch") {
+  int seed = 0;
+  const auto made_up = [&](index_t rows, index_t columns) {
+    return reshape(sin(mt::arange<float>(rows * columns) * ++seed), {rows, columns});
+  };
+  const auto linear = [&](index_t outputs, index_t inputs) {
+    return encoder::Layer::Affine{made_up(outputs, inputs) / 4, mt::full<float>({outputs}, 0.1)};
+  };
+  const encoder::Layer::Affine norm{mt::ones<float>({32}), mt::zeros<float>({32})};
+  const std::vector<encoder::Layer> layers(
+      2, {linear(32, 32), linear(32, 32), linear(32, 32), linear(32, 32), norm, linear(64, 32), linear(32, 64), norm});
+
+  const Tensor tokens = reshape(made_up(3 * 40, 32), {3, 40, 32});
+  const mt::Indices lengths = {40, 3, 17};
+  const Tensor batch = keep_where(tokens, unsqueeze(sequence_mask(lengths, 40), -1));
+  const Tensor encoded = encode(batch, layers, 4);
+
+  CHECK(identical(encoded.mask(), batch.mask()));
+  for (index_t i = 0; i < 3; ++i) {
+    const auto sentence = [&](const Tensor& x) { return slice(x, {range(i, i + 1), range(0, lengths.at(i))}); };
+    CHECK(allclose(sentence(encoded), encode(sentence(tokens), layers, 4), 1e-4, 1e-4));
+  }
 }
 
 TEST_CASE("a chain of logits processors") {
