@@ -15,6 +15,10 @@ namespace mt::cpu {
 /// The most short lines that are read together.
 inline constexpr index_t most_columns = 256;
 
+/// The lines that `quantiles_in_registers` takes. Longer ones would mostly be spilled.
+inline constexpr index_t fewest_rows_in_registers = 3;
+inline constexpr index_t most_rows_in_registers = 32;
+
 /// Short lines side by side, one in each column, so that SIMD lanes run across them. A gap has the last key, which a
 /// value may have too: only the flags tell them apart.
 template <class Key>
@@ -54,6 +58,9 @@ struct KeyKernels {
   /// if a column needs more care: it has NaN, or a huge number at the quantile.
   bool (*interpolate_columns)(double* results, const KeyColumns<Key>& lines, const std::uint8_t* counts, double q,
                               const math::KeyCode<Key>& code);
+  /// `encode`, `sort_columns` and `interpolate_columns` in one pass, for a block whose rows are whole vectors.
+  bool (*quantiles_in_registers)(double* results, const Block& block, const std::uint8_t* counts, double q,
+                                 const math::KeyCode<Key>& code);
   /// Gives each value its place in a stable order, laid out as the keys are. The gaps get the places after those.
   void (*rank_columns)(Key* ranks, const KeyColumns<Key>& lines);
 

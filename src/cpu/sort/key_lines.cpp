@@ -194,9 +194,8 @@ void for_each_column_tile(const Lines& lines, const KeyCode<Key>& code,
       const Tile tile = kept[index];
       const Block block = reader.read(whole, tile);
       const KeyColumns<Key> columns{keys, step, length, tile.size, block.mask, block.mask_step};
-      key_kernels<Key>().encode(keys, step, block, code);
       key_kernels<Key>().count_columns(counts, columns);
-      function(tile, {columns, counts, block.data, block.data_step, spare});
+      function(tile, {columns, counts, block, spare});
     }
   });
 }

@@ -27,11 +27,12 @@ const KeyKernels<Key>& key_kernels() {
 /// Short lines, side by side.
 template <class Key>
 struct ColumnTile {
-  KeyColumns<Key> keys;
+  KeyColumns<Key> keys;        ///< only room for them, until `encode`
   const std::uint8_t* counts;  ///< of each line's specified elements
-  const std::byte* data;       ///< the elements that the keys were made from
-  index_t data_step;
+  Block elements;
   Key* spare;  ///< working memory, as large as the keys
+
+  void encode(const math::KeyCode<Key>& code) const { key_kernels<Key>().encode(keys.keys, keys.step, elements, code); }
 };
 
 /// Calls `function(kept, tile)` on several threads until all lines are done. `kept` is a tile of `lines.kept`, and

@@ -34,14 +34,24 @@ void interpolate_one_by_one(double* results, double q, const KeyCode<Key> code, 
 }
 
 template <class Key>
+void interpolate_columns(double* results, double q, const KeyCode<Key>& code, const ColumnTile<Key>& tile) {
+  const KeyKernels<Key>& kernel = key_kernels<Key>();
+  const Block& block = tile.elements;
+  const bool has_kernel = code.dtype == DType::float32 || code.dtype == DType::float64;
+  const bool fits_registers = has_kernel && block.columns * code.bytes % widest_vector == 0 &&
+                              block.rows >= fewest_rows_in_registers && block.rows <= most_rows_in_registers;
+  if (fits_registers && kernel.quantiles_in_registers(results, block, tile.counts, q, code)) return;
+  tile.encode(code);
+  kernel.sort_columns(tile.keys);
+  if (has_kernel && !fits_registers && kernel.interpolate_columns(results, tile.keys, tile.counts, q, code)) return;
+  interpolate_one_by_one(results, q, code, tile);
+}
+
+template <class Key>
 void quantiles_of_columns(const QuantileJob& job, const KeyCode<Key> code, const Tile& kept,
                           const ColumnTile<Key>& tile) {
-  key_kernels<Key>().sort_columns(tile.keys);
   double results[most_columns];
-  const bool has_kernel = code.dtype == DType::float32 || code.dtype == DType::float64;
-  if (!has_kernel || !key_kernels<Key>().interpolate_columns(results, tile.keys, tile.counts, job.q, code)) {
-    interpolate_one_by_one(results, job.q, code, tile);
-  }
+  interpolate_columns(results, job.q, code, tile);
   const Region region = kept.region(Lines::out_operand);
   Writer(job.out, DType::float64, false).write(region, reinterpret_cast<const std::byte*>(results));
   if (job.out_mask == nullptr) return;
@@ -79,6 +89,7 @@ void find_quantiles(const QuantileJob& job) {
 
 template <class Key>
 void write_columns(const SortJob& job, const KeyCode<Key> code, const Tile& kept, const ColumnTile<Key> tile) {
+  tile.encode(code);
   key_kernels<Key>().rank_columns(tile.spare, tile.keys);
   const index_t k = job.k;
   const index_t start = kept.position() * k;
@@ -91,7 +102,7 @@ void write_columns(const SortJob& job, const KeyCode<Key> code, const Tile& kept
     const index_t count = tile.counts[column];
     if (std::byte* values = job.values) {
       for (index_t i = 0; i < k; ++i) {
-        const Key bits = code.load(tile.data, rows[i] * tile.data_step + column);
+        const Key bits = code.load(tile.elements.data, rows[i] * tile.elements.data_step + column);
         code.store(values, first + i, bits & (Key{0} - static_cast<Key>(i < count)));
       }
     }

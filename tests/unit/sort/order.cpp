@@ -5,6 +5,7 @@
 #include <limits>
 #include <vector>
 
+#include "reference/order.hpp"
 #include "support/unit.hpp"
 
 namespace mt::test {
@@ -33,6 +34,26 @@ TEST_SUITE("order") {
     CHECK(shown(argsort(words)) == "[2, 5, 1, 4, --, --]");
     CHECK(shown(argsort(words, 0, Order::descending)) == "[1, 4, 2, 5, --, --]");
     CHECK(median(words).item() == 2147483647.5);
+  }
+
+  TEST_CASE_TEMPLATE("order: quantiles of whole vectors of short columns", T, float, double) {
+    const auto check = [](const MaskedTensor<T>& x, double q) {
+      const Array expected = plain::quantile(Snapshot(detail::unwrap(x)).array(), q, {.axes = {0}});
+      CHECK(difference(Snapshot(detail::unwrap(quantile(x, q, 0))), expected) == "");
+    };
+    constexpr index_t columns = 64;
+    constexpr T nan = std::numeric_limits<T>::quiet_NaN();
+    for (const index_t rows : {2, 3, 4, 5, 8, 9, 15, 16, 17, 31, 32, 33}) {
+      const auto positions = counting<index_t>({rows, columns});
+      const auto mixed = positions * positions * positions % 1013;
+      // The first column has only gaps, and the last has none.
+      const Mask specified = mixed % (columns - 1) < positions % columns;
+      const auto values = cast<T>(where(specified, cast<T>(mixed % 101 - 50), -nan));
+      for (const double q : {0.0, 0.3, 0.5, 1.0}) check(keep_where(values, specified), q);
+      for (const T odd : {nan, -nan, -std::numeric_limits<T>::infinity()}) {
+        check(keep_where(cast<T>(where(positions == 2 * columns - 1, odd, values)), specified), 0.5);
+      }
+    }
   }
 
   TEST_CASE("order: NaN is the largest value, and wins in a quantile") {

@@ -1,10 +1,9 @@
-// Sorting, ranking and quantiles of short lines, with a line in each lane. The lines are the columns of a `KeyColumns`,
+// Sorting and ranking of short lines, with a line in each lane. The lines are the columns of a `KeyColumns`,
 // so comparing two rows does one step for many lines at once, with no branch on a key.
 #pragma once
 
 #include <cstdint>
 #include <cstring>
-#include <type_traits>
 
 #include "cpu/runtime/kernels/simd.hpp"
 #include "cpu/sort/key_kernels.hpp"
@@ -53,80 +52,29 @@ MT_INLINE void order_rows(Key* first, Key* second, index_t columns) {
   }
 }
 
-/// Batcher's merge exchange, a sorting network for any number of rows.
-template <class Key>
-void sort_columns(const KeyColumns<Key>& given) {
-  const KeyColumns<Key> lines = given;
+/// Calls `function(first, second)` for each pair of rows in Batcher's merge exchange, a sorting network for any number
+/// of rows.
+template <class Function>
+MT_INLINE constexpr void for_each_comparison(index_t rows, const Function& function) {
   index_t half = 1;
-  while (2 * half < lines.rows) half *= 2;
+  while (2 * half < rows) half *= 2;
   for (index_t bit = half; bit > 0; bit /= 2) {
     index_t distance = bit;
     index_t side = 0;
     for (index_t span = half; span >= bit; distance = span - bit, span /= 2, side = bit) {
-      for (index_t start = side; start + distance < lines.rows; start += 2 * bit) {
-        for (index_t row = start; row < start + bit && row + distance < lines.rows; ++row) {
-          order_rows(lines.keys + row * lines.step, lines.keys + (row + distance) * lines.step, lines.columns);
-        }
+      for (index_t start = side; start + distance < rows; start += 2 * bit) {
+        for (index_t row = start; row < start + bit && row + distance < rows; ++row) function(row, row + distance);
       }
     }
   }
 }
 
 template <class Key>
-bool interpolate_columns(double* results, const KeyColumns<Key>& given, const std::uint8_t* counts, double q,
-                         const KeyCode<Key>& given_code) {
-  using K = Keys<Key>;
-  using Real = std::conditional_t<sizeof(Key) == sizeof(float), float, double>;
+void sort_columns(const KeyColumns<Key>& given) {
   const KeyColumns<Key> lines = given;
-  const KeyCode<Key> code = given_code;
-  // For each column: the two elements around the quantile, and its last value. Each array holds row numbers at first,
-  // and then the keys in those rows.
-  Key nearer[most_columns] = {};
-  Key farther[most_columns] = {};
-  Key last[most_columns] = {};
-  double weights[most_columns];
-#pragma omp simd
-  for (index_t i = 0; i < lines.columns; ++i) {
-    const int highest = counts[i] - (counts[i] > 0 ? 1 : 0);
-    const double place = q * highest;
-    const int lower = static_cast<int>(place);
-    const double fraction = place - lower;
-    const int upper = lower + (fraction != 0 ? 1 : 0);
-    nearer[i] = lower + static_cast<int>(2 * fraction);
-    farther[i] = lower + upper - nearer[i];
-    last[i] = highest;
-    weights[i] = __builtin_fabs(place - static_cast<int>(nearer[i]));
-  }
-  for (index_t column = 0; column < lines.columns; column += lanes<Key>) {
-    Key* const picks[] = {nearer + column, farther + column, last + column};
-    const typename K::Vector rows[] = {K::load(picks[0]), K::load(picks[1]), K::load(picks[2])};
-    typename K::Vector picked[3] = {};
-    for (index_t row = 0; row < lines.rows; ++row) {
-      const auto keys = K::load(lines.keys + row * lines.step + column);
-      for (int k = 0; k < 3; ++k) picked[k] = rows[k] == static_cast<Key>(row) ? keys : picked[k];
-    }
-    for (int k = 0; k < 3; ++k) K::store(picks[k], picked[k]);
-  }
-  const Key huge = sizeof(Key) == sizeof(float)
-                       ? code.infinity
-                       : static_cast<Key>(__builtin_bit_cast(std::uint64_t, math::huge_number));
-  Key needs_care = 0;
-#pragma omp simd reduction(| : needs_care)
-  for (index_t i = 0; i < lines.columns; ++i) {
-    const Key has_values = Key{0} - static_cast<Key>(counts[i] != 0);
-    nearer[i] = code.decode(nearer[i]) & has_values;
-    farther[i] = code.decode(farther[i]) & has_values;
-    needs_care |= static_cast<Key>(((nearer[i] & ~code.sign) >= huge) | ((farther[i] & ~code.sign) >= huge) |
-                                   (last[i] == code.nan_key())) &
-                  has_values;
-  }
-  if (needs_care != 0) return false;
-#pragma omp simd
-  for (index_t i = 0; i < lines.columns; ++i) {
-    const double from = __builtin_bit_cast(Real, nearer[i]);
-    results[i] = from - (from - __builtin_bit_cast(Real, farther[i])) * weights[i];
-  }
-  return true;
+  for_each_comparison(lines.rows, [&](index_t first, index_t second) {
+    order_rows(lines.keys + first * lines.step, lines.keys + second * lines.step, lines.columns);
+  });
 }
 
 template <class Key>

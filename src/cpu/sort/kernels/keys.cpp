@@ -4,6 +4,7 @@
 
 #include "cpu/index/select_kernels.hpp"
 #include "cpu/runtime/kernels/simd.hpp"
+#include "cpu/sort/kernels/column_quantiles.hpp"
 #include "cpu/sort/kernels/key_columns.hpp"
 #include "cpu/sort/key_kernels.hpp"
 
@@ -136,9 +137,17 @@ void keep(Key* out, index_t* out_positions, const Key* keys, const index_t* posi
 }
 
 template <class Key>
-constexpr KeyKernels<Key> key_kernels = {
-    encode<Key>,       decode<Key>, count_columns<Key>, sort_columns<Key>, interpolate_columns<Key>,
-    rank_columns<Key>, range<Key>,  digits<Key>,        count_around<Key>, keep<Key>};
+constexpr KeyKernels<Key> key_kernels = {encode<Key>,
+                                         decode<Key>,
+                                         count_columns<Key>,
+                                         sort_columns<Key>,
+                                         interpolate_columns<Key>,
+                                         quantiles_in_registers<Key>,
+                                         rank_columns<Key>,
+                                         range<Key>,
+                                         digits<Key>,
+                                         count_around<Key>,
+                                         keep<Key>};
 
 constexpr AllKeyKernels both_widths = {key_kernels<std::uint32_t>, key_kernels<std::uint64_t>};
 
