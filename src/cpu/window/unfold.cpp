@@ -1,6 +1,7 @@
 // unfold, which copies out the sliding windows of one plane. A *block* is one window, a *tap* is a position within a
 // window, and a *cell* is an element of the input. For a fixed tap, the output over all blocks is a shifted, strided
 // copy of the input with padding round it. So it is written by rectangular copies and fills.
+#include <cstring>
 #include <utility>
 
 #include "backend/window_jobs.hpp"
@@ -70,18 +71,26 @@ void compose(std::byte* out, const UnfoldJob& job, const Slice& slice, const Til
   const Interval rows = math::steps_within({0, height}, tile.corner[0], 1, slice.inside[y_axis]);
   const Interval columns = math::steps_within({0, width}, tile.corner[1], 1, slice.inside[x_axis]);
   if (slice.is_padding || rows.size() == 0 || columns.size() == 0) return pad({0, height}, {0, width});
-  pad({0, rows.begin}, {0, width});
-  pad({rows.end, height}, {0, width});
-  pad(rows, {0, columns.begin});
-  pad(rows, {columns.end, width});
-  if (job.input.pointer == nullptr) return copy(rows, columns, &job.input.constant, {0, 0});
   const auto step = [&](int axis) {
     return slice.inside[axis].size() > 1 ? job.axes[axis].stride * job.strides[axis] : 1;
   };
   const CopyCall::Steps steps{step(y_axis), step(x_axis)};
   const index_t offset = slice.offset + (tile.corner[0] + rows.begin - slice.inside[y_axis].begin) * steps.row +
                          (tile.corner[1] + columns.begin - slice.inside[x_axis].begin) * steps.column;
-  copy(rows, columns, job.input.pointer + offset * bytes, steps);
+  if (job.input.pointer == nullptr) {
+    copy(rows, columns, &job.input.constant, {0, 0});
+  } else if (steps.column == 1 && steps.row == width && width == job.axes[x_axis].cells) {
+    // The rows are as far apart in the input as in the output, so one copy does for all. What it puts between them is
+    // padded over below.
+    const index_t size = (rows.size() - 1) * width + columns.size();
+    std::memcpy(out + (rows.begin * width + columns.begin) * bytes, job.input.pointer + offset * bytes, size * bytes);
+  } else {
+    copy(rows, columns, job.input.pointer + offset * bytes, steps);
+  }
+  pad({0, rows.begin}, {0, width});
+  pad({rows.end, height}, {0, width});
+  pad(rows, {0, columns.begin});
+  pad(rows, {columns.end, width});
 }
 
 }  // namespace
