@@ -121,7 +121,7 @@ double mask_bytes(const Shape& shape, Layout layout) {
                              (layout == Layout::mask_of_column ? 1 : shape[1]));
 }
 
-enum class Operation { add, mean, var, softmax, fold, masked_scatter };
+enum class Operation { add, mean, var, argmax, padded_mean, softmax, cumsum, fold, masked_scatter };
 
 template <class T>
 Workload prepare(Operation operation, int axis, const Case& given) {
@@ -142,6 +142,14 @@ Workload prepare(Operation operation, int axis, const Case& given) {
     }
     case Operation::mean: return workload(read + reduced, [axis](const Tensor& a) { return mean(a, axis); }, x);
     case Operation::var: return workload(read + reduced, [axis](const Tensor& a) { return var(a, axis); }, x);
+    case Operation::argmax: return workload(read + reduced, [axis](const Tensor& a) { return argmax(a, axis); }, x);
+    case Operation::padded_mean: {
+      const Tensor padded = keep_where(filled(x, 0), sequence_mask(random_indices({shape[0]}, shape[1] / 5), shape[1]));
+      const double bytes = size_of(x) + static_cast<double>(count(padded).item()) * sizeof(T) + reduced;
+      return workload(bytes, [axis](const Tensor& a) { return mean(a, axis); }, padded);
+    }
+    case Operation::cumsum:
+      return workload(read + size_of(x) * sizeof(T), [axis](const Tensor& a) { return cumsum(a, axis); }, x);
     case Operation::softmax:
       return workload(read + size_of(x) * real_bytes, [axis](const Tensor& a) { return softmax(a, axis); }, x);
     case Operation::fold: {
@@ -172,10 +180,11 @@ Workload prepare(Operation operation, int axis, const Case& given) {
 }
 
 /// Rows are named "operation: case". The first case is the baseline of the others.
-void sweep(const std::string& name, const std::string& job, Operation operation, int axis = 0) {
+void sweep(const std::string& name, const std::string& job, Operation operation, int axis = 0,
+           const std::vector<Case>& all = cases()) {
   const bool has_two_operands = operation == Operation::add || operation == Operation::masked_scatter;
   std::optional<std::size_t> usual;
-  for (const Case& each : cases()) {
+  for (const Case& each : all) {
     if (each.layout == Layout::first_transposed && !has_two_operands) continue;
     const std::string size = " " + std::to_string(each.image[1]) + " " + std::to_string(each.image[2]);
     const std::size_t number = add_row({.group = "cliffs",
@@ -199,6 +208,12 @@ void add_cliffs() {
   sweep("softmax, axis 1", "softmax 1", Operation::softmax, 1);
   sweep("fold", "fold", Operation::fold);
   sweep("masked_scatter", "masked_scatter", Operation::masked_scatter);
+
+  std::vector<Case> usual_and_odd = cases();
+  usual_and_odd.resize(2);
+  sweep("argmax, axis 1", "argmax 1", Operation::argmax, 1, usual_and_odd);
+  sweep("cumsum, axis 1", "cumsum 1", Operation::cumsum, 1, usual_and_odd);
+  sweep("mean of padded rows", "mean 1", Operation::padded_mean, 1, usual_and_odd);
 }
 
 }  // namespace mt::bench
