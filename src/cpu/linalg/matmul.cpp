@@ -204,13 +204,14 @@ class Multiplier {
   }
 
   /// Completes `call` with a left panel, of some `rows` from depth `k` on, and makes it.
-  void multiply_rows(MultiplyCall call, Interval rows, index_t k) {
+  void multiply_rows(MultiplyCall& call, Interval rows, index_t k) {
     const RowList& list = plan_.list;
     const index_t first = list[rows.begin];
     call.rows = rows.size();
     call.out = sums_of(rows.begin);
+    call.out_rows = nullptr;
     if (list[rows.end - 1] - first < call.rows && first % job_.rows + call.rows <= job_.rows) {
-      const MaskedMatrix part = job_.left.at(job_.batches, first / job_.rows).from(first % job_.rows, k);
+      const MaskedMatrix part = list.left_from(first, k);
       if (coverage_of(part.mask, call.rows, call.depth) == Coverage::none)
         return clear_sums(rows, k == 0 ? 0 : columns_.size());
       call.left = plan_.is_dots || job_.columns <= few_uses || job_.depth < panel_depth

@@ -57,6 +57,16 @@ Interval RowList::of_batch(index_t batch) const {
   return {position_of(batch * job_.rows), position_of((batch + 1) * job_.rows)};
 }
 
+detail::MaskedMatrix RowList::left_from(index_t number, index_t k) const {
+  const auto offset = [&](const detail::Matrices& plane) {
+    return plane.at(job_.batches, number / job_.rows).place(number % job_.rows, k);
+  };
+  detail::MaskedMatrix part{job_.left.data.first, job_.left.mask.first};
+  part.data.offset = offset(job_.left.data);
+  part.mask.offset = offset(job_.left.mask);
+  return part;
+}
+
 MatrixPanel RowList::copy(PanelReader& reader, std::byte* out, index_t out_step, Interval positions,
                           Interval depth) const {
   const index_t row_bytes = out_step * size_of(matmul_type(job_.out.dtype));
@@ -64,8 +74,7 @@ MatrixPanel RowList::copy(PanelReader& reader, std::byte* out, index_t out_step,
   for (index_t first = positions.begin, end = 0; first < positions.end; first = end) {
     const index_t number = (*this)[first];
     end = std::min(positions.end, of_batch(number / job_.rows).end);
-    const detail::MaskedMatrix part =
-        job_.left.at(job_.batches, number / job_.rows).from(number % job_.rows, depth.begin);
+    const detail::MaskedMatrix part = left_from(number, depth.begin);
     std::byte* place = out + (first - positions.begin) * row_bytes;
     const MatrixPanel panel =
         skips_rows() ? reader.copy_picked(place, out_step, part, {numbers() + first, numbers() + end}, depth.size())

@@ -46,6 +46,9 @@ class RowList {
   /// The size of the largest group, and at least 1.
   [[nodiscard]] index_t most_group_rows() const;
 
+  /// The left operand, from the row with that number and from depth `k` on.
+  [[nodiscard]] detail::MaskedMatrix left_from(index_t number, index_t k) const;
+
   /// Copies part of the `depth` of the rows at some `positions` to a panel. `reader` is one of the left operand.
   MatrixPanel copy(PanelReader& reader, std::byte* out, index_t out_step, math::Interval positions,
                    math::Interval depth) const;
