@@ -8,8 +8,10 @@ bench = executable(
     'ours/limits.cpp',
     'ours/measure.cpp',
     'ours/more.cpp',
+    'ours/padding.cpp',
     'ours/server.cpp',
   ),
+  include_directories: '../../docs/examples',  # for the manual's encoder
   cpp_args: has_cuda ? ['-DMT_BENCH_CUDA'] : [],
   dependencies: [mt_dep, openmp_dep, cuda_runtime_dep],
   # What is timed is in the library, so this only has to compile quickly.

@@ -170,6 +170,7 @@ void serve() {
   add_jobs();
   add_more();
   add_cliffs();
+  add_padding();
   add_limits();
   std::cout << std::setprecision(12) << '[' << std::quoted(build_info()) << ',';
   print_list(all_rows, print_row);
