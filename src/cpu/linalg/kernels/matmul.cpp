@@ -39,7 +39,7 @@ MT_INLINE BatchMask<T> is_specified(const MatrixPanel& panel, Batch<T> x) {
 }
 
 /// A cache line is cleared for every so many steps along the depth, which one core's streaming stores keep up with.
-constexpr index_t depth_for_a_line = 4;
+constexpr index_t depth_for_a_line = 2;
 
 /// With 32 registers, twice as many sums share each element of the left operand.
 template <class T>
