@@ -9,6 +9,7 @@ groups:
   dense     no gaps, against plain PyTorch and xtensor; and gaps in long runs
   small     16 elements, against numpy.ma
   scale     the growth of time and memory at ten times the size
+  padding   products and an encoder on a padded batch, against packing by hand; and a transposed operand
   all       all of these
 
 Tables, figures and a chart go into build/bench/. A missed target is reported, and is not a failure.
@@ -56,6 +57,7 @@ GROUPS = {
     "dense": Group(["PyTorch", "xtensor"]),
     "small": Group(["numpy.ma"], has_copy=False),
     "scale": Group([], rounds=4, has_copy=False),
+    "padding": Group(["oneDNN, a sentence at a time"], has_copy=False),
 }
 
 

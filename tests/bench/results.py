@@ -65,7 +65,7 @@ class Result:
             found.append(Verdict(f"{least:.2g}× the best peer", f"{figure:.2f}×", figure >= least))
         if most := target["time"]:
             figure = self.time_ratio()
-            found.append(Verdict(f"time at most {most:.2g}×", f"{figure:.2f}×", figure <= most))
+            found.append(Verdict(f"time at most {most:.3g}×", f"{figure:.2f}×", figure <= most))
         if most := target["time_per_byte"]:
             figure = self.time_per_byte()
             found.append(Verdict(f"time for a byte at most {most:g}×", f"{figure:.2f}×", figure <= most))

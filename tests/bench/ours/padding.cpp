@@ -37,8 +37,8 @@ Field batch(const Mask& real) { return only_where(centred({real.shape(0), real.s
 Field packed_batch() { return reshape(compressed(batch(real_tokens())), {1, -1, width()}); }
 
 Workload product(const Field& a, const Field& b) {
-  const auto rows = static_cast<double>(count(a).item() / b.shape(0));
-  const double elements = rows * static_cast<double>(b.shape(0) + b.shape(1)) + size_of(b);
+  const index_t rows = count(a).item() / b.shape(0);
+  const auto elements = static_cast<double>(rows * (b.shape(0) + b.shape(1)) + b.size());
   return workload(elements * sizeof(float), [](const Field& x, const Field& y) { return matmul(x, y); }, a, b);
 }
 

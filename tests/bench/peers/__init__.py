@@ -26,6 +26,7 @@ PEERS = {
     "numbagg": "other_libraries.NUMBAGG",
     "Arrow": "other_libraries.ARROW",
     "xtensor": "other_libraries.XTENSOR",
+    "oneDNN, a sentence at a time": "torch_encoder.BY_SENTENCE",
 }
 
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any
 
 import torch
 from torch.nn import functional
 
 from .answers import Masked
-from .peer import Peer, Setting
-from .torch_formulas import Pair, adopt, answer, condition, synchronised
+from .peer import Setting
+from .torch_formulas import BY_HAND, Pair, adopt
 
 # Six projections and two norms, each with a weight and a bias.
 TENSORS_IN_LAYER = 16
@@ -21,7 +22,9 @@ def adopt_with_weights_reordered(x: Masked, setting: Setting) -> Any:
     return torch.ops.mkldnn._reorder_linear_weight(own, None) if x.data.ndim == 2 else own
 
 
-BY_SENTENCE = Peer("oneDNN, a sentence at a time", adopt_with_weights_reordered, answer, synchronised, condition)
+BY_SENTENCE = dataclasses.replace(
+    BY_HAND, name="oneDNN, a sentence at a time", adopt=adopt_with_weights_reordered, formulas={}
+)
 
 
 def project(x: torch.Tensor, by: tuple[torch.Tensor, ...], then_gelu: bool = False) -> torch.Tensor:
