@@ -51,6 +51,7 @@ table_sources = files(
   'table/products.cpp',
   'table/reductions.cpp',
   'table/region.cpp',
+  'table/rolling.cpp',
   'table/sampling.cpp',
   'table/scans.cpp',
   'table/selection.cpp',
@@ -97,6 +98,7 @@ test_sources = files(
   'unit/sort/order.cpp',
   'unit/sort/sampling.cpp',
   'unit/window/pooling.cpp',
+  'unit/window/rolling.cpp',
   'unit/window/windows.cpp',
 )
 

@@ -38,6 +38,7 @@ cpu_sources = files(
   'window/fold_plan.cpp',
   'window/pool.cpp',
   'window/rolling.cpp',
+  'window/rolling_quantiles.cpp',
   'window/unfold.cpp',
 )
 
@@ -59,6 +60,7 @@ cpu_kernel_sources = files(
   'sort/kernels/keys.cpp',
   'window/kernels/fold.cpp',
   'window/kernels/pool.cpp',
+  'window/kernels/rolling.cpp',
 )
 
 # GCC 12 warns about the deliberately undefined vectors in its own AVX-512 header.

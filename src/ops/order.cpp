@@ -11,6 +11,7 @@
 #include "ops/arguments.hpp"
 #include "ops/planes.hpp"
 #include "ops/reductions.hpp"
+#include "ops/rolling.hpp"
 
 namespace mt::detail {
 namespace {
@@ -80,6 +81,7 @@ Tensor quantile(const char* call, const Tensor& x, DType result, double q, const
   if (frame.size() == 0 || length < min_count || is_all_false(x.mask)) {
     return unspecified(call, result, frame.shape, x.device);
   }
+  if (auto rolled = quantile_of_windows(frame, result, q, min_count, x, is_reduced)) return *std::move(rolled);
 
   Plane data = frame.allocate(result);
   Plane mask = is_all_true(x.mask) ? frame.all_true() : frame.allocate(DType::boolean);

@@ -9,6 +9,7 @@
 #include "mt/create.hpp"
 #include "mt/reductions.hpp"
 #include "ops/arguments.hpp"
+#include "ops/rolling.hpp"
 
 namespace mt::detail {
 
@@ -52,6 +53,7 @@ Tensor reduce(const ReduceRequest& request, const Tensor& x, const Axes& axes) {
   if (is_uniform && is(Reduction::count)) return full(call, result, frame.shape, uniform_count, x.device);
   if (is_uniform && uniform_count < min_count) return unspecified(call, result, frame.shape, x.device);
   if (length == 0) return full(call, result, frame.shape, request.identity, x.device);
+  if (auto rolled = reduce_windows(frame, request, x, is_reduced)) return *std::move(rolled);
 
   Plane data = frame.allocate(result);
   Plane mask = is_uniform || min_count == 0 ? frame.all_true() : frame.allocate(DType::boolean);

@@ -55,6 +55,7 @@ void add_moments(Table& records);
 void add_order(Table& records);
 void add_products(Table& records);
 void add_reductions(Table& records);
+void add_rolling(Table& records);
 void add_sampling(Table& records);
 void add_scans(Table& records);
 void add_selection(Table& records);

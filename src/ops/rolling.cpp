@@ -1,0 +1,155 @@
+#include "ops/rolling.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+#include <vector>
+
+#include "backend/rolling_job.hpp"
+#include "math/interval.hpp"
+#include "math/rolling.hpp"
+#include "ops/plane_maps.hpp"
+#include "ops/sliding.hpp"
+#include "ops/steps.hpp"
+#include "ops/views.hpp"
+
+namespace mt::detail {
+namespace {
+
+/// How many windows must share each cell, on average, for rolling to beat reducing each window afresh. Rolling wants
+/// lines side by side, and has to transpose those whose elements are nearer than a cache line of floats.
+constexpr index_t least_overlap = 6;
+constexpr index_t least_transposed_overlap = 20;
+constexpr index_t least_quantile_overlap = 24;
+constexpr index_t near_elements = 16;
+
+/// A few lines are cut into at least this many parts, one for each SIMD lane.
+constexpr index_t fewest_parts = 16;
+
+/// With fewer slots than this in all, one call is quicker than the several of `reduce_in_stages`.
+constexpr index_t fewest_staged_slots = 16384;
+
+/// Runs a `RollingJob`: of the quantile `q` if there is one, else of the request's reduction.
+std::optional<Tensor> roll(const Frame& frame, const ReduceRequest& request, std::optional<double> q,
+                           const Tensor& view, const AxisSet& is_reduced, const Sliding& sliding) {
+  const Tensor x = with_forward_windows(view, sliding);
+  const std::size_t kept = sliding.kept;
+  const index_t length = x.shape[sliding.reduced];
+  Shape lines = x.shape;
+  Shape across = x.shape;
+  for (std::size_t axis = 0; axis < x.shape.size(); ++axis) (is_reduced[axis] ? lines : across)[axis] = 1;
+  across[sliding.reduced] = 1;
+  const Shape out_strides = row_major_strides(lines);
+
+  // At each of its cells, a line runs through the whole of any other reduced axes.
+  const Loop cell = plan_loop(across, {&x.data.strides, &x.mask.strides}, Traversal::memory);
+  const auto around_cell = [&](index_t outermost, const index_t* inner) {
+    Shape values{outermost};
+    for (int axis = 0; axis < cell.rank; ++axis) values.push_back(inner[axis]);
+    return values;
+  };
+  const Shape data_steps = around_cell(x.data.strides[sliding.reduced], cell.strides[RollingJob::data_operand].data());
+  const Shape mask_steps = around_cell(x.mask.strides[sliding.reduced], cell.strides[RollingJob::mask_operand].data());
+
+  Plane data = frame.allocate(request.result);
+  Plane mask = is_constant(x.mask) || request.min_count == 0 ? frame.all_true() : frame.allocate(DType::boolean);
+  // Dilated windows share cells only with those a multiple of the dilation away, so each *phase* is a line of its own.
+  // The first few phases may have one window more than the rest, and are then a job of their own.
+  const index_t phases = std::abs(sliding.dilation);
+  const index_t longer = x.shape[kept] % phases;
+  for (const math::Interval part : {math::Interval{0, longer}, math::Interval{longer, phases}}) {
+    if (part.size() == 0) continue;
+    const index_t windows = math::divide_up(x.shape[kept] - part.begin, phases);
+    const Shape line = around_cell((windows - 1) * sliding.step + length, cell.extents);
+    const index_t first_out = part.begin * out_strides[kept];
+    Tensor first_windows = x;
+    narrow_axis(first_windows, kept, part.begin, part.size());
+    lines[kept] = part.size();
+    const RollingJob job{
+        .call = request.call,
+        .reduction = request.reduction,
+        .q = q,
+        .lines = plan_loop(lines, {&x.data.strides, &x.mask.strides, &out_strides}, Traversal::memory),
+        .along = plan_loop(line, {&data_steps, &mask_steps}, Traversal::logical),
+        .length = length * cell.size(),
+        .step = sliding.step * cell.size(),
+        .windows = windows,
+        .window_strides = {phases * x.data.strides[kept], phases * x.mask.strides[kept], phases * out_strides[kept]},
+        .data = source_of(first_windows.data, x.dtype),
+        .mask = source_of(first_windows.mask, DType::boolean),
+        .out = {data.pointer + first_out * size_of(request.result), request.result},
+        .out_mask = is_constant(mask) ? nullptr : reinterpret_cast<bool*>(mask.pointer) + first_out,
+        .min_count = request.min_count,
+        .ddof = request.ddof};
+    if (!frame.backend().roll(job)) return {};
+  }
+  return frame.tensor(request.result, std::move(data), std::move(mask));
+}
+
+/// Reduces each cell over the other axes first, and then the windows of those results. If the other axes are windows
+/// too, as in a filter of an image, the first stage rolls as well.
+Tensor reduce_in_stages(const Frame& frame, const ReduceRequest& request, const Tensor& x, const AxisSet& is_reduced,
+                        const Sliding& sliding) {
+  std::vector<int> axes;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (is_reduced[axis]) axes.push_back(axis);
+  }
+  const auto staged = [&](const Tensor& input, Reduction reduction, DType result, index_t min_count) {
+    // A floating sum is rounded only once.
+    const DType partial = reduction == Reduction::sum && is_floating(result) ? DType::float64 : result;
+    ReduceRequest stage{request.call, reduction, partial, true, min_count, 0, request.identity};
+    if (is_floating(result) && !is_floating(input.dtype)) stage.compute = partial;
+    const Tensor windows = windows_of(reduce(stage, cells_of(input, sliding), axes), sliding, x.shape);
+    return reduce({request.call, reduction, result, request.keepdims, min_count, 0, request.identity}, windows, axes);
+  };
+  const bool is_mean = request.reduction == Reduction::mean;
+  Tensor values = is_mean ? staged(x, Reduction::sum, DType::float64, 0)
+                          : staged(x, request.reduction, request.result, std::min<index_t>(request.min_count, 1));
+  if (!is_mean && request.min_count <= 1) return values;
+
+  const Tensor counts = reduce({request.call, Reduction::count, DType::int64, request.keepdims, 0}, x, axes);
+  Plane mask =
+      compare_plane(frame, Operation::greater_equal, {counts.data, counts.dtype}, request.min_count, frame.all_true());
+  if (is_mean) {
+    values.data = map_planes(frame, {request.call, Operation::divide, DType::float64, DType::float64},
+                             {take_data(values), {counts.data, counts.dtype}}, mask);
+  }
+  values.mask = std::move(mask);
+  return cast(request.call, std::move(values), request.result);
+}
+
+}  // namespace
+
+std::optional<Tensor> reduce_windows(const Frame& frame, const ReduceRequest& request, const Tensor& x,
+                                     const AxisSet& is_reduced) {
+  if (frame.size() < least_overlap) return {};
+  if (request.reduction == Reduction::count) {
+    return reduce_windows(frame, {request.call, Reduction::sum, request.result, request.keepdims, 0}, mask_of(x),
+                          is_reduced);
+  }
+  if (!math::can_roll(request.reduction)) return {};
+  if (request.reduction != Reduction::var && request.reduction != Reduction::stddev && is_reduced.count() > 1 &&
+      x.size() >= fewest_staged_slots) {
+    const std::optional<Sliding> sliding = find_sliding(x, is_reduced, least_overlap, 1);
+    if (sliding && x.size() > frame.size() * x.shape[sliding->reduced] &&
+        (sliding->step == 1 || std::abs(sliding->dilation) == 1)) {
+      return reduce_in_stages(frame, request, x, is_reduced, *sliding);
+    }
+  }
+  const std::optional<Sliding> sliding = find_sliding(x, is_reduced, least_overlap, fewest_parts);
+  if (!sliding) return {};
+  for (std::size_t axis = 0; axis < x.shape.size() && sliding->overlap < least_transposed_overlap; ++axis) {
+    const index_t distance = std::max(std::abs(x.data.strides[axis]), std::abs(x.mask.strides[axis]));
+    if (is_reduced[axis] && x.shape[axis] > 1 && distance < near_elements) return {};
+  }
+  return roll(frame, request, {}, x, is_reduced, *sliding);
+}
+
+std::optional<Tensor> quantile_of_windows(const Frame& frame, DType result, double q, index_t min_count,
+                                          const Tensor& x, const AxisSet& is_reduced) {
+  const std::optional<Sliding> sliding = find_sliding(x, is_reduced, least_quantile_overlap, 1);
+  if (!sliding) return {};
+  return roll(frame, {frame.call, Reduction::sum, result, false, min_count}, q, x, is_reduced, *sliding);
+}
+
+}  // namespace mt::detail
