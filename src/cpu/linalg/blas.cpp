@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
 #include <limits>
 #include <mutex>
 #include <optional>
@@ -109,8 +108,7 @@ void multiply(const MatmulJob& job, Gemm gemm) {
   }
 }
 
-/// Multiplies a packed copy of the listed rows. Their sums go to the end of the output, and each then moves forward to
-/// its own row, which is never after the place that it leaves.
+/// Multiplies a packed copy of the listed rows, and then moves each row of sums to its place.
 template <class T, class Gemm>
 void multiply_packed(const MatmulJob& job, const RowList& list, Gemm gemm) {
   const index_t step = round_up(job.depth, widest_vector / sizeof(T));
@@ -120,22 +118,25 @@ void multiply_packed(const MatmulJob& job, const RowList& list, Gemm gemm) {
     list.copy(reader, left.bytes() + begin * step * sizeof(T), step, {begin, end}, {0, job.depth});
   });
   Operand right(job, job.right, job.depth, job.columns);
-  T* out = reinterpret_cast<T*>(job.out.pointer);
-  T* sums = out + std::ssize(list.padding()) * job.columns;
+  const index_t row_bytes = job.columns * sizeof(T);
+  const Workspace sums(job.call, list.size() * row_bytes);
   const auto columns = static_cast<blasint>(job.columns);
   for (index_t group = 0; group < list.groups(); ++group) {
     const math::Interval rows = list.of_group(group);
     if (rows.size() == 0) continue;
     gemm(CblasRowMajor, CblasNoTrans, right.order(), static_cast<blasint>(rows.size()), columns,
          static_cast<blasint>(job.depth), 1, left.as<T>() + rows.begin * step, static_cast<blasint>(step),
-         right.at<T>(group), right.step(), 0, sums + rows.begin * job.columns, columns);
+         right.at<T>(group), right.step(), 0, sums.as<T>() + rows.begin * job.columns, columns);
   }
-  for (index_t i = 0; i < list.size(); ++i)
-    std::memmove(out + list[i] * job.columns, sums + i * job.columns, job.columns * sizeof(T));
-  const index_t padding = std::ssize(list.padding());
-  const index_t parts = std::min(padding, wanted_tasks);
-  parallel_for(parts, padding * job.columns, [&](index_t begin, index_t end) {
-    for (index_t part = begin; part < end; ++part) PaddingClearer(job, list, parts, part).finish();
+  const index_t all_rows = job.batches.count * job.rows;
+  const bool streams = is_worth_streaming(all_rows * row_bytes);
+  parallel_for(wanted_tasks, all_rows * job.columns, [&](index_t begin, index_t end) {
+    for (index_t part = begin; part < end; ++part) {
+      const math::Interval rows = math::part_of(list.size(), wanted_tasks, part);
+      for (index_t i = rows.begin; i < rows.end; ++i)
+        copy_bytes(job.out.pointer + list[i] * row_bytes, sums.bytes() + i * row_bytes, row_bytes, streams);
+      PaddingClearer(job, list, wanted_tasks, part).finish();
+    }
   });
 }
 

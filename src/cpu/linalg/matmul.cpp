@@ -333,7 +333,8 @@ void CpuBackend::matmul(const MatmulJob& job) {
   const MatmulJob& chosen = turns ? transposed(job) : job;
   const RowList list(chosen);
   const bool used_blas = multiply_with_blas(chosen, list);
-  if (used_blas && !job.left.may_have_gaps() && !job.right.may_have_gaps()) return;
+  const bool left_had_gaps = list.skips_rows() ? job.left.has_gaps_within_rows() : job.left.may_have_gaps();
+  if (used_blas && !left_had_gaps && !job.right.may_have_gaps()) return;
   run({.job = chosen, .list = list, .only_redoes_nan = used_blas});
 }
 
