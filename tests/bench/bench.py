@@ -1,18 +1,19 @@
 """Times masked-tensor beside a plain copy and its peers, on the same inputs, once their answers agree.
 
 groups:
-  headline  the main single operations, against every peer
-  jobs      whole jobs, with fuse and without, against every peer
-  more-jobs jobs with views, mixed types, several results, one long series or 16 elements
-  more      the other families of operations, against hand-written PyTorch
-  cliffs    a few operations on every kind of input, against their usual case and numpy.ma
-  dense     no gaps, against plain PyTorch and xtensor; and gaps in long runs
-  small     16 elements, against numpy.ma
-  scale     the growth of time and memory at ten times the size
-  padding   products and an encoder on a padded batch, against packing by hand; and a transposed operand
-  all       all of these
+  headline   the main single operations, against every peer
+  jobs       whole jobs, with fuse and without, against every peer
+  more-jobs  jobs with views, mixed types, several results, one long series or 16 elements
+  more       the other families of operations, against hand-written PyTorch
+  cliffs     a few operations on every kind of input, against their usual case and numpy.ma
+  dense      no gaps, against plain PyTorch and xtensor; and gaps in long runs
+  small      16 elements, against numpy.ma
+  scale      the growth of time and memory at ten times the size
+  padding    products and an encoder on a padded batch, against packing by hand; and a transposed operand
+  all        all of these; the default is the first two
 
-Tables, figures and a chart go into build/bench/. A missed target is reported, and is not a failure.
+Tables, figures and a chart go into build/bench/. A missed target is reported, and is not a failure. A peer that cannot
+run at its best is one.
 """
 
 from __future__ import annotations
@@ -27,16 +28,20 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import manual
 import report
 from results import Result, Trial
 from server import Row, Server
-from turns import Contender, best_time, race
+from turns import FAR_OUT_OF_THE_RACE, Contender, best_time, peak_memory, race
 
 ROOT = Path(__file__).resolve().parents[2]
 THREADS = "2"
 TURN_SECONDS = 0.05
 # Memory that is reused, on huge pages, as the library's own is. Without these PyTorch is up to ten times slower.
-TUNABLES = "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=17179869184:glibc.malloc.hugetlb=1"
+# With one arena, that also holds for what JAX allocates on its own threads.
+TUNABLES = ":".join(
+    f"glibc.malloc.{each}" for each in ["mmap_max=0", "trim_threshold=17179869184", "hugetlb=1", "arena_max=1"]
+)
 
 
 class Group(NamedTuple):
@@ -47,14 +52,16 @@ class Group(NamedTuple):
     has_jobs: bool = False
 
 
-NAN_CODED = ["PyTorch, NaN", "NumPy, NaN", "bottleneck", "numbagg"]
+# These also run on a GPU, where they repeat an input's parts themselves. That saves passing gibibytes through files.
+ON_ANY_DEVICE = ["PyTorch", "torch.compile", "PyTorch, NaN", "torch.compile, NaN"]
+FOR_JOBS = ["numpy.ma", *ON_ANY_DEVICE, "JAX", "NumPy, NaN", "bottleneck", "numbagg"]
 GROUPS = {
-    "headline": Group(["numpy.ma", "torch.masked", "PyTorch", "torch.compile", *NAN_CODED, "Arrow", "xtensor"]),
-    "jobs": Group([], has_jobs=True),
-    "more-jobs": Group([], has_jobs=True),
-    "more": Group(["PyTorch"]),
+    "headline": Group([*FOR_JOBS, "torch.masked", "oneDNN", "Arrow", "xtensor"]),
+    "jobs": Group(FOR_JOBS, has_jobs=True),
+    "more-jobs": Group([name for name in FOR_JOBS if name not in ("PyTorch", "torch.compile")], has_jobs=True),
+    "more": Group(["PyTorch", "oneDNN"]),
     "cliffs": Group(["numpy.ma"], rounds=4),
-    "dense": Group(["PyTorch", "xtensor"]),
+    "dense": Group(["PyTorch", "oneDNN", "xtensor"]),
     "small": Group(["numpy.ma"], has_copy=False),
     "scale": Group([], rounds=4, has_copy=False),
     "padding": Group(["oneDNN, a sentence at a time"], has_copy=False),
@@ -71,11 +78,12 @@ def parse_arguments() -> argparse.Namespace:
     add("--peer", action="append", metavar="NAME", help="this peer in place of the group's; may be repeated")
     add("--alone", action="store_true", help="only our side and the copy, for which nothing is installed")
     add("--quick", action="store_true", help="check that our side works: every group, alone, tiny, called once")
+    add("--publish", action="store_true", help="also rewrite the groups' tables and charts in docs/performance.md")
     add("--list", action="store_true", help="only name the rows")
     add("--tiny", action="store_true", help="inputs that are too small to time")
     add("--rounds", type=int, metavar="N", help="turns for each contender; 4 or 8 by default")
     add("--repeat", type=int, default=1, metavar="N", help="large inputs are N times as long on their first axis")
-    add("--device", default="cpu", help="cpu, or cuda:N as ./dev gpu bench gives it")
+    add("--device", default="cpu", help="cpu, or cuda:N as ./dev gpu bench gives it, where the peers are PyTorch's")
     add("--output", type=Path, default=ROOT / "build/bench", metavar="FOLDER")
     add("--build", type=Path, required=True, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -89,59 +97,79 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"--device must be cpu or cuda:N, not {options.device!r}")
     if options.quick:
         options.alone, options.tiny, options.rounds = True, True, 1
+    options.is_partial = bool(options.rows or options.alone or options.tiny or options.peer or options.rounds)
+    if options.publish and (options.is_partial or options.list or options.repeat != 1 or options.device != "cpu"):
+        parser.error("--publish takes only groups, since the manual shows whole runs on the CPU")
     if "all" in options.groups or (not options.groups and (options.quick or options.list)):
         options.groups = list(GROUPS)
-    options.groups = options.groups or ["headline"]
+    options.groups = options.groups or ["headline", "jobs"]
     return options
 
 
 def set_environment(options: argparse.Namespace) -> None:
     """Before any peer is imported."""
-    os.environ.update(OMP_NUM_THREADS=THREADS, MKL_NUM_THREADS=THREADS, NUMBA_NUM_THREADS=THREADS)
+    os.environ.update(OMP_NUM_THREADS=THREADS, MKL_NUM_THREADS=THREADS, NUMBA_NUM_THREADS=THREADS, PJRT_NPROC=THREADS)
     if options.quick:
         # Beside other work, threads that spin make every call wait for the scheduler.
         os.environ["OMP_WAIT_POLICY"] = "passive"
     if options.alone or options.list or os.environ.get("GLIBC_TUNABLES") == TUNABLES:
         return
-    caches = ROOT / ".env/cache"
+    prefix = Path(sys.prefix)
+    # Compiled code is kept with the peers if ./dev installed them, and so goes when they change.
+    caches = prefix / "cache" if (prefix / "installed.yml").is_file() else ROOT / ".env/cache"
     defaults = {
         # LLVM's idle threads spin for 200 ms by default. This is still longer than any gap within a turn.
         "KMP_BLOCKTIME": "10",
+        # Its default of 256 bits takes half as long again for arithmetic. Narrower processors ignore this.
+        "XLA_FLAGS": "--xla_cpu_prefer_vector_width=512",
         "MPLCONFIGDIR": str(caches / "matplotlib"),
         "NUMBAGG_CACHE": "true",
         "NUMBA_CACHE_DIR": str(caches / "numba"),
         "TORCHINDUCTOR_CACHE_DIR": str(caches / "inductor"),
         "TORCHINDUCTOR_COMPILE_THREADS": "1",
     }
-    # glibc only reads its tunables as a process starts.
-    os.execve(sys.executable, [sys.executable, *sys.argv], {**defaults, **os.environ, "GLIBC_TUNABLES": TUNABLES})
+    # conda's PyTorch keeps Sleef apart. torch.compile's probe for SIMD fails without it, and the code is then scalar.
+    for_peers = {"GLIBC_TUNABLES": TUNABLES, "LD_PRELOAD": " ".join(map(str, prefix.glob("lib/libsleef.so.3")))}
+    # These two are only read as a process starts.
+    os.execve(sys.executable, [sys.executable, *sys.argv], {**defaults, **os.environ, **for_peers})
+
+
+def peer_names(group: str, options: argparse.Namespace) -> list[str]:
+    if options.alone or options.list:
+        return []
+    return options.peer or [name for name in GROUPS[group].peers if options.device == "cpu" or name in ON_ANY_DEVICE]
 
 
 def enter_peers(server: Server, row: Row, names: list[str], options: argparse.Namespace) -> list[tuple[Trial, object]]:
     """Each formula for the row's job, with its call if it gives our answer."""
     import peers
 
+    setting = peers.Setting(options.device, options.build, server.condition())
+    fit = [peers.fit_peer(name, setting) for name in names]
+
     def fetch(which: str) -> list[peers.Masked]:
         with tempfile.TemporaryDirectory(prefix="mt-bench-") as folder:
             return [peers.read_tensor(*planes) for planes in server.tensors(which, folder)]
 
     def bind(which: str) -> list[peers.Entry]:
-        return peers.entries(names, row.job, fetch(which), peers.Setting(options.device, options.build))
+        return peers.entries(fit, row.job, fetch(which), setting)
 
     # Answers are compared at the usual size, as a gibibyte takes seconds to pass and compare.
     server.load(row, 1)
-    entries, reference = bind("inputs"), peers.Reference(fetch("answer")[0])
-    trials = [Trial(entry.peer.name, entry.formula.name, *entry.check(reference)) for entry in entries]
+    entries, references = bind("inputs"), list(map(peers.Reference, fetch("answer")))
+    trials = [Trial(entry.peer.name, entry.formula.name, *entry.check(references)) for entry in entries]
     if options.repeat != 1:
         server.load(row, options.repeat)
-        # PyTorch repeats the parts on its own device, which saves passing gibibytes through files.
-        entries = bind("parts" if names == ["PyTorch"] else "inputs")
+        entries = bind("parts" if {*names} <= {*ON_ANY_DEVICE} else "inputs")
+        for trial, entry in zip(trials, entries):
+            if trial.outcome == "agrees":
+                entry.call()  # which compiles it for the new size
     return [(trial, entry.call) for trial, entry in zip(trials, entries)]
 
 
 def run_row(server: Server, row: Row, options: argparse.Namespace) -> Result:
     group = GROUPS[row.group]
-    names = [] if options.alone or not row.job else options.peer or group.peers
+    names = peer_names(row.group, options) if row.job else []
     threads = server.threads() if row.target["starts_no_thread"] else 0
     entered = enter_peers(server, row, names, options) if names else []
     result = Result(row, *server.load(row, options.repeat), trials=[trial for trial, _ in entered])
@@ -162,6 +190,12 @@ def run_row(server: Server, row: Row, options: argparse.Namespace) -> Result:
         result.threads_started = server.threads() - threads
     if (group.has_jobs or row.target["memory"] or row.target["scratch"]) and options.device == "cpu":
         result.memory = {slot: server.ask("memory", slot) for slot in slots if slot != "copy"}
+        for trial, call in agreed:
+            if (
+                trial is result.best_peer(trial.peer)
+                and trial.seconds < FAR_OUT_OF_THE_RACE * result.best_peer().seconds
+            ):
+                trial.peak = peak_memory(call)
     return result
 
 
@@ -181,14 +215,13 @@ def run_group(name: str, options: argparse.Namespace) -> list[Result]:
             results.append(run_row(server, row, options))
             print("ran" if options.quick else report.progress(results[-1]), flush=True)
     if results and not options.list:
-        publish(name, results, server.build_info, options)
+        write_up(name, results, server.build_info, options)
     return results
 
 
-def publish(name: str, results: list[Result], build_info: str, options: argparse.Namespace) -> None:
+def write_up(name: str, results: list[Result], build_info: str, options: argparse.Namespace) -> None:
     # The files of a whole run are not replaced by those of a lesser one.
-    is_partial = options.rows or options.alone or options.tiny or options.peer or options.rounds
-    stem = options.output / (name + "-partial" * bool(is_partial))
+    stem = options.output / (name + "-partial" * options.is_partial)
     notes = [build_info, report.processor()]
     notes += [f"first axes ×{options.repeat}"] * (options.repeat != 1)
     notes += ["tiny inputs, whose times mean nothing"] * options.tiny
@@ -197,13 +230,29 @@ def publish(name: str, results: list[Result], build_info: str, options: argparse
         import peers
 
         notes.append(peers.versions())
-    summary = report.write(stem, name, results, notes)
-    if has_peers and name in ("headline", "more") and options.device == "cpu" and not options.peer:
+    summary = report.write(stem, name, results, notes, GROUPS[name].has_jobs)
+    if has_peers and name in ("headline", "jobs", "more") and options.device == "cpu" and not options.peer:
         import chart
 
         chart.draw(stem, results)
+    if options.publish and not problems(results):
+        manual.publish(ROOT / "docs/performance.md", name, results, stem.with_suffix(".svg"))
     if not options.quick:
         print(f"\n{summary}\nbench: wrote {stem}.*\n")
+
+
+def problems(results: list[Result]) -> list[str]:
+    """What makes the comparison unsound."""
+    found = []
+    for result in results:
+        # With no peer that agrees, it may be our answer that is wrong.
+        if result.trials and result.best_peer() is None:
+            found.append(f"no peer gave our answer for {result.row.name}")
+        # torch.masked lacks many operations. Any other peer that drops out could have been the best one.
+        for trial in result.trials:
+            if trial.outcome == "refuses" and trial.peer != "torch.masked" and not result.best_peer(trial.peer):
+                found.append(f"{trial.peer} did not run {result.row.name}: {trial.detail}")
+    return found
 
 
 def main() -> None:
@@ -212,10 +261,8 @@ def main() -> None:
     results = [result for name in options.groups for result in run_group(name, options)]
     if not results:
         sys.exit(f"bench: no row of {', '.join(options.groups)} matches {options.rows.pattern!r}; see --list")
-    # With no peer that agrees, it may be our answer that is wrong.
-    unchecked = [result.row.name for result in results if result.trials and result.best_peer() is None]
-    if unchecked:
-        sys.exit("bench: no peer gave our answer for " + "; ".join(unchecked))
+    if found := problems(results):
+        sys.exit("\n".join(f"bench: {each}" for each in found))
 
 
 if __name__ == "__main__":

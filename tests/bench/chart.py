@@ -34,7 +34,8 @@ def draw(stem: Path, results: list[Result]) -> None:
     axes.grid(axis="x", color="#e8e8e8")
     axes.tick_params(length=0, labelsize=8.5, labelcolor=INK)
     axes.spines[:].set_visible(False)
-    title = f"Speed-up over each row's best peer: geometric mean {statistics.geometric_mean(ratios):.1f}×"
+    subject = "job" if results[0].row.group == "jobs" else "operation"
+    title = f"Speed-up over each {subject}'s best peer: geometric mean {statistics.geometric_mean(ratios):.1f}×"
     axes.set_title(title, loc="left", size=10.5, color=INK)
     # Text stays text, and the same figures give the same file.
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "bench"}):

@@ -27,3 +27,5 @@ shared_module(
   name_suffix: 'so',
   build_by_default: false,
 )
+
+test('benchmark driver', python, args: files('test_bench.py'))

@@ -11,6 +11,7 @@ dependencies:
   - pyarrow=25
   - python=3.12
   - pytorch=2.13.*=cpu_mkl*
+  - scipy=1.18
   # conda-forge's JAX is older, and needs another Abseil than PyTorch and Arrow do.
   - pip:
       - jax==0.12.*

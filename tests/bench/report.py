@@ -12,7 +12,7 @@ from pathlib import Path
 
 from results import Result, Trial
 
-WANTED_MEAN = 5
+WANTED_MEANS = {"headline": 5, "jobs": 3}
 
 
 def processor() -> str:
@@ -37,10 +37,14 @@ def percent(share: float | None) -> str:
     return "" if share is None else f"{share:.0%}"
 
 
+def megabytes(size: float | None) -> str:
+    return "" if size is None else f"{size / 1e6:.0f}"
+
+
 def progress(result: Result) -> str:
     parts = [f"{milliseconds(result.seconds['ours'])} ms"]
     if result.memory:
-        parts.append(f"peak {result.memory['ours'][0] / 1e6:.0f} MB")
+        parts.append(f"peak {megabytes(result.memory['ours'][0])} MB")
     if "baseline" in result.seconds:
         parts.append(f"baseline {milliseconds(result.seconds['baseline'])} ms")
     if share := result.of_copy():
@@ -74,31 +78,52 @@ def outcome_cell(result: Result) -> str:
     return "; ".join(outcomes + ["**a peer is ahead**"] * ((result.speed_up() or 1) < 1))
 
 
-def main_table(results: list[Result]) -> str:
-    cells: dict[str, Callable[[Result], str]] = {
-        "Workload": lambda result: result.row.name,
-        "Time (ms):": lambda result: milliseconds(result.seconds["ours"]),
-        "Copy (ms):": lambda result: milliseconds(result.seconds.get("copy")),
-        "Of copy speed:": lambda result: percent(result.of_copy()),
-        "Best peer (ms)": best_peer_cell,
-        "Speed-up:": lambda result: times(result.speed_up()),
-        "Target": lambda result: "; ".join(each.target for each in result.verdicts()),
-        "Outcome": outcome_cell,
-    }
-    return table({title: list(map(cell, results)) for title, cell in cells.items()})
+def peak_cell(result: Result, slot: str) -> str:
+    return megabytes(result.memory[slot][0]) if result.memory else ""
+
+
+CELLS: dict[str, Callable[[Result], str]] = {
+    "Workload": lambda result: result.row.name,
+    "Time (ms):": lambda result: milliseconds(result.seconds["ours"]),
+    "Without fuse (ms):": lambda result: milliseconds(result.seconds["baseline"]),
+    "Copy (ms):": lambda result: milliseconds(result.seconds.get("copy")),
+    "Of copy speed:": lambda result: percent(result.of_copy()),
+    "numpy.ma (ms):": lambda result: peer_cell(result, "numpy.ma"),
+    "torch.masked (ms):": lambda result: peer_cell(result, "torch.masked"),
+    "Best peer (ms)": best_peer_cell,
+    "Speed-up:": lambda result: times(result.speed_up()),
+    "Peak (MB):": lambda result: peak_cell(result, "ours"),
+    "Peak without fuse:": lambda result: peak_cell(result, "baseline"),
+    "Peak of best peer:": lambda result: megabytes(result.best_peer() and result.best_peer().peak),
+    "Target": lambda result: "; ".join(each.target for each in result.verdicts()),
+    "Outcome": outcome_cell,
+}
+ONLY_FOR_JOBS = ["Without fuse (ms):", "Peak (MB):", "Peak without fuse:", "Peak of best peer:"]
+
+
+def table_without(results: list[Result], *left_out: str) -> str:
+    return table({title: list(map(cell, results)) for title, cell in CELLS.items() if title not in left_out})
+
+
+def main_table(results: list[Result], has_jobs: bool = False) -> str:
+    return table_without(results, "numpy.ma (ms):", "torch.masked (ms):", *ONLY_FOR_JOBS * (not has_jobs))
+
+
+def grid(results: list[Result], cell: Callable[[Result], str]) -> str:
+    """For rows that are named "operation: case"."""
+    cells = {tuple(result.row.name.split(": ")): cell(result) for result in results}
+    operations, cases = (list(dict.fromkeys(names)) for names in zip(*cells))
+    columns = {f"{operation}:": [cells.get((operation, case), "") for case in cases] for operation in operations}
+    return table({"Case": cases, **columns})
 
 
 def matrix(results: list[Result]) -> str:
-    """For rows that are named "operation: case"."""
-    cells = {}
-    for result in results:
+    def cell(result: Result) -> str:
         text = " / ".join(filter(None, [f"{result.time_per_byte():.1f}", times(result.speed_up())]))
-        is_met = all(each.is_met for each in result.verdicts())
-        cells[tuple(result.row.name.split(": "))] = text if is_met else f"**{text}**"
-    operations, cases = (list(dict.fromkeys(names)) for names in zip(*cells))
-    columns = {f"{operation}:": [cells.get((operation, case), "") for case in cases] for operation in operations}
+        return text if all(each.is_met for each in result.verdicts()) else f"**{text}**"
+
     legend = "The time for each byte that must move, as a multiple of the usual case's / the speed-up over numpy.ma."
-    return f"{legend} Bold misses a target.\n\n{table({'Case': cases, **columns})}"
+    return f"{legend} Bold misses a target.\n\n{grid(results, cell)}"
 
 
 def totals(results: list[Result]) -> dict[str, object]:
@@ -110,6 +135,7 @@ def totals(results: list[Result]) -> dict[str, object]:
         "rows with a peer": len(ratios),
         "behind a peer": [result.row.name for result in results if (result.speed_up() or 1) < 1],
         "geometric mean": statistics.geometric_mean(ratios) if ratios else None,
+        "worst": min(((each.speed_up(), each.row.name) for each in results if each.speed_up()), default=None),
     }
 
 
@@ -119,8 +145,10 @@ def conclusion(group: str, found: dict) -> str:
         lines.append(f"- Rows that meet their targets: {judged - len(found['missed'])} of {judged}.")
     if count := found["rows with a peer"]:
         mean = found["geometric mean"]
-        verdict = f", which {'meets' if mean >= WANTED_MEAN else '**misses**'} {WANTED_MEAN}×" * (group == "headline")
+        wanted = WANTED_MEANS.get(group)
+        verdict = f", which {'meets' if mean >= wanted else '**misses**'} {wanted}×" if wanted else ""
         lines.append(f"- Speed-up over the best peer, as the geometric mean of {count}: {mean:.2f}×{verdict}.")
+        lines.append(f"- The worst: {times(found['worst'][0])}, for {found['worst'][1]}.")
         lines.append(f"- Rows in which a peer is ahead: {'; '.join(found['behind a peer']) or 'none'}.")
     return "".join(f"{line}\n" for line in lines)
 
@@ -139,6 +167,7 @@ def peer_tables(results: list[Result]) -> str:
         "Peer": [trial.peer for _, trial in trials],
         "Formula": [trial.formula for _, trial in trials],
         "Time (ms)": [outcome(trial) for _, trial in trials],
+        "Peak (MB):": [megabytes(trial.peak) for _, trial in trials],
     }
     return (
         f"\n## Each peer's best formula (ms)\n\nAn empty cell has no formula.\n\n"
@@ -146,10 +175,10 @@ def peer_tables(results: list[Result]) -> str:
     )
 
 
-def write(stem: Path, group: str, results: list[Result], notes: list[str]) -> str:
+def write(stem: Path, group: str, results: list[Result], notes: list[str], has_jobs: bool) -> str:
     """Writes the Markdown and the JSON, and gives the first part of the former."""
     found = totals(results)
-    body = matrix(results) if group == "cliffs" else main_table(results)
+    body = matrix(results) if group == "cliffs" else main_table(results, has_jobs)
     summary = f"# {group}\n\n{'; '.join(notes)}.\n\n{body}\n{conclusion(group, found)}"
     details = f"\n## Every row\n\n{main_table(results)}" if group == "cliffs" else ""
     details += peer_tables(results) if any(result.trials for result in results) else ""

@@ -20,6 +20,7 @@ class Trial:
     outcome: str  # "agrees", "wrong" or "refuses"
     detail: str
     seconds: float | None = None
+    peak: float | None = None  # in bytes, for the fastest formula of each peer that is not far behind
 
 
 class Verdict(NamedTuple):

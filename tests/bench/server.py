@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from fitness import Condition, vector_bits
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,10 @@ class Row:
 class Server:
     def __init__(self, build: Path, device: str, is_tiny: bool) -> None:
         options = ["--tiny"] * is_tiny + [device.replace("cuda:", "--cuda=")] * (device != "cpu")
-        # The allocator's tunables are for the peers. Our side runs as it does for any user.
-        environment = {name: value for name, value in os.environ.items() if name != "GLIBC_TUNABLES"}
+        # The allocator's tunables and the preloaded library are for the peers. Our side runs as it does for any user.
+        environment = {
+            name: value for name, value in os.environ.items() if name not in ("GLIBC_TUNABLES", "LD_PRELOAD")
+        }
         command = [build / "tests/bench/mt-bench", *options]
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, encoding="utf-8"
@@ -66,6 +71,10 @@ class Server:
             if row.baseline is not None:
                 self.baseline = row.baseline, self.ask("load baseline", row.baseline, repeat)
         return self.ask("load ours", row.number, repeat), self.baseline and self.baseline[1]
+
+    def condition(self) -> Condition:
+        instruction_set, threads = re.search(r"instruction set: (\w+); threads: (\d+)", self.build_info).groups()
+        return Condition(int(threads), vector_bits(instruction_set))
 
     def threads(self) -> int:
         return len(list(Path(f"/proc/{self.process.pid}/task").iterdir()))

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import math
+import re
+import resource
 import threading
 import time
 from collections.abc import Callable
@@ -14,9 +17,15 @@ from pathlib import Path
 SHORTEST_SAMPLE = 20e-6
 # After two turns, no drift of the machine will make the best peer of one that is so many times slower.
 OUT_OF_THE_RACE = 3
+# The same, after one.
+FAR_OUT_OF_THE_RACE = 10
 # A peer that has used the time of so many turns for each round gets no more.
 MOST_TURNS_OF_TIME = 4
 LONGEST_SPIN = 1.0
+# A peer's heap can grow for several calls, and fresh memory makes a call up to ten times as slow. So a turn goes on,
+# for at most so many more seconds, until a call has had no more than a few page faults.
+LONGEST_WARM_UP = 1.0
+FEW_PAGE_FAULTS = 4
 
 
 @dataclass
@@ -27,19 +36,37 @@ class Contender:
     spent: float = 0
 
 
+def page_faults() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+
+
 def best_time(call: Callable[[], object], seconds: float) -> float:
     """That of the fastest call, its result's allocation and release included, in a turn of about `seconds`."""
-    best, batch, end = math.inf, 1, time.perf_counter() + seconds
+    best, batch, end, is_warm = math.inf, 1, time.perf_counter() + seconds, False
     while True:
-        start = time.perf_counter()
+        faults, start = page_faults(), time.perf_counter()
         for _ in range(batch):
             call()
         stop = time.perf_counter()
         best = min(best, (stop - start) / batch)
-        if stop >= end:
+        is_warm = is_warm or page_faults() - faults <= FEW_PAGE_FAULTS
+        if stop >= end + (0 if is_warm else LONGEST_WARM_UP):
             return best
         if stop - start < SHORTEST_SAMPLE:
             batch *= 2
+
+
+def peak_memory(call: Callable[[], object]) -> float:
+    """How far one call raises the resident memory of this process, from an empty heap, as in ours/measure.cpp."""
+
+    def resident_peak() -> float:
+        return 1024 * float(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = resident_peak()
+    call()
+    return resident_peak() - before
 
 
 def is_running(thread: Path) -> bool:
@@ -60,7 +87,7 @@ def race(contenders: list[Contender], rounds: int, seconds: float, processes: li
     for finished in range(rounds):
         best_peer = min((each.best for each in contenders if each.is_peer), default=math.inf)
         for each in contenders:
-            is_behind = finished >= 2 and each.best > OUT_OF_THE_RACE * best_peer
+            is_behind = each.best > (OUT_OF_THE_RACE if finished >= 2 else FAR_OUT_OF_THE_RACE) * best_peer
             if each.is_peer and (is_behind or each.spent > MOST_TURNS_OF_TIME * rounds * seconds):
                 continue
             wait_for_quiet(processes)

@@ -58,13 +58,9 @@ Field patch_fill(const Field& image) {
   return coalesce(image, fold(whole_patches, {image.shape(2), image.shape(3)}, window, FoldMode::mean));
 }
 
-Field windows_of(const Field& x, index_t length) {
-  return unfold_axis(pad(x, x.shape().size() == 1 ? Shape{length - 1} : Shape{length - 1, 0}, {0}), 0, length);
-}
-
-Field rolling_mean(const Field& x, index_t length) { return mean(windows_of(x, length), -1); }
-Field rolling_stddev(const Field& x, index_t length) { return stddev(windows_of(x, length), -1, {.ddof = 1}); }
-Field rolling_median(const Field& x, index_t length) { return median(windows_of(x, length), -1); }
+Field rolling_mean(const Field& x, index_t length) { return mean(rolling(x, 0, length), -1); }
+Field rolling_stddev(const Field& x, index_t length) { return stddev(rolling(x, 0, length), -1, {.ddof = 1}); }
+Field rolling_median(const Field& x, index_t length) { return median(rolling(x, 0, length), -1); }
 
 // More jobs, with what those above lack: views, mixed types, several results, and very few elements.
 

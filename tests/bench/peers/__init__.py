@@ -10,17 +10,22 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from fitness import require_fit
+
 from .answers import Masked, Reference, read_tensor
 from .peer import Formula, Peer, Setting
 
-__all__ = ["Entry", "Masked", "Reference", "Setting", "entries", "read_tensor", "versions"]
+__all__ = ["Entry", "Masked", "Reference", "Setting", "entries", "fit_peer", "read_tensor", "versions"]
 
 PEERS = {
     "numpy.ma": "numpy_formulas.MASKED",
     "torch.masked": "torch_peers.MASKED",
-    "PyTorch": "torch_formulas.BY_HAND",
+    "PyTorch": "torch_jobs.BY_HAND",
     "torch.compile": "torch_peers.COMPILED",
     "PyTorch, NaN": "torch_peers.NAN_CODED",
+    "torch.compile, NaN": "torch_peers.NAN_COMPILED",
+    "oneDNN": "torch_peers.ONEDNN",
+    "JAX": "jax_formulas.JAX",
     "NumPy, NaN": "numpy_formulas.NAN_CODED",
     "bottleneck": "other_libraries.BOTTLENECK",
     "numbagg": "other_libraries.NUMBAGG",
@@ -39,33 +44,41 @@ class Entry:
     call: Callable[[], object]
     compared: Callable[[], object]
 
-    def check(self, reference: Reference) -> tuple[str, str]:
+    def check(self, references: list[Reference]) -> tuple[str, str]:
         """The outcome of a first call, which also compiles whatever must be, and the reason for it."""
         try:
             result = self.call()
         except Exception as error:
             return "refuses", f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:100]}"
-        difference = reference.difference(self.peer.answer(result), self.compared())
+        pairs = zip(references, result if len(references) > 1 else [result], strict=True)
+        difference = max(ours.difference(self.peer.answer(theirs), self.compared()) for ours, theirs in pairs)
         return ("wrong", difference) if difference else ("agrees", "")
 
 
-def entries(names: list[str], job: str, inputs: list[Masked], setting: Setting) -> list[Entry]:
+def fit_peer(name: str, setting: Setting) -> Peer:
+    """Ends the run if the peer is crippled."""
     # Hidden slots overflow and divide by zero, and torch.masked says at each call that it is a prototype.
     warnings.simplefilter("ignore")
+    module, _, variable = PEERS[name].partition(".")
+    peer = getattr(importlib.import_module(f"{__name__}.{module}"), variable)
+    require_fit(name, peer.condition(setting), setting.ours)
+    return peer
+
+
+def entries(peers: list[Peer], job: str, inputs: list[Masked], setting: Setting) -> list[Entry]:
     name, *words = job.split()
     numbers = list(map(json.loads, words))
     found = []
-    for module, _, variable in (PEERS[each].partition(".") for each in names):
-        peer = getattr(importlib.import_module(f"{__name__}.{module}"), variable)
+    for peer in peers:
         formulas = peer.formulas_for(name, has_gaps=any(x.mask is not None for x in inputs))
         # Turning the inputs into a peer's own form is not timed.
         own = [peer.adopt(x, setting) for x in inputs] if formulas else []
         for formula in formulas:
-            call = functools.partial(peer.ready(formula.function, setting), *own, *numbers)
+            call = functools.partial(peer.ready(formula.function, setting), *map(formula.layout, own), *numbers)
             found.append(Entry(peer, formula, call, functools.partial(formula.compared, *inputs, *numbers)))
     return found
 
 
 def versions() -> str:
-    used = [name for name in ("numpy", "torch", "bottleneck", "numbagg", "pyarrow") if name in sys.modules]
+    used = [name for name in ("numpy", "torch", "jax", "bottleneck", "numbagg", "pyarrow") if name in sys.modules]
     return ", ".join(f"{name} {sys.modules[name].__version__}" for name in used)

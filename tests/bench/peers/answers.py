@@ -15,7 +15,7 @@ class Masked(NamedTuple):
     data: np.ndarray
     # True means specified, and None that there are no gaps. It broadcasts to the data.
     mask: np.ndarray | None
-    # The tensor is so many copies of these, end to end along the first axis. More than 1 only for the peer PyTorch.
+    # The tensor is so many copies of these, end to end along the first axis. More than 1 only for PyTorch's peers.
     copies: int = 1
 
 

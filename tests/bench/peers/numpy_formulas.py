@@ -5,8 +5,12 @@ from __future__ import annotations
 import itertools
 
 import numpy as np
+from fitness import Condition
+from numpy._core._multiarray_umath import __cpu_features__ as features
+from scipy.special import erf
 
 from .answers import Masked
+from .jobs import Library, offer_jobs, offer_running_sums
 from .peer import Peer, Setting, from_nan_coded, nan_coded
 
 TAPS = list(itertools.product(range(3), repeat=2))
@@ -18,8 +22,12 @@ def masked_array(x: Masked, _: Setting) -> np.ndarray:
     return np.ma.array(x.data, mask=np.ma.nomask if x.mask is None else ~x.mask)
 
 
-MASKED = Peer("numpy.ma", masked_array, lambda x: Masked(np.ma.getdata(x), ~np.ma.getmaskarray(x)))
-NAN_CODED = Peer("NumPy, NaN", nan_coded, from_nan_coded)
+def condition(_: Setting) -> Condition:
+    return Condition(vector_bits=512 if features.get("X86_V4") else 256 if features.get("X86_V3") else 128)
+
+
+MASKED = Peer("numpy.ma", masked_array, lambda x: Masked(np.ma.getdata(x), ~np.ma.getmaskarray(x)), condition=condition)
+NAN_CODED = Peer("NumPy, NaN", nan_coded, from_nan_coded, condition=condition)
 
 
 def accumulator(x: np.ndarray, axis: int) -> type | None:
@@ -145,3 +153,32 @@ def threshold_by_sorting(logits, p):
     mass = np.exp(ordered - ordered[:, :1]).cumsum(1, np.float64)
     last = [np.searchsorted(line, p * line[-1]) for line in mass]
     return np.where(logits >= ordered[np.arange(len(last)), last][:, None], logits, np.nan)
+
+
+# Whole jobs.
+
+LIBRARY = Library(
+    xp=np,
+    count=lambda x, axis: (x == x).sum(axis, np.int32),
+    sum=np.nansum,
+    mean=np.nanmean,
+    max=np.nanmax,
+    median=median_by_sorting,
+    gelu=lambda x: 0.5 * x * (1 + erf(x * 0.5**0.5)),
+    pad=lambda x, rows, columns: np.pad(x, [(0, 0), (0, 0), rows, columns]),
+    keep_where=lambda x, condition: np.where(condition, x, np.nan),
+)
+offer_jobs(NAN_CODED, LIBRARY)
+offer_running_sums(NAN_CODED, np)
+
+MASKED_LIBRARY = LIBRARY._replace(
+    xp=np.ma,
+    count=np.ma.count,
+    sum=np.ma.sum,
+    mean=np.ma.mean,
+    max=np.ma.max,
+    median=np.ma.median,
+    keep_where=lambda x, condition: np.ma.masked_where(~condition, x, copy=False),
+)
+# It has no windows.
+offer_jobs(MASKED, MASKED_LIBRARY, only=NAN_CODED.formulas.keys() - {"patch_fill"})

@@ -8,28 +8,84 @@ from collections.abc import Callable
 from typing import Any
 
 import bottleneck
+import numba
 import numbagg
 import numpy as np
 import pyarrow
+from fitness import Condition
 from pyarrow import compute
 
 from .answers import Masked
+from .jobs import offer_jobs
+from .numpy_formulas import LIBRARY, condition
 from .peer import Peer, Setting, from_nan_coded, nan_coded
 
-BOTTLENECK = Peer("bottleneck", nan_coded, from_nan_coded)
+# In these jobs the two libraries take the reductions, and NumPy does the rest.
+REDUCING_JOBS = ["rmse", "trend", "anomaly", "clipped_stack", "entropy", "scores"]
+
+
+def offer_moving(peer: Peer, statistic: str, along_rows: Callable, name: str = "") -> None:
+    """Both libraries take a series at a time, and are several times as fast if each series is contiguous."""
+    peer.offer(f"moving_{statistic}", lambda x, length: along_rows(x.T, length).T, name, layout=np.asfortranarray)
+
+
+BOTTLENECK = Peer("bottleneck", nan_coded, from_nan_coded, condition=condition)
 BOTTLENECK.offer("sum", bottleneck.nansum)
 BOTTLENECK.offer("mean", bottleneck.nanmean)
 BOTTLENECK.offer("var", bottleneck.nanvar)
 BOTTLENECK.offer("argmax", bottleneck.nanargmax)
 BOTTLENECK.offer("median", bottleneck.nanmedian)
+BOTTLENECK.offer("standardise", lambda x: (x - bottleneck.nanmean(x, 0)) / bottleneck.nanstd(x, 0))
+offer_moving(BOTTLENECK, "mean", lambda x, length: bottleneck.move_mean(x, length, 1))
+offer_moving(BOTTLENECK, "stddev", lambda x, length: bottleneck.move_std(x, length, 2, ddof=1))
+offer_moving(BOTTLENECK, "median", lambda x, length: bottleneck.move_median(x, length, 1))
+offer_jobs(
+    BOTTLENECK,
+    LIBRARY._replace(
+        sum=bottleneck.nansum, mean=bottleneck.nanmean, max=bottleneck.nanmax, median=bottleneck.nanmedian
+    ),
+    only=REDUCING_JOBS,
+)
 
-NUMBAGG = Peer("numbagg", nan_coded, from_nan_coded)
+
+def numba_condition(setting: Setting) -> Condition:
+    needs = {
+        "numba's JIT": not numba.config.DISABLE_JIT,
+        "numba's optimiser": numba.config.OPT >= 3 and numba.config.LOOP_VECTORIZE and not numba.config.BOUNDSCHECK,
+        "code for this processor": numba.config.CPU_NAME is None,
+    }
+    threads = numba.get_num_threads() if numbagg.move_mean.target == "parallel" else 1
+    return condition(setting)._replace(threads=threads, needs=needs)
+
+
+def root_of_move_var(x: np.ndarray, length: int) -> np.ndarray:
+    """`move_std` gives NaN where rounding makes a variance negative."""
+    variance = numbagg.move_var(x, window=length, min_count=2)
+    return np.sqrt(np.abs(variance, out=variance), out=variance)
+
+
+NUMBAGG = Peer("numbagg", nan_coded, from_nan_coded, condition=numba_condition)
 # By rows, as it only spreads lines over threads.
 NUMBAGG.offer("sum", lambda x: numbagg.nansum(x, axis=1).sum())
 NUMBAGG.offer("mean", lambda x, axis: numbagg.nanmean(x, axis=axis))
 NUMBAGG.offer("var", lambda x, axis: numbagg.nanvar(x, axis=axis, ddof=0))
 NUMBAGG.offer("argmax", lambda x, axis: numbagg.nanargmax(x, axis=axis))
 NUMBAGG.offer("median", lambda x, axis: numbagg.nanmedian(x, axis=axis))
+NUMBAGG.offer("standardise", lambda x: (x - numbagg.nanmean(x, axis=0)) / numbagg.nanstd(x, axis=0, ddof=0))
+offer_moving(NUMBAGG, "mean", lambda x, length: numbagg.move_mean(x, window=length, min_count=1))
+offer_moving(NUMBAGG, "stddev", lambda x, length: numbagg.move_std(x, window=length, min_count=2))
+offer_moving(NUMBAGG, "stddev", root_of_move_var, "root_of_move_var")
+# The median stays NumPy's, which is ten times as fast for short lines.
+offer_jobs(
+    NUMBAGG,
+    LIBRARY._replace(
+        count=lambda x, axis: numbagg.nancount(x, axis=axis),
+        sum=lambda x, axis: numbagg.nansum(x, axis=axis),
+        mean=lambda x, axis: numbagg.nanmean(x, axis=axis),
+        max=lambda x, axis: numbagg.nanmax(x, axis=axis),
+    ),
+    only=REDUCING_JOBS,
+)
 
 
 class Columns:
@@ -63,7 +119,12 @@ def by_line(function: Callable) -> Callable:
     return lambda x, axis: [function(line) for line in x.lines(axis)]
 
 
-ARROW = Peer("Arrow", Columns, from_arrow)
+def arrow_condition(_: Setting) -> Condition:
+    state = pyarrow.runtime_info()
+    return Condition(needs={"all of this processor's instructions": state.simd_level == state.detected_simd_level})
+
+
+ARROW = Peer("Arrow", Columns, from_arrow, condition=arrow_condition)
 ARROW.offer("add", lambda a, b: compute.add(a.flat, b.flat))
 ARROW.offer("exp", lambda x: compute.exp(x.flat))
 ARROW.offer("sum", lambda x: compute.sum(x.flat))

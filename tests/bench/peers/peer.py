@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from fitness import Condition
 
 from .answers import Masked
 
@@ -15,6 +16,7 @@ from .answers import Masked
 class Setting(NamedTuple):
     device: str
     build: Path
+    ours: Condition
 
 
 class Formula(NamedTuple):
@@ -25,6 +27,8 @@ class Formula(NamedTuple):
     compared: Callable = lambda *_: True
     # Whether it is worth giving to torch.compile: not if it is one kernel already, or its shapes depend on its data.
     compiles: bool = True
+    # Rearranges each input in memory to suit the formula, which is not timed.
+    layout: Callable = lambda x: x
 
 
 @dataclass
@@ -34,6 +38,7 @@ class Peer:
     answer: Callable[[Any], Masked]
     # Turns a formula's function into the one that is timed.
     ready: Callable[[Callable, Setting], Callable] = lambda function, _: function
+    condition: Callable[[Setting], Condition] = lambda _: Condition()
     formulas: dict[str, list[Formula]] = field(default_factory=dict)
 
     def offer(self, job: str, function: Callable, name: str = "", **options: Any) -> Callable:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
+from fitness import Condition, vector_bits
 from torch.nn import functional
 
 from .answers import Masked
@@ -50,7 +51,15 @@ def synchronised(function: Callable, setting: Setting) -> Callable:
     return call
 
 
-BY_HAND = Peer("PyTorch", adopt, answer, synchronised)
+def condition(setting: Setting) -> Condition:
+    if setting.device != "cpu":
+        return Condition(needs={"CUDA": torch.cuda.is_available()})
+    needs = {"oneDNN": torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled}
+    # Its "default" kernels are built for the processor's base set, which is SSE2 or NEON.
+    return Condition(torch.get_num_threads(), vector_bits(torch.backends.cpu.get_cpu_capability()) or 128, needs)
+
+
+BY_HAND = Peer("PyTorch", adopt, answer, synchronised, condition)
 offer, formula = BY_HAND.offer, BY_HAND.formula
 
 
@@ -247,9 +256,21 @@ def two_folds(x, *size):
     return rescaled(x, x.mask.float(), lambda windows: functional.fold(windows, size, 3, padding=1))
 
 
-@formula("fold")
+@formula("fold", compiles=False)
 def sums_of_shifted_taps(x, *size):
     return rescaled(x, x.mask.to(torch.uint8), lambda windows: shifted_sums(windows, *size))
+
+
+def padded_sums(windows: torch.Tensor, height: int, width: int) -> torch.Tensor:
+    """For the compiler, which turns the nine updates in place of `shifted_sums` into megabytes of code."""
+    taps = windows.reshape(len(windows), -1, 3, 3, height, width)
+    shifts = itertools.product(range(3), repeat=2)
+    return sum(functional.pad(taps[:, :, row, col], (col - 1, 1 - col, row - 1, 1 - row)) for row, col in shifts)
+
+
+@formula("fold")
+def sums_of_padded_taps(x, *size):
+    return rescaled(x, x.mask.float(), lambda windows: padded_sums(windows, *size))
 
 
 @formula("avg_pool")
