@@ -1,6 +1,8 @@
 // unfold, and fold in its four modes.
 #include "reference/windows.hpp"
 
+#include <cmath>
+
 #include "support/unit.hpp"
 
 namespace mt::test {
@@ -130,6 +132,22 @@ TEST_SUITE("windows") {
     check(1, {{60'001}, {4}, {4}, {5}, {6}}, FoldMode::sum);  // boxes of a long line, of which half is never reached
     check(3, {{61, 307}, {4, 3}, {2, 3}, {1, 0}, {1, 2}}, FoldMode::rescale);
     check(1, {{7, 9, 70}, {3, 2, 3}, {1, 1, 1}, {1, 0, 1}, {1, 2, 1}}, FoldMode::rescale);
+  }
+
+  TEST_CASE_TEMPLATE("kernel paths: rows of whole words, in more channels and taps than a GPU's thread takes", T,
+                     std::uint8_t, std::int16_t) {
+    for (const index_t width : {16, 20}) {
+      // Each element is its own position modulo a prime, so a window's elements follow from theirs.
+      const auto image = [](const MaskedTensor<index_t>& at) { return cast<T>(keep_where(at % 127, at % 5 != 0)); };
+      const auto x = image(counting<index_t>({2, 6, 2, width}));
+      const auto column = counting<index_t>({width}) + counting<index_t>({5, 1, 1}) * 3 - 6;
+      const auto at = counting<index_t>({2, 6, 1, 2, 1}) * width + keep_where(column, (column >= 0) & (column < width));
+      const Window window{.kernel = {1, 5}, .padding = {0, 6}, .dilation = {1, 3}};
+      const auto windows = unfold(x, window);
+      CHECK(identical(windows, reshape(image(at), {2, 30, -1})));
+      CHECK(identical(fold(windows, {2, width}, window, FoldMode::mean), cast<double>(x)));
+      CHECK(identical(unfold(x, window, 99), reshape(where(at.mask(), image(at), 99), {2, 30, -1})));
+    }
   }
 
   TEST_CASE("windows may reach far into the padding, and no offset overflows") {
