@@ -1,10 +1,11 @@
 // Selection by boolean flags (see `backend/selection.hpp`). The *rank* of a true flag is the number of true ones before
 // it, and so is its position in the packed array. The flags are cut into segments, and then:
 //
-// 1. A warp counts the true flags of each segment.
+// 1. A warp counts the true flags of each segment, and packs them as bits, 32 to a *word*.
 // 2. The counts are scanned, in a tree of levels.
-// 3. A warp ranks the flags of its segment by ballot, and moves their elements. Where a flag selects a whole row, it
-//    stores the ranks instead, and one more kernel copies the rows in packets.
+// 3. A warp moves the elements of each segment in packets, whose ranks it finds by counting bits. Where a flag selects
+// a
+//    whole row, a thread moves each packet of each row.
 #include "backend/selection.hpp"
 #include "core/dtype.hpp"
 #include "cuda/runtime/packet.cuh"
@@ -21,20 +22,35 @@ constexpr index_t segment = 1024;
 constexpr int counts_in_lane = 8;
 constexpr index_t fan_out = counts_in_lane * warp_size;
 
-/// Loads of flags that a lane has in flight together.
-constexpr int flags_at_once = 8;
+constexpr int flags_in_word = 32;
+static_assert(segment == flags_in_word * warp_size);
+
+struct alignas(8) Word {
+  std::uint32_t bits;
+  std::uint32_t before;  ///< the true flags of its segment that come before it
+};
+
+/// Some consecutive flags as bits, and the true flags of their segment that come before them.
+struct Choice {
+  unsigned bits;
+  int before;
+
+  [[nodiscard]] MT_DEVICE bool has(int lane) const { return (bits >> static_cast<unsigned>(lane) & 1U) != 0; }
+};
 
 struct Flags {
   const bool* flags;
   index_t size;
   index_t segments;
+  Word* words;      ///< those of the last segment are all there, even if its flags are not
   index_t* levels;  ///< the counts of each level, one level after another, and last the total
 
   explicit Flags(const Selection& selection)
       : flags(selection.flags),
         size(selection.size),
         segments(divide_up(size, segment)),
-        levels(reinterpret_cast<index_t*>(selection.offsets.pointer)) {}
+        words(reinterpret_cast<Word*>(selection.offsets.pointer)),
+        levels(reinterpret_cast<index_t*>(words + segments * warp_size)) {}
 
   /// The true flags before a segment.
   [[nodiscard]] MT_DEVICE index_t before(index_t index) const {
@@ -45,21 +61,43 @@ struct Flags {
     }
     return total;
   }
+
+  /// The `width` flags from number `first` of a segment on, which must lie in one word.
+  [[nodiscard]] MT_DEVICE Choice choice(index_t index, unsigned first, int width) const {
+    const Word word = words[index * warp_size + first / flags_in_word];
+    const unsigned skipped = first % flags_in_word;
+    return {word.bits >> skipped & first_lanes(width, width),
+            static_cast<int>(word.before) + __popc(word.bits & ((1U << skipped) - 1))};
+  }
+
+  /// The rank of one flag, or `unselected` if it is false.
+  [[nodiscard]] MT_DEVICE index_t rank(index_t position) const {
+    const Choice own = choice(position / segment, static_cast<unsigned>(position % segment), 1);
+    const index_t earlier = before(position / segment);
+    return own.has(0) ? earlier + own.before : unselected;
+  }
+
+  static constexpr index_t unselected = -1;
 };
 
 MT_KERNEL count_segments(MT_PARAMETER(Flags) task) {
   constexpr int width = full_width<bool>;
   const Source source{reinterpret_cast<const std::byte*>(task.flags), DType::boolean, 0};
   for (index_t index = warp_index(); index < task.segments; index += warp_count()) {
-    int count = 0;
+    Packet<bool, width> packets[flags_in_word / width] = {};
 #pragma unroll
-    for (index_t round = 0; round < segment; round += warp_size * width) {
-      const index_t first = index * segment + round + lane_index() * width;
-      if (first >= task.size) continue;
-      const auto flags = load<bool, width>(source, {first, 1, first_lanes(task.size - first, width)});
-      for (const std::uint32_t word : flags.words) count += __popc(word);
+    for (int k = 0; k < flags_in_word / width; ++k) {
+      const index_t first = index * segment + lane_index() * flags_in_word + k * width;
+      if (first < task.size) packets[k] = load<bool, width>(source, {first, 1, first_lanes(task.size - first, width)});
     }
-    count = running_total(count);
+    std::uint32_t bits = 0;
+#pragma unroll
+    for (int first = 0; first < flags_in_word; first += 4) {
+      // The product has the lowest bits of the four bytes side by side, in its top byte.
+      bits |= (packets[first / width].words[first % width / 4] * 0x01020408U) >> 24U << static_cast<unsigned>(first);
+    }
+    const int count = running_total(__popc(bits));
+    task.words[index * warp_size + lane_index()] = {bits, static_cast<std::uint32_t>(count - __popc(bits))};
     if (lane_index() == warp_size - 1) task.levels[index] = count;
   }
 }
@@ -90,143 +128,178 @@ MT_KERNEL scan_level(MT_PARAMETER(Level) level) {
   }
 }
 
-/// The rank of a flag that is false.
-constexpr index_t unselected = -1;
-
-template <class Action>
-struct WalkTask {
+/// Packs `whole` if there is no `packed`, and else expands.
+template <class T>
+struct MoveTask {
   Flags flags;
-  Action action;
+  T* out;
+  const T* whole;
+  const T* packed;
+  index_t row;
+  Divisor packets_in_row;
 };
 
-/// For each flag, `action.put(position, rank, action.get(position, rank))`, where a true flag's rank is the number of
-/// true ones before it. The two steps are apart so that several loads can be on their way at once.
-template <class Action>
-MT_KERNEL walk_flags(MT_PARAMETER(WalkTask<Action>) task) {
-  const index_t size = task.flags.size;
+template <class T>
+MT_DEVICE Packet<T, full_width<T>> load_dense(const T* elements, Stretch stretch) {
+  return load<T, full_width<T>>({reinterpret_cast<const std::byte*>(elements), detail::dtype_of<T>, 0}, stretch);
+}
+
+/// The packets that a lane has in flight together. A warp's are a *round*, and a segment is one or more rounds.
+template <class T>
+constexpr int packets_at_once = sizeof(T) == 1 ? 2 : 4;
+
+template <class T>
+constexpr int round_size = packets_at_once<T> * warp_size * full_width<T>;
+
+/// A lane's packets of the round that starts at `first` in a segment.
+template <class T>
+struct Round {
+  static constexpr int width = full_width<T>;
+  index_t position;
+  index_t left;
+  Choice choices[packets_at_once<T>];
+
+  MT_DEVICE Round(const Flags& flags, index_t index, int first)
+      : position(index * segment + first + lane_index() * width), left(flags.size - position) {
+#pragma unroll
+    for (int k = 0; k < packets_at_once<T>; ++k) {
+      choices[k] = flags.choice(index, first + (k * warp_size + lane_index()) * width, width);
+    }
+  }
+
+  [[nodiscard]] MT_DEVICE bool exists(int k) const { return k * warp_size * width < left; }
+
+  [[nodiscard]] MT_DEVICE Stretch operator[](int k) const {
+    return {position + k * warp_size * width, 1, first_lanes(left - k * warp_size * width, width)};
+  }
+};
+
+template <class T>
+MT_KERNEL_IN(sizeof(T) == 1 ? 2 : 3)
+expand_elements(MT_PARAMETER(MoveTask<T>) task) {
+  constexpr int width = full_width<T>;
   for (index_t index = warp_index(); index < task.flags.segments; index += warp_count()) {
-    index_t next_rank = task.flags.before(index);
-    for (index_t start = index * segment; start < (index + 1) * segment && start < size;
-         start += flags_at_once * warp_size) {
-      const auto position = [&](int k) { return start + k * warp_size + lane_index(); };
-      bool selected[flags_at_once];
+    const T* packed = task.packed + task.flags.before(index);
+#pragma unroll 1
+    for (int first = 0; first < segment; first += round_size<T>) {
+      const Round<T> round(task.flags, index, first);
+      const auto moves = [&](int k) { return task.whole == task.out ? round.choices[k].bits != 0 : round.exists(k); };
+      Packet<T, width> kept[packets_at_once<T>] = {};
+      Packet<T, width> taken[packets_at_once<T>];
 #pragma unroll
-      for (int k = 0; k < flags_at_once; ++k) selected[k] = position(k) < size && task.flags.flags[position(k)];
-      index_t ranks[flags_at_once];
-      decltype(task.action.get(0, 0)) values[flags_at_once] = {};
-#pragma unroll
-      for (int k = 0; k < flags_at_once; ++k) {
-        const unsigned votes = start + k * warp_size < size ? __ballot_sync(whole_warp, selected[k]) : 0;
-        ranks[k] = selected[k] ? next_rank + __popc(votes & earlier_lanes()) : unselected;
-        next_rank += __popc(votes);
-        if (position(k) < size) values[k] = task.action.get(position(k), ranks[k]);
+      for (int k = 0; k < packets_at_once<T>; ++k) {
+        if (moves(k)) kept[k] = load_dense(task.whole, round[k]);
       }
 #pragma unroll
-      for (int k = 0; k < flags_at_once; ++k) {
-        if (position(k) < size) task.action.put(position(k), ranks[k], values[k]);
+      for (int k = 0; k < packets_at_once<T>; ++k) {
+        const T* next = packed + round.choices[k].before;
+        taken[k] = make_packet<T, width>([&](int lane) { return round.choices[k].has(lane) ? *next++ : T{0}; });
+      }
+#pragma unroll
+      for (int k = 0; k < packets_at_once<T>; ++k) {
+        if (!moves(k)) continue;
+        store(task.out, round[k], make_packet<T, width>([&](int lane) {
+                return round.choices[k].has(lane) ? taken[k][lane] : kept[k][lane];
+              }));
       }
     }
   }
 }
 
-template <class Action>
-void walk(CudaBackend& device, const Selection& selection, const Action& action) {
-  const Flags flags(selection);
-  launch(device, walk_flags<Action>, flags.segments * warp_size, {flags, action});
+/// A warp packs each round in shared memory, so that its stores to the output are dense.
+template <class T>
+MT_KERNEL_IN(4)
+compress_elements(MT_PARAMETER(MoveTask<T>) task) {
+  constexpr int width = full_width<T>;
+  MT_BLOCK_SHARED(of_warps, T[block_threads / warp_size][round_size<T>]);
+  T* staged = of_warps[threadIdx.x / warp_size];
+  for (index_t index = warp_index(); index < task.flags.segments; index += warp_count()) {
+    T* out = task.out + task.flags.before(index);
+    int done = 0;
+#pragma unroll 1
+    for (int first = 0; first < segment && index * segment + first < task.flags.size; first += round_size<T>) {
+      const Round<T> round(task.flags, index, first);
+      Packet<T, width> values[packets_at_once<T>] = {};
+#pragma unroll
+      for (int k = 0; k < packets_at_once<T>; ++k) {
+        if (round.choices[k].bits != 0) values[k] = load_dense(task.whole, round[k]);
+      }
+      int count = 0;
+#pragma unroll
+      for (int k = 0; k < packets_at_once<T>; ++k) {
+        count = round.choices[k].before - done;
+#pragma unroll
+        for (int lane = 0; lane < width; ++lane) {
+          if (round.choices[k].has(lane)) staged[count++] = values[k][lane];
+        }
+      }
+      count = from_lane(count, warp_size - 1);
+      __syncwarp();
+      for (int i = lane_index(); i < count; i += warp_size) out[done + i] = staged[i];
+      __syncwarp();
+      done += count;
+    }
+  }
 }
 
-/// Packs if there is no `packed`, and else expands.
 template <class T>
-struct Move {
-  T* out;
-  const T* whole;
-  const T* packed;
-
-  /// Where the element for a position comes from, or null if it does not move.
-  [[nodiscard]] MT_DEVICE const T* origin(index_t position, index_t rank) const {
-    if (rank == unselected) return packed != nullptr && whole != out ? whole + position : nullptr;
-    return packed != nullptr ? packed + rank : whole + position;
-  }
-
-  [[nodiscard]] MT_DEVICE index_t destination(index_t position, index_t rank) const {
-    return packed != nullptr ? position : rank;
-  }
-
-  [[nodiscard]] MT_DEVICE T get(index_t position, index_t rank) const {
-    const T* from = origin(position, rank);
-    return from != nullptr ? *from : T{0};
-  }
-
-  MT_DEVICE void put(index_t position, index_t rank, T value) const {
-    if (origin(position, rank) != nullptr) out[destination(position, rank)] = value;
-  }
-};
-
-struct WriteRanks {
-  index_t* ranks;
-
-  MT_DEVICE static index_t get(index_t /*position*/, index_t rank) { return rank; }
-  MT_DEVICE void put(index_t position, index_t /*rank*/, index_t value) const { ranks[position] = value; }
-};
-
-struct WriteCoordinates {
-  index_t* out;
-  int axes;
-  Divisor extents[max_rank];
-
-  MT_DEVICE static index_t get(index_t position, index_t /*rank*/) { return position; }
-
-  MT_DEVICE void put(index_t /*position*/, index_t rank, index_t rest) const {
-    if (rank == unselected) return;
-#pragma unroll 1
-    for (int axis = axes - 1; axis >= 0; --axis) out[rank * axes + axis] = extents[axis].take(rest);
-  }
-};
-
-template <class T>
-struct RowsTask {
-  Move<T> move;
-  const index_t* ranks;
-  index_t row;
-  Divisor packets_in_row;
-  index_t packets;
-};
-
-template <class T>
-MT_KERNEL move_rows(MT_PARAMETER(RowsTask<T>) task) {
+MT_KERNEL move_rows(MT_PARAMETER(MoveTask<T>) task) {
   constexpr int width = full_width<T>;
-  for (index_t i = thread_index(); i < task.packets; i += thread_count()) {
+  const bool expands = task.packed != nullptr;
+  for (index_t i = thread_index(); i < task.flags.size * task.packets_in_row.value(); i += thread_count()) {
     index_t row = i;
     const index_t column = task.packets_in_row.take(row) * width;
-    const index_t position = row * task.row;
-    const index_t rank = task.ranks[row] == unselected ? unselected : task.ranks[row] * task.row;
-    const T* from = task.move.origin(position, rank);
-    if (from == nullptr) continue;
+    const index_t rank = task.flags.rank(row);
+    const bool is_selected = rank != Flags::unselected;
+    if (!is_selected && (!expands || task.whole == task.out)) continue;
     const Stretch stretch{column, 1, first_lanes(task.row - column, width)};
-    store(task.move.out + task.move.destination(position, rank), stretch,
-          load<T, width>({reinterpret_cast<const std::byte*>(from), detail::dtype_of<T>, 0}, stretch));
+    const T* from = expands && is_selected ? task.packed + rank * task.row : task.whole + row * task.row;
+    store(task.out + (expands ? row : rank) * task.row, stretch, load_dense(from, stretch));
   }
 }
 
 void move_selected(CudaBackend& device, const Selection& selection, Target out, const std::byte* whole,
                    const std::byte* packed) {
   detail::visit_size(size_of(out.dtype), [&]<class T>(std::type_identity<T>) {
-    const Move<T> move{reinterpret_cast<T*>(out.pointer), reinterpret_cast<const T*>(whole),
-                       reinterpret_cast<const T*>(packed)};
-    if (selection.row == 1) return walk(device, selection, move);
-    const detail::Plane memory = device.scratch<index_t>(selection.size);
-    auto* ranks = reinterpret_cast<index_t*>(memory.pointer);
-    walk(device, selection, WriteRanks{ranks});
-    const index_t packets = divide_up(selection.row, full_width<T>);
-    launch(device, move_rows<T>, selection.size * packets,
-           {move, ranks, selection.row, Divisor(packets), selection.size * packets});
+    const MoveTask<T> task{Flags(selection),
+                           reinterpret_cast<T*>(out.pointer),
+                           reinterpret_cast<const T*>(whole),
+                           reinterpret_cast<const T*>(packed),
+                           selection.row,
+                           Divisor(divide_up(selection.row, full_width<T>))};
+    if (selection.row > 1) return launch(device, move_rows<T>, selection.size * task.packets_in_row.value(), task);
+    launch(device, packed != nullptr ? expand_elements<T> : compress_elements<T>, task.flags.segments * warp_size,
+           task);
   });
+}
+
+struct CoordinatesTask {
+  Flags flags;
+  index_t* out;
+  int axes;
+  Divisor extents[max_rank];
+};
+
+MT_KERNEL write_coordinates(MT_PARAMETER(CoordinatesTask) task) {
+  for (index_t index = warp_index(); index < task.flags.segments; index += warp_count()) {
+    index_t* out = task.out + task.flags.before(index) * task.axes;
+    for (int first = lane_index(); first < segment; first += warp_size) {
+      const Choice own = task.flags.choice(index, first, 1);
+      if (!own.has(0)) continue;
+      index_t rest = index * segment + first;
+#pragma unroll 1
+      for (int axis = task.axes - 1; axis >= 0; --axis) {
+        out[own.before * task.axes + axis] = task.extents[axis].take(rest);
+      }
+    }
+  }
 }
 
 }  // namespace
 
 Selection CudaBackend::select(const char* /*call*/, const bool* flags, index_t size, index_t row) {
-  index_t entries = 1;
+  static_assert(sizeof(Word) == sizeof(index_t));
+  index_t entries = divide_up(size, segment) * warp_size + 1;
   for (index_t count = divide_up(size, segment); count > 1; count = divide_up(count, fan_out)) entries += count;
   Selection selection{.flags = flags, .size = size, .row = row, .count = 0, .offsets = scratch<index_t>(entries)};
   const Flags task(selection);
@@ -249,9 +322,9 @@ void CudaBackend::expand(const Selection& selection, Target out, const std::byte
 }
 
 void CudaBackend::coordinates(const Selection& selection, const Shape& shape, index_t* out) {
-  WriteCoordinates action{out, static_cast<int>(shape.size()), {}};
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) action.extents[axis] = Divisor(shape[axis]);
-  walk(*this, selection, action);
+  CoordinatesTask task{Flags(selection), out, static_cast<int>(shape.size()), {}};
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) task.extents[axis] = Divisor(shape[axis]);
+  launch(*this, write_coordinates, task.flags.segments * warp_size, task);
 }
 
 }  // namespace mt::cuda
