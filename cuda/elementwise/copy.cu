@@ -16,11 +16,33 @@ struct CopyTask {
   Source input;
 };
 
+/// A block copies a *share* of packets at a time. Each thread loads all of its own before it stores any.
+constexpr int packets_at_once = 4;
+constexpr index_t packets_in_share = packets_at_once * block_threads;
+
+/// Copies one share of `packets`, given `locate(packet)` for the place of each.
+template <class T, class Locate>
+MT_DEVICE void copy_share(std::byte* out, const Source& input, index_t packets, index_t share, const Locate& locate) {
+  const index_t first = share * packets_in_share + threadIdx.x;
+  Stretch targets[packets_at_once] = {};
+  Packet<T, full_width<T>> values[packets_at_once] = {};
+#pragma unroll
+  for (int k = 0; k < packets_at_once; ++k) {
+    if (first + k * block_threads >= packets) break;
+    const Place<2> place = locate(first + k * block_threads);
+    targets[k] = place[0];
+    values[k] = load<T, full_width<T>>(input, place[1]);
+  }
+#pragma unroll
+  for (int k = 0; k < packets_at_once; ++k) {
+    if (targets[k].lanes != 0) store(out, {targets[k].offset, targets[0].step, targets[k].lanes}, values[k]);
+  }
+}
+
 template <class T>
 MT_KERNEL copy_packets(MT_PARAMETER(CopyTask) task) {
-  for (index_t i = thread_index(); i < task.packets.size; i += thread_count()) {
-    const auto place = task.packets[i];
-    store(task.out, place[0], load<T, full_width<T>>(task.input, place[1]));
+  for (index_t share = blockIdx.x; share * packets_in_share < task.packets.size; share += gridDim.x) {
+    copy_share<T>(task.out, task.input, task.packets.size, share, [&](index_t i) { return task.packets[i]; });
   }
 }
 
@@ -90,13 +112,10 @@ void copy_one(CudaBackend& device, const CopyJob& job) {
     return launch(device, transpose_tiles<T>, task.tiles.size * block_threads, task);
   }
   const CopyTask task{{job.loop, full_width<T>}, job.out, job.input};
-  launch(device, copy_packets<T>, task.packets.size, task);
+  launch(device, copy_packets<T>, divide_up(task.packets.size, packets_at_once), task);
 }
 
-/// Of many copies in one launch, each is a *piece*, and is cut into *shares* of this many packets. A block takes a
-/// share at a time, and finds its piece by bisection.
-constexpr index_t packets_in_share = 4 * block_threads;
-
+/// Of many copies in one launch, each is a *piece*. A block finds the piece of its share by bisection.
 struct Piece {
   index_t first_share;
   index_t packets;
@@ -125,11 +144,8 @@ MT_KERNEL copy_pieces(MT_PARAMETER(PiecesTask) task) {
       end = is_reached ? end : middle;
     }
     const Piece piece = task.pieces[found];
-    const index_t first = (share - piece.first_share) * packets_in_share;
-    for (index_t i = first + threadIdx.x; i < first + packets_in_share && i < piece.packets; i += block_threads) {
-      const auto place = piece.rows.place(task.axes + piece.first_axis, piece.outer_rank, i);
-      store(piece.out, place[0], load<T, full_width<T>>(piece.input, place[1]));
-    }
+    copy_share<T>(piece.out, piece.input, piece.packets, share - piece.first_share,
+                  [&](index_t i) { return piece.rows.place(task.axes + piece.first_axis, piece.outer_rank, i); });
   }
 }
 

@@ -190,6 +190,57 @@ struct ColumnsTask {
 template <class T>
 inline constexpr int column_width = sizeof(T) == 8 ? 2 : 4;
 
+/// Rows that a thread loads before it adds any. One would keep too few bytes in flight to hide the latency of memory.
+inline constexpr int rows_at_once = 4;
+
+/// A plane's packets in successive rows, if they are evenly spaced, whole and aligned. Walking them takes a fraction of
+/// the instructions that finding each one does.
+template <class T, int Width>
+struct Column {
+  const Packet<T, Width>* next;
+  index_t step;
+
+  /// `stretch` is in the first of the rows, which are `distance` elements apart. Null if the packets are not so.
+  MT_DEVICE Column(const Source& source, Stretch stretch, index_t distance) : next(nullptr), step(distance / Width) {
+    if (source.pointer == nullptr || distance % Width != 0) return;
+    const T* first = reinterpret_cast<const T*>(source.pointer) + stretch.offset;
+    if (is_whole_and_aligned<T, Width>(first, stretch)) next = reinterpret_cast<const Packet<T, Width>*>(first);
+  }
+};
+
+/// Adds rows from `first` on, `rows_at_once` at a time, for as long as so many are left. Gives how many it has added,
+/// which is none unless the data is a `Column` of `Stored` and the mask is one too, or a constant.
+template <class Reduction, class Stored, int Width, class Place>
+MT_DEVICE int add_plain_rows(Run<typename Reduction::Aggregator> (&runs)[Width], const ColumnsTask<false>& task,
+                             const Place& place, index_t first) {
+  const index_t chunks = task.destination.chunks.value();
+  const index_t* strides = task.rows.axes[0].strides;
+  const Offsets<2> offsets{{first * strides[0], first * strides[1]}};
+  constexpr int data = ReduceJob::data_operand;
+  constexpr int mask = ReduceJob::mask_operand;
+  const Column<Stored, Width> values(task.inputs.data, moved(place, offsets, data), chunks * strides[data]);
+  const Column<bool, Width> flags(task.inputs.mask, moved(place, offsets, mask), chunks * strides[mask]);
+  if (values.next == nullptr || (flags.next == nullptr && task.inputs.mask.pointer != nullptr)) return 0;
+  const auto constant = load_whole<bool, Width>({nullptr, DType::boolean, task.inputs.mask.constant}, 0);
+  int step = 0;
+  for (; first + (step + rows_at_once - 1) * chunks < task.rows.size; step += rows_at_once) {
+    Packet<Stored, Width> stored[rows_at_once];
+    Elements<Reduction, Width> rows[rows_at_once];
+#pragma unroll
+    for (int row = 0; row < rows_at_once; ++row) {
+      stored[row] = values.next[(step + row) * values.step];
+      rows[row].flags = flags.next != nullptr ? flags.next[(step + row) * flags.step] : constant;
+    }
+#pragma unroll
+    for (int row = 0; row < rows_at_once; ++row) {
+      rows[row].values = converted<typename Reduction::Aggregator::Input>(stored[row]);
+#pragma unroll
+      for (int k = 0; k < Width; ++k) rows[row].add_to(runs[k], task.inputs, k, step + row);
+    }
+  }
+  return step;
+}
+
 /// For outputs that are dense. Chunk `c` takes rows `c`, `c + chunks` and so on, so that where the columns are few,
 /// neighbouring threads still read neighbouring memory.
 template <class Reduction>
@@ -202,10 +253,16 @@ MT_KERNEL reduce_columns(MT_PARAMETER(ColumnsTask<has_second<Reduction>>) task) 
     index_t chunk = i;
     const auto place = task.packets[task.packet_count.take(chunk)];
     Run<Aggregator> runs[width];
-    // Each row is loaded one step before it is added, which keeps twice as many bytes in flight.
+    int added = 0;
+    if constexpr (!has_second<Reduction> && std::is_floating_point_v<Input>) {
+      if (task.rows.rank == 1 && has_bits_of<Input>(task.inputs.data.dtype)) {
+        added = add_plain_rows<Reduction, Input>(runs, task, place, chunk);
+      }
+    }
+    // Each row is loaded one step before it is added, so that loading overlaps arithmetic.
     Elements<Reduction, width> next{};
-    int step = -1;
-    for (index_t row = chunk; row < task.rows.size + chunks; row += chunks, ++step) {
+    int step = added - 1;
+    for (index_t row = chunk + added * chunks; row < task.rows.size + chunks; row += chunks, ++step) {
       const auto earlier = next;
       if (row < task.rows.size) {
         const auto offsets = task.rows[row];
