@@ -22,6 +22,16 @@ struct Extremes {
   }
 };
 
+/// Those of `lanes` that have the same digit as this lane.
+MT_DEVICE unsigned lanes_alike(unsigned digit, unsigned lanes) {
+#pragma unroll
+  for (unsigned bit = 0; bit < digit_bits; ++bit) {
+    const unsigned is_set = (digit >> bit) & 1U;
+    lanes &= __ballot_sync(whole_warp, static_cast<int>(is_set)) ^ (is_set - 1);
+  }
+  return lanes;
+}
+
 /// One warp's histogram of the digit at `shift`, among the keys whose higher digits are `prefix`. The lanes that have
 /// the same digit find each other by ballots, and the first adds for all of them.
 template <class Key>
@@ -37,13 +47,7 @@ MT_DEVICE Extremes<Key> count_digits(unsigned* histogram, const KeyLines<Key>& l
     const auto digit = static_cast<unsigned>(key >> shift) % digit_values;
     unsigned alike = __ballot_sync(whole_warp, counts);
     if (alike == 0) return;
-    if (__popc(alike) > 1) {
-#pragma unroll
-      for (unsigned bit = 0; bit < digit_bits; ++bit) {
-        const unsigned is_set = (digit >> bit) & 1U;
-        alike &= __ballot_sync(whole_warp, static_cast<int>(is_set)) ^ (is_set - 1);
-      }
-    }
+    if (__popc(alike) > 1) alike = lanes_alike(digit, alike);
     if (counts && (alike & earlier_lanes()) == 0) histogram[digit] += __popc(alike);
     __syncwarp();
   });

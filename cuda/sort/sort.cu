@@ -1,11 +1,13 @@
 // Sorting and `topk`, by a merge sort (see `merge.cuh`). A block sorts a tile in shared memory, which holds several
 // short lines or part of a long one. The tiles of a long line are then merged in passes. If at most half of a long line
 // is wanted, a selection first finds the `k`-th key, and only the `k` entries up to it are picked out and sorted.
+// A line so long that its merges would take longer gets a radix sort instead (see `radix.cuh`).
 #include <bit>
 #include <utility>
 
 #include "cuda/runtime/warp.cuh"
 #include "cuda/sort/merge.cuh"
+#include "cuda/sort/radix.cuh"
 
 namespace mt::cuda {
 namespace {
@@ -33,12 +35,20 @@ struct SortTask {
   bool* out_mask;
 
   MT_DEVICE void write(index_t line, index_t rank, Entry<Key> entry) const {
+    write_data(line, rank, entry);
+    if (output == nullptr) write_flag(line, rank, entry.tag != Entry<Key>::gap_tag);
+  }
+
+  MT_DEVICE void write_flag(index_t line, index_t rank, bool specified) const {
+    if (out_mask != nullptr && rank < k) out_mask[line * k + rank] = specified;
+  }
+
+  MT_DEVICE void write_data(index_t line, index_t rank, Entry<Key> entry) const {
     if (output != nullptr) output[line * length + rank] = entry;
     if (output != nullptr || rank >= k) return;
     const index_t place = line * k + rank;
     const bool specified = entry.tag != Entry<Key>::gap_tag;
     const auto position = static_cast<index_t>(specified ? entry.tag : 0);
-    if (out_mask != nullptr) out_mask[place] = specified;
     if (positions != nullptr) positions[place] = position;
     if (values == nullptr) return;
     const math::KeyCode<Key>& code = lines.code;
@@ -176,6 +186,10 @@ void sort_entries(CudaBackend& device, const SortJob& job, const KeyLines<Key>& 
                      .positions = job.positions,
                      .out_mask = job.out_mask};
   if (length <= tile_entries) return launch(device, sort_tiles<Key>, tiles * block_threads, task);
+
+  // A pass of the radix sort reads the entries twice, and so costs about as much as one and a half merges.
+  const int merges = std::bit_width(static_cast<std::uint64_t>((length - 1) / tile_entries));
+  if (2 * merges > 3 * lines.code.bytes) return radix::sort<Key>(device, task);
 
   const index_t size = lines.kept.size * length;
   const detail::Plane entries = device.scratch<Entry<Key>>(length > 2 * tile_entries ? 2 * size : size);

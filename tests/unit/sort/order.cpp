@@ -155,6 +155,20 @@ TEST_SUITE("order") {
     CHECK(shown(topk(keep_where(x, x < 2), 3).values) == "[1, 0, --]");
   }
 
+  TEST_CASE("kernel paths: a long line of narrow elements is sorted stably, with gaps after the largest value") {
+    // 7919 · 17679 is 1 modulo the size, so each permutation undoes the other.
+    constexpr index_t size = 20'000;
+    const auto ramp = counting<index_t>({size});
+    const auto ranks = ramp * 7919 % size;
+    const auto x = keep_where(cast<std::uint16_t>(65'535 - ranks), ranks < 15'000);
+    CHECK(identical(argsort(x), keep_where((14'999 - ramp) * 17679 % size, ramp < 15'000)));
+    CHECK(identical(sort(x), keep_where(cast<std::uint16_t>(65'535 - 14'999 + ramp), ramp < 15'000)));
+    const auto rows = reshape(cast<std::uint8_t>(255 - ramp % 2), {2, -1});
+    const auto rank = counting<index_t>({size / 2});
+    CHECK(identical(argsort(rows),
+                    broadcast_to(where(rank < size / 4, 2 * rank + 1, 2 * rank - size / 2), {2, size / 2})));
+  }
+
   TEST_CASE("order: one line is sorted on several threads" * doctest::skip(!large_cases())) {
     constexpr index_t size = 100'000;
     const auto ramp = counting<index_t>({size});
