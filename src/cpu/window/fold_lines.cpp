@@ -89,6 +89,13 @@ class GridReader {
             .next_segment_bytes = segment_step * bytes};
   }
 
+  /// Moves a plane that was read in place by so many elements.
+  void advance(GridPlane& plane, index_t elements) const {
+    if (!is_dense_) return;
+    plane.offset += elements;
+    plane.next.start += elements * plane.next.column_bytes;
+  }
+
  private:
   detail::Source source_;
   index_t step_;
@@ -135,8 +142,16 @@ class FoldWorker {
     cell_ = corner;
     if (corner[line_axis] != piece_.begin || cells != piece_.size()) cut_into_phases(corner[line_axis], cells);
     for (index_t line = 0; line < lines; ++line, ++cell_[next]) {
+      std::byte* const out = results_ + line * cells * size_of(result_);
+      if (line > 0 && phase_count_ == 1 && !copies_ && !has_sums_ && job_.axes[next].repeats_at(cell_[next])) {
+        // Away from the edges, a line has the grid of the line before, one block further on.
+        data_.advance(waiting_.data, job_.data.block_strides[next]);
+        mask_.advance(waiting_.mask, job_.mask.block_strides[next]);
+        finish(out, specified_ + line * cells);
+        continue;
+      }
       if (line == 0 || next == row_axis_) rows_ = across_rows_.landing(cell_[row_axis_], 1);
-      fold_line(results_ + line * cells * size_of(result_), specified_ + line * cells);
+      fold_line(out, specified_ + line * cells);
     }
     Region region;
     for (int axis = 0; axis < window_rank; ++axis) region.offset += corner[axis] * tiles_.out_strides[axis];
@@ -206,6 +221,10 @@ class FoldWorker {
     waiting_.segments = 0;
     has_sums_ = false;
     if (phase.segments.count > 0 && rows_.count > 0) add_grids<0>(phase, rows_.offset);
+    finish(out, specified);
+  }
+
+  void finish(std::byte* out, bool* specified) {
     kernel_.finish({out, specified, phase_cells_, mode_, job_.min_count}, has_sums_ ? &sums_ : nullptr, waiting_);
   }
 
