@@ -12,8 +12,8 @@ TEST_CASE("quantiles") {
   CHECK(quantile(x, 0.25).item() == 3);
 
   const MaskedTensor<double> series = {1, 9, 2, na, 4};
-  const auto rolling = median(unfold_axis(series, 0, 3), -1);
-  CHECK(identical(rolling, MaskedTensor<double>{2, 5.5, 3}));
+  const auto medians = median(unfold_axis(series, 0, 3), -1);
+  CHECK(identical(medians, MaskedTensor<double>{2, 5.5, 3}));
 }
 
 TEST_CASE("putting lines in order") {

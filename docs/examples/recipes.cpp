@@ -44,8 +44,8 @@ TEST_CASE("a sigma-clipped stack") {
 TEST_CASE("a rolling mean") {
   const MaskedTensor<double> series = {1, 3, na, 7, na, na, 2, 4};
 
-  const auto windows = unfold_axis(pad(series, {2}, {0}), 0, 3);  // a view: each value with the two before it
-  const auto rolling = mean(windows, -1, {.min_count = 2});
+  const auto windows = rolling(series, 0, 3);  // each value with the two before it
+  const auto smoothed = mean(windows, -1, {.min_count = 2});
 
-  CHECK(identical(rolling, MaskedTensor<double>{na, 2, 2, 5, na, na, na, 3}));
+  CHECK(identical(smoothed, MaskedTensor<double>{na, 2, 2, 5, na, na, na, 3}));
 }

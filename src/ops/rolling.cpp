@@ -20,7 +20,7 @@ namespace {
 /// lines side by side, and has to transpose those whose elements are nearer than a cache line of floats.
 constexpr index_t least_overlap = 6;
 constexpr index_t least_transposed_overlap = 20;
-constexpr index_t least_quantile_overlap = 24;
+constexpr index_t least_quantile_overlap = 32;
 constexpr index_t near_elements = 16;
 
 /// A few lines are cut into at least this many parts, one for each SIMD lane.

@@ -84,6 +84,7 @@ Results windows(Call& call) {
   const WindowOptions options{call.has("min_count") ? call.integer("min_count") : 1};
   if (name == "unfold") return unfold(x(), call.window(), call.number());
   if (name == "unfold_axis") return unfold_axis(x(), call.axis(), call.integer("size"), call.integer("step"));
+  if (name == "rolling") return rolling(x(), call.axis(), call.integer("length"), {call.flag("center")});
   if (name == "fold") return fold(x(), call.shape("output_size"), call.window(), mode(), options);
   if (name == "fold_axis")
     return fold_axis(x(), call.axis(), call.integer("length"), call.integer("step"), mode(), options);

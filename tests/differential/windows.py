@@ -71,6 +71,20 @@ def unfold_axis(case):
     return Expected(x.tensor.unfold(axis, size, step), x.mask.unfold(axis, size, step))
 
 
+@with_torch("rolling", types=TORCH)
+def rolling(case):
+    x = case.tensor(case.shape(1, may_be_empty=False))
+    axis, length, center = case.axis(x.rank), case.integer(1, 6), case.chance()
+    case.call(x, axis=axis, length=length, center=center)
+    before = length // 2 if center else length - 1
+
+    def windows(tensor):
+        padded_last = functional.pad(tensor.movedim(axis, -1), [before, length - 1 - before])
+        return padded_last.movedim(-1, axis).unfold(axis, length, 1)
+
+    return Expected(windows(x.tensor), windows(x.mask))
+
+
 def check_fold(case, x, fold, **options):
     """Each mode is a formula in three of PyTorch's folds: of ones, of the mask, and of the specified values."""
     min_count = case.choice(1, 1, 1, 2)

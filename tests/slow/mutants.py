@@ -18,6 +18,12 @@ MUTANTS = [
         "(results.mode, slots, slots, total)",
     ),
     Mutant(
+        "a rolling window loses the last chunk of its block",
+        "src/cpu/window/rolling.cpp",
+        "chunk = plan_.chunks - 2; chunk > 0",
+        "chunk = plan_.chunks - 3; chunk > 0",
+    ),
+    Mutant(
         "packing by a mask stops one short of the tail",
         "src/cpu/index/kernels/select.cpp",
         "for (; i < size; ++i) {",

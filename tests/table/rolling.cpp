@@ -68,7 +68,7 @@ std::vector<Windows> draw_windows(Draw& draw, index_t size) {
   const index_t dilation = random.chance(0.2) ? 3 : 1;
   const auto axis = static_cast<int>(random.between(0, draw.rank()));
   Windows windows{axis, step * random.between(size, size + 6), step, dilation, random.chance(0.2), random.chance(0.2)};
-  const index_t count = size * std::max(17 / product(draw.shape), dilation) + random.between(0, 9);
+  const index_t count = size * std::max(15 / product(draw.shape) + 1, dilation) + random.between(0, 9);
   if (is_empty) draw.shape.push_back(0);
   draw.shape.insert(draw.shape.begin() + axis, (count - 1) * step + windows.span());
   draw.note("axis, size, step, dilation", {axis, windows.size, step, dilation});
@@ -147,7 +147,7 @@ Trial quantile_trial(Draw& draw) {
   const double q = static_cast<double>(draw.note("1000q", thousandths)) / 1000;
   const DType result = type_of_mean(draw.type);
   // A GPU has no rolling path for quantiles.
-  const index_t size = draw.random.chance(0.1) && !device().is_cuda() ? 49 : 2;
+  const index_t size = draw.random.chance(0.1) && !device().is_cuda() ? 65 : 2;
   return windows_trial(
       draw, size, false,
       [=](const Array& view, const plain::ReductionOptions& options) { return plain::quantile(view, q, options); },
@@ -167,9 +167,9 @@ void add_rolling(Table& records) {
       {{45, 50}, {{0, 14, 1, 1, 1, 12, 1, 1}}},  // windows over two axes
   };
   const std::vector<Outline> quantiles = {
-      {{3001}, {{0, 31, 1, 1}}},                // one series, in pieces on several threads
-      {{130, 19}, {{0, 35, 1, 1}}},             // lines side by side, in two groups
-      {{110, 18}, {{0, 45, 1, 1, 1, 3, 1, 1}}}  // windows over two axes
+      {{3001}, {{0, 41, 1, 1}}},                // one series, in pieces on several threads
+      {{150, 19}, {{0, 60, 1, 1}}},             // lines side by side, in two groups
+      {{140, 12}, {{0, 66, 1, 1, 1, 3, 1, 1}}}  // windows over two axes
   };
   records.push_back({"rolling reductions", Types::every, reductions, reduction_trial});
   records.push_back(

@@ -101,33 +101,33 @@ TEST_SUITE("rolling") {
 
   TEST_CASE("rolling: the largest floats do not overflow, and empty windows raise nothing") {
     const ThreadScope alone(1);
-    const auto positions = counting<int>({600});
-    const auto x = keep_where(cast<float>(positions % 2 * 2 - 1) * 0x1p127F, (positions < 200) | (positions >= 400));
-    const auto windows = unfold_axis(x, 0, 40, 2);
-    const auto magnitudes = unfold_axis(abs(x), 0, 40, 2);
+    const auto positions = counting<int>({2000});
+    const auto x = keep_where(cast<float>(positions % 2 * 2 - 1) * 0x1p127F, (positions < 800) | (positions >= 1200));
+    const auto windows = unfold_axis(x, 0, 100, 2);
+    const auto magnitudes = unfold_axis(abs(x), 0, 100, 2);
     std::feclearexcept(FE_ALL_EXCEPT);
     const auto means = mean(magnitudes, -1);
     const auto deviations = stddev(windows, -1);
     CHECK(std::fetestexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW) == 0);
-    CHECK(count(means).item() == 200);
+    CHECK(count(means).item() == 800);
     CHECK(all(means == 0x1p127F).item());
     CHECK(identical(deviations, means));
   }
 
   TEST_CASE("rolling: a mask that does not slide with the data is not taken for one that does") {
-    const auto windows = unfold_axis(counting({400}), 0, 60);
-    const auto first = counting({341});
+    const auto windows = unfold_axis(counting({759}), 0, 60);
+    const auto first = counting({700});
     CHECK(identical(mean(keep_where(windows, counting<int>({60}) < 11), -1), first + 5));
     CHECK(identical(median(keep_where(windows, counting<int>({60}) < 11), -1), first + 5));
-    const Mask is_even = counting<int>({341, 1}) % 2 == 0;
+    const Mask is_even = counting<int>({700, 1}) % 2 == 0;
     CHECK(identical(amax(keep_where(windows, is_even), -1), keep_where(first + 59, flatten(is_even))));
   }
 
   TEST_CASE("rolling: a mask that is broadcast along the lines") {
-    const auto x = keep_where(counting({200, 3}), tensor<bool>({true, false, true}));
+    const auto x = keep_where(counting({400, 3}), tensor<bool>({true, false, true}));
     const auto windows = unfold_axis(x, 0, 60);
-    CHECK(identical(count(windows, -1), broadcast_to(tensor<index_t>({60, 0, 60}), {141, 3})));
-    CHECK(identical(amin(windows, -1), slice(x, {range(0, 141)})));
+    CHECK(identical(count(windows, -1), broadcast_to(tensor<index_t>({60, 0, 60}), {341, 3})));
+    CHECK(identical(amin(windows, -1), slice(x, {range(0, 341)})));
   }
 
   TEST_CASE("rolling: a step and a dilation together, over another axis too") {
