@@ -89,8 +89,9 @@ def parse_arguments() -> argparse.Namespace:
     options = parser.parse_args()
     if unknown := set(options.groups) - {*GROUPS, "all"}:
         parser.error(f"there is no group {min(unknown)!r}; choose from {', '.join(GROUPS)} and all")
-    if unknown := set(options.peer or []) - set(GROUPS["headline"].peers):
-        parser.error(f"there is no peer {min(unknown)!r}; choose from {GROUPS['headline'].peers}")
+    known_peers = list(dict.fromkeys(name for group in GROUPS.values() for name in group.peers))
+    if unknown := set(options.peer or []) - set(known_peers):
+        parser.error(f"there is no peer {min(unknown)!r}; choose from {known_peers}")
     if options.repeat < 1 or (options.rounds is not None and options.rounds < 1):
         parser.error("--repeat and --rounds must be at least 1")
     if not re.fullmatch(r"cpu|cuda:\d+", options.device):
