@@ -41,10 +41,10 @@ TEST_SUITE("kernel paths") {
   }
 
   TEST_CASE_TEMPLATE("kernel paths: rows that are padded with gaps at either end", T, float, double, std::int32_t) {
-    for (const Shape& shape : {Shape{301, 131}, Shape{13, 1027}}) {
+    for (const Shape& shape : {Shape{265, 131}, Shape{13, 1027}}) {
       const auto rows = reshape(arange<index_t>(shape[0], device()), {-1, 1});
       const auto columns = arange<index_t>(shape[1], device());
-      const auto lengths = rows * 101 % (shape[1] * 3 / 4);
+      const auto lengths = rows * 101 % (shape[1] / 4);
       for (const auto& begins : {rows * 0, shape[1] - lengths, floor_divide(shape[1] - lengths, 2)}) {
         const auto x = keep_where(cast<T>(rows + columns), (columns >= begins) & (columns < begins + lengths));
         const auto of_rows = [&](const auto& expected) { return flatten(keep_where(expected, lengths > 0)); };

@@ -35,7 +35,8 @@ MT_INLINE bool is_padded(const Block& block, index_t element_bytes) {
   constexpr index_t longest_end = 256;
   const bool is_in_place = block.rows * block.columns * element_bytes > tile_bytes;
   if (block.mask == nullptr || !is_in_place || block.rows < samples || block.columns < 2 * extent_unit) return false;
-  const index_t end = block.columns < 8 * longest_end ? block.columns / 8 : longest_end;
+  // Skipping less than this saves nothing: the hardware fetches it with the values around it.
+  const index_t end = block.columns * 3 / 4 < longest_end ? block.columns * 3 / 4 : longest_end;
   index_t others = 0;
   for (index_t i = 0; i < samples && others < samples / 2; ++i) {
     const bool* flags = block.mask + i * block.mask_step;
