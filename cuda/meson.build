@@ -9,6 +9,7 @@ cuda_host_sources = files(
   'runtime/streams.cpp',
 )
 cuda_kernel_sources = files(
+  'elementwise/chain.cu',
   'elementwise/convert.cu',
   'elementwise/copy.cu',
   'elementwise/map.cu',

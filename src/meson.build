@@ -40,6 +40,15 @@ library_sources = cpu_sources + files(
   'ops/create.cpp',
   'ops/elementwise.cpp',
   'ops/equality.cpp',
+  'ops/fusion/boxes.cpp',
+  'ops/fusion/chain_builder.cpp',
+  'ops/fusion/chain_layout.cpp',
+  'ops/fusion/graph.cpp',
+  'ops/fusion/passes.cpp',
+  'ops/fusion/recording.cpp',
+  'ops/fusion/run_pass.cpp',
+  'ops/fusion/slab_plan.cpp',
+  'ops/fusion/slabs.cpp',
   'ops/groups.cpp',
   'ops/indexing.cpp',
   'ops/literal.cpp',
@@ -64,6 +73,7 @@ library_sources = cpu_sources + files(
   'ops/value.cpp',
   'ops/views.cpp',
   'ops/window_geometry.cpp',
+  'ops/window_parts.cpp',
   'ops/windows.cpp',
 )
 

@@ -164,7 +164,7 @@ void copy_many(CudaBackend& device, std::span<const CopyJob> jobs) {
   const std::span axis_bytes = std::as_bytes(std::span(axes));
   std::vector<std::byte> bytes(piece_bytes.size() + axis_bytes.size());
   std::ranges::copy(axis_bytes, std::ranges::copy(piece_bytes, bytes.begin()).out);
-  const detail::Plane table = device.scratch<std::byte>(std::ssize(bytes));
+  const detail::Memory table = device.scratch<std::byte>(std::ssize(bytes));
   device.upload(table.pointer, bytes.data(), bytes.size());
   launch(device, copy_pieces<T>, shares * block_threads,
          {reinterpret_cast<const Piece*>(table.pointer),

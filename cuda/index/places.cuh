@@ -85,7 +85,7 @@ class Faults {
 
  private:
   CudaBackend& device_;
-  detail::Plane memory_;
+  detail::Memory memory_;
 };
 
 /// Calls `function(std::type_identity<T>{}, width)` with the unsigned type that moves elements of `dtype`, and how many

@@ -16,7 +16,7 @@
 namespace mt::cuda {
 namespace {
 
-using detail::Plane;
+using detail::Memory;
 using detail::ScatterJob;
 using math::ScatterRule;
 
@@ -72,8 +72,8 @@ MT_KERNEL write_keys(MT_PARAMETER(KeysTask) task) {
 struct Sorted {
   LineStarts starts;
   DType key_type;
-  Plane keys;
-  Plane origins;
+  Memory keys;
+  Memory origins;
 };
 
 Sorted sort_places(CudaBackend& device, const ScatterJob& job, Counter* faults) {
@@ -87,7 +87,7 @@ Sorted sort_places(CudaBackend& device, const ScatterJob& job, Counter* faults) 
     if (extent < index_t{1} << (8 * size_of(narrower))) key_type = narrower;
   }
   const index_t key_bytes = positions.size() * size_of(key_type);
-  const Plane keys = device.scratch<std::byte>(key_bytes);
+  const Memory keys = device.scratch<std::byte>(key_bytes);
   Sorted sorted{
       {lines, length}, key_type, device.scratch<std::byte>(key_bytes), device.scratch<index_t>(positions.size())};
   launch(device, write_keys, positions.size(),
@@ -177,11 +177,11 @@ MT_KERNEL reduce_chunks(MT_PARAMETER(LevelTask<State>) task) {
 template <class State>
 void reduce_sorted(CudaBackend& device, const ScatterJob& job, const Sorted& sorted) {
   const Triple& shape = job.lookup.shape;
-  Plane entries;
+  Memory entries;
   for (index_t length = shape.along; length > 0;) {
     const Positions chunks({shape.outer, divide_up(length, chunk_length), shape.inner});
     const bool is_last = length <= chunk_length;
-    const Plane handed_on = is_last ? Plane{} : device.scratch<Entry<State>>(2 * chunks.size());
+    const Memory handed_on = is_last ? Memory{} : device.scratch<Entry<State>>(2 * chunks.size());
     launch(
         device, reduce_chunks<State>, chunks.size(),
         {job, ScatterRule(job), sorted.starts, Source{sorted.keys.pointer, sorted.key_type, 0},
@@ -238,7 +238,7 @@ void sum_atomically(CudaBackend& device, const ScatterJob& job, Counter* faults)
   const Triple& shape = job.lookup.shape;
   const index_t places = shape.outer * job.lookup.extent * shape.inner;
   const index_t copies = std::clamp<index_t>(std::min(most_copied_sums, shape.size()) / places, 1, most_copies);
-  const Plane sums = device.scratch<math::ScatterSum<T>>(places * copies);
+  const Memory sums = device.scratch<math::ScatterSum<T>>(places * copies);
   const SumsTask<T> task{.job = job,
                          .rule = ScatterRule(job),
                          .positions = Positions(shape),

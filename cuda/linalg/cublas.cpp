@@ -37,7 +37,7 @@ constexpr index_t workspace_bytes = index_t{32} << 20;
 
 /// A batch of row-major matrices, `batch_step` elements apart. `operation` tells cuBLAS whether to transpose them.
 struct Operand {
-  detail::Plane copy;
+  detail::Memory copy;
   const std::byte* pointer;
   cublasOperation_t operation;
   index_t row_step;
@@ -75,7 +75,7 @@ Operand prepare(CudaBackend& device, const Batches& batches, MaskedMatrices plan
   shape.push_back(rows);
   shape.push_back(columns);
   const DType dtype = data.source.dtype;
-  detail::Plane copy = device.scratch<std::byte>(detail::checked_size(current_call(), shape) * size_of(dtype));
+  detail::Memory copy = device.scratch<std::byte>(detail::checked_size(current_call(), shape) * size_of(dtype));
   const Shape strides[] = {detail::row_major_strides(shape), strides_of(planes.mask, batch_rank),
                            strides_of(planes.data, batch_rank)};
   detail::MapJob job{
@@ -158,7 +158,7 @@ bool multiply_with_cublas(CudaBackend& device, const MatmulJob& job) {
   if (library == nullptr) return false;
   const Operand left = prepare(device, job.batches, job.left, job.rows, job.depth);
   const Operand right = prepare(device, job.batches, job.right, job.depth, job.columns);
-  const detail::Plane workspace = device.scratch<std::byte>(workspace_bytes);
+  const detail::Memory workspace = device.scratch<std::byte>(workspace_bytes);
 
   const int ordinal = device.ordinal();
   const auto require = [&](cublasStatus_t status, const char* step) { check_status(*library, status, step, ordinal); };

@@ -178,8 +178,8 @@ void run(CudaBackend& device, const AttentionJob& job) {
       std::clamp<index_t>(std::min(busy_warps / (rows * slabs), job.keys / least_part_keys), 1, most_parts);
   const index_t part_keys = divide_up(divide_up(job.keys, wanted), warp_size) * warp_size;
   const index_t parts = divide_up(job.keys, part_keys);
-  const detail::Plane softmaxes = device.scratch<Softmax<T>>(rows * parts);
-  const detail::Plane sums = device.scratch<T>(rows * parts * job.value_width);
+  const detail::Memory softmaxes = device.scratch<Softmax<T>>(rows * parts);
+  const detail::Memory sums = device.scratch<T>(rows * parts * job.value_width);
   const DecodingTask<T> task{.job = job,
                              .queries = Divisor(job.queries),
                              .slabs = Divisor(slabs),

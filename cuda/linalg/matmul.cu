@@ -100,7 +100,7 @@ void run_thin(CudaBackend& device, const MatmulJob& job) {
   task.part_depth =
       divide_up(divide_up(job.depth, std::clamp<index_t>(wanted, 1, most_parts)), task.group) * task.group;
   task.parts = divide_up(job.depth, task.part_depth);
-  const detail::Plane partial = task.parts > 1 ? device.scratch<T>(task.parts * sums) : detail::Plane{};
+  const detail::Memory partial = task.parts > 1 ? device.scratch<T>(task.parts * sums) : detail::Memory{};
   task.partial = task.parts > 1 ? Target{partial.pointer, detail::dtype_of<T>} : job.out;
   launch(device, multiply_thin<T>, task.parts * sums * task.group, task);
   if (task.parts > 1) launch(device, add_parts<T>, sums * warp_size, task);

@@ -69,10 +69,10 @@ MT_KERNEL find_overlaps(MT_PARAMETER(OverlapTask) task) {
   }
 }
 
-detail::Plane packed(CudaBackend& device, const MatmulJob& job, const detail::Matrices& flags, index_t lines) {
+detail::Memory packed(CudaBackend& device, const MatmulJob& job, const detail::Matrices& flags, index_t lines) {
   const index_t words = divide_up(job.depth, word_bits);
   const index_t count = job.batches.count * words * lines;
-  detail::Plane out = device.scratch<Word>(count);
+  detail::Memory out = device.scratch<Word>(count);
   launch(device, pack_flags, count,
          {job.batches, flags, Divisor(lines), Divisor(words), job.depth, count, reinterpret_cast<Word*>(out.pointer)});
   return out;
@@ -83,8 +83,8 @@ detail::Plane packed(CudaBackend& device, const MatmulJob& job, const detail::Ma
 void CudaBackend::matmul_mask(const MatmulJob& job) {
   detail::Matrices columns = job.right.mask;
   columns.first = columns.first.transposed();
-  const detail::Plane left = packed(*this, job, job.left.mask, job.rows);
-  const detail::Plane right = packed(*this, job, columns, job.columns);
+  const detail::Memory left = packed(*this, job, job.left.mask, job.rows);
+  const detail::Memory right = packed(*this, job, columns, job.columns);
   const index_t words = divide_up(job.depth, word_bits);
   const index_t count = job.batches.count * job.rows * job.columns;
   // A few long sums would leave the device idle.

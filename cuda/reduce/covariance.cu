@@ -210,7 +210,7 @@ void CudaBackend::covariance(const CovarianceJob& job) {
   task.blocks = panel_pairs * task.chunks.value();
   task.slots = task.chunks.value() * divide_up(index_t{1} << task.sharing_shift(), warp_size);
 
-  const detail::Plane states = task.slots == 1 ? detail::Plane{} : scratch<Comoments>(pairs * task.slots);
+  const detail::Memory states = task.slots == 1 ? detail::Memory{} : scratch<Comoments>(pairs * task.slots);
   task.states = reinterpret_cast<Comoments*>(states.pointer);
   launch(*this, compute_type(job.out.dtype) == DType::float32 ? gather_pairs<float> : gather_pairs<double>,
          task.blocks * block_threads, task);

@@ -213,8 +213,8 @@ void CudaBackend::reduce_by(const GroupJob& job) {
   const index_t outputs = job.kept.size();
 
   const Membership members = sort_by_label(*this, job.labels, job.length, job.groups);
-  const detail::Plane states = scratch<std::byte>(2 * chunks * outputs * kernels.state_bytes);
-  const auto indices = [](const detail::Plane& plane) { return reinterpret_cast<const index_t*>(plane.pointer); };
+  const detail::Memory states = scratch<std::byte>(2 * chunks * outputs * kernels.state_bytes);
+  const auto indices = [](const detail::Memory& plane) { return reinterpret_cast<const index_t*>(plane.pointer); };
   Task task{.labels = indices(members.labels),
             .positions = indices(members.positions),
             .starts = indices(members.starts),

@@ -123,14 +123,14 @@ MT_KERNEL find_starts(MT_PARAMETER(StartsTask) task) {
   }
 }
 
-index_t* indices_in(const detail::Plane& plane) { return reinterpret_cast<index_t*>(plane.pointer); }
+index_t* indices_in(const detail::Memory& plane) { return reinterpret_cast<index_t*>(plane.pointer); }
 
 }  // namespace
 
 Membership sort_by_label(CudaBackend& device, const index_t* labels, index_t length, index_t groups) {
   const index_t segment = std::max(shortest_segment, divide_up(length, most_segments * warp_size) * warp_size);
   const index_t segments = divide_up(length, segment);
-  const detail::Plane counts = device.scratch<index_t>(warp_size * (segments + 1));
+  const detail::Memory counts = device.scratch<index_t>(warp_size * (segments + 1));
   Membership sorted;
   for (int shift = 0; (groups >> shift) != 0; shift += digit_bits) {
     Membership next{device.scratch<index_t>(length), device.scratch<index_t>(length), {}};

@@ -7,9 +7,9 @@ namespace mt::cuda {
 
 /// Three arrays of `index_t` on the device.
 struct Membership {
-  detail::Plane labels;     ///< in rising order
-  detail::Plane positions;  ///< where each of those came from, rising within a group
-  detail::Plane starts;     ///< of each group among them, and then the end of the last
+  detail::Memory labels;     ///< in rising order
+  detail::Memory positions;  ///< where each of those came from, rising within a group
+  detail::Memory starts;     ///< of each group among them, and then the end of the last
 };
 
 /// Sorts the positions by label. A label is a group's number, or `groups` for none.

@@ -31,7 +31,7 @@ struct Kernels {
 
 /// The states that one launch leaves for the next.
 struct Level {
-  detail::Plane states;
+  detail::Memory states;
   index_t chunks;
 };
 
@@ -50,7 +50,7 @@ class Reducer {
 
  private:
   [[nodiscard]] Level make_level(index_t chunks) const {
-    return {chunks == 1 ? detail::Plane{} : device_.scratch<std::byte>(outputs_ * chunks * kernels_.state_bytes),
+    return {chunks == 1 ? detail::Memory{} : device_.scratch<std::byte>(outputs_ * chunks * kernels_.state_bytes),
             chunks};
   }
 

@@ -19,7 +19,7 @@ index_t CudaBackend::most_blocks() {
   return most_blocks_ = attribute(cudaDevAttrMultiProcessorCount) * attribute(cudaDevAttrMaxBlocksPerMultiprocessor);
 }
 
-detail::Plane CudaBackend::scratch_bytes(std::size_t bytes) {
+detail::Memory CudaBackend::scratch_bytes(std::size_t bytes) {
   return allocate_bytes(current_call(), allocator_, bytes);
 }
 

@@ -24,7 +24,7 @@ class CudaBackend final : public detail::Backend {
 
   /// Memory for `count` values that kernels pass to each other. It may be dropped as soon as they are launched.
   template <class T>
-  detail::Plane scratch(index_t count) {
+  detail::Memory scratch(index_t count) {
     return scratch_bytes(count * sizeof(T));
   }
 
@@ -35,7 +35,7 @@ class CudaBackend final : public detail::Backend {
   MT_BACKEND_METHODS(MT_OVERRIDE)
 
  private:
-  detail::Plane scratch_bytes(std::size_t bytes);
+  detail::Memory scratch_bytes(std::size_t bytes);
 
   int ordinal_;
   DeviceAllocator allocator_;

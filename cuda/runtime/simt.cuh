@@ -12,10 +12,18 @@ namespace mt::cuda {
 template <class Task>
 using Kernel = void (*)(const Task&);
 
+template <class T>
+void start_copy(T* shared, const void* global) {
+  *shared = *static_cast<const T*>(global);
+}
+
+inline void finish_copies() {}
+
 }  // namespace mt::cuda
 
 #else
 
+#include <cuda_pipeline_primitives.h>
 #include <cuda_runtime.h>
 
 #include <type_traits>
@@ -34,6 +42,18 @@ namespace mt::cuda {
 /// A pointer to a kernel that takes an `MT_PARAMETER(Task)`.
 template <class Task>
 using Kernel = void (*)(Task);
+
+/// Copies an aligned `T` of 4, 8 or 16 bytes with no register in between. It is there once the thread has called
+/// `finish_copies`.
+template <class T>
+__device__ __forceinline__ void start_copy(T* shared, const void* global) {
+  __pipeline_memcpy_async(shared, global, sizeof(T));
+}
+
+__device__ __forceinline__ void finish_copies() {
+  __pipeline_commit();
+  __pipeline_wait_prior(0);
+}
 
 /// A value that other threads may be changing by atomics.
 __device__ __forceinline__ unsigned long long load_relaxed(const unsigned long long* address) {

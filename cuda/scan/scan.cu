@@ -155,7 +155,8 @@ void CudaBackend::scan(const ScanJob& job) {
                                 most_chunks);
   const index_t chunk_length = divide_up(job.length, wanted_chunks * stride) * stride;
   const index_t chunks = divide_up(job.length, chunk_length);
-  const detail::Plane states = chunks == 1 ? detail::Plane{} : scratch<std::byte>(lines * chunks * kernels.state_bytes);
+  const detail::Memory states =
+      chunks == 1 ? detail::Memory{} : scratch<std::byte>(lines * chunks * kernels.state_bytes);
 
   ScanTask task{.lines = packets,
                 .packet_count = Divisor(packets.size),

@@ -245,9 +245,9 @@ template <class Key>
 void select_long(CudaBackend& device, const KeyLines<Key>& lines, const Goal<Key>& goal) {
   const index_t fewest_chunks = lines.kept.size * divide_up(lines.along.size, longest_chunk);
   const Chunks chunks(lines.kept.size, lines.along.size, shortest_chunk, std::max(wanted_chunks, fewest_chunks));
-  const detail::Plane histograms = device.scratch<unsigned>(chunks.count * digit_values);
-  const detail::Plane extremes = device.scratch<Extremes<Key>>(chunks.count * block_warps);
-  const detail::Plane progress = device.scratch<LineSelection<Key>>(lines.kept.size);
+  const detail::Memory histograms = device.scratch<unsigned>(chunks.count * digit_values);
+  const detail::Memory extremes = device.scratch<Extremes<Key>>(chunks.count * block_warps);
+  const detail::Memory progress = device.scratch<LineSelection<Key>>(lines.kept.size);
   LongTask<Key> task{lines,
                      goal,
                      chunks,

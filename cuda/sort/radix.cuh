@@ -232,8 +232,8 @@ void sort(CudaBackend& device, const Sort& whole) {
       math::round_up(std::max(shortest_chunk, whole.length / divide_up(wanted_chunks, lines)), tile_entries);
   const index_t chunks = divide_up(whole.length, chunk_size);
   const int passes = whole.lines.code.bytes;
-  const detail::Plane entries = device.scratch<Entry<Key>>(std::min(passes - 1, 2) * lines * whole.length);
-  const detail::Plane numbers = device.scratch<index_t>(lines * (digit_values * (chunks + 1) + 1));
+  const detail::Memory entries = device.scratch<Entry<Key>>(std::min(passes - 1, 2) * lines * whole.length);
+  const detail::Memory numbers = device.scratch<index_t>(lines * (digit_values * (chunks + 1) + 1));
   auto* sizes = reinterpret_cast<index_t*>(numbers.pointer);
   PassTask<Key, Sort> task{whole, Divisor(chunks), chunk_size, 0, sizes + lines * (1 + digit_values), sizes + lines,
                            sizes};

@@ -192,8 +192,8 @@ void sort_entries(CudaBackend& device, const SortJob& job, const KeyLines<Key>& 
   if (2 * merges > 3 * lines.code.bytes) return radix::sort<Key>(device, task);
 
   const index_t size = lines.kept.size * length;
-  const detail::Plane entries = device.scratch<Entry<Key>>(length > 2 * tile_entries ? 2 * size : size);
-  const detail::Plane splits = device.scratch<index_t>(tiles);
+  const detail::Memory entries = device.scratch<Entry<Key>>(length > 2 * tile_entries ? 2 * size : size);
+  const detail::Memory splits = device.scratch<index_t>(tiles);
   auto* sorted = reinterpret_cast<Entry<Key>*>(entries.pointer);
   Entry<Key>* spare = sorted + size;
   task.output = sorted;
@@ -268,9 +268,9 @@ void sort_lines(CudaBackend& device, const SortJob& job) {
   if (length <= tile_entries || job.k > length / 2) return sort_entries<Key>(device, job, lines, nullptr, length);
 
   const Chunks chunks(lines.kept.size, length, shortest_chunk, wanted_chunks);
-  const detail::Plane selections = device.scratch<LineSelection<Key>>(lines.kept.size);
-  const detail::Plane tallies = device.scratch<Tally>(chunks.count);
-  const detail::Plane picked = device.scratch<Entry<Key>>(lines.kept.size * job.k);
+  const detail::Memory selections = device.scratch<LineSelection<Key>>(lines.kept.size);
+  const detail::Memory tallies = device.scratch<Tally>(chunks.count);
+  const detail::Memory picked = device.scratch<Entry<Key>>(lines.kept.size * job.k);
   auto* last = reinterpret_cast<LineSelection<Key>*>(selections.pointer);
   select_kth(device, lines, job.k, last);
   PickTask<Key> task{lines, chunks, job.k, last, reinterpret_cast<Tally*>(tallies.pointer), nullptr};

@@ -226,7 +226,7 @@ void roll_with(CudaBackend& device, const RollingJob& job) {
     task.level_starts[task.levels] = nodes;
     nodes += nodes_in(task.levels);
   }
-  const detail::Plane states = nodes == 0 ? detail::Plane{} : device.scratch<StateOf<Statistic>>(nodes * lines);
+  const detail::Memory states = nodes == 0 ? detail::Memory{} : device.scratch<StateOf<Statistic>>(nodes * lines);
   task.states = states.pointer;
   for (; task.level < task.levels; ++task.level) {
     task.threads = nodes_in(task.level) * lines;

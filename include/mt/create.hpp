@@ -129,7 +129,7 @@ template <Element T>
 template <class T>
 [[nodiscard]] std::vector<T> to_vector(const MaskedTensor<T>& x, detail::Value fill) {
   const detail::Tensor values = detail::to_host_values("to_vector", detail::unwrap(x), fill);
-  const T* first = reinterpret_cast<const T*>(values.data.pointer);
+  const T* first = reinterpret_cast<const T*>(values.data.pointer());
   return std::vector<T>(first, first + values.size());
 }
 

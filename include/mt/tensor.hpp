@@ -40,7 +40,7 @@ namespace detail {
 template <Element T, class Iterator>
 Tensor read_values(const char* call, const Shape& shape, Iterator next) {
   Tensor x = uninitialized(call, dtype_of<T>, shape);
-  T* values = reinterpret_cast<T*>(x.data.pointer);
+  T* values = reinterpret_cast<T*>(x.data.pointer());
   for (index_t i = 0, size = x.size(); i < size; ++i, ++next) values[i] = static_cast<T>(*next);
   return x;
 }

@@ -58,7 +58,7 @@ template <class T>
 [[nodiscard]] xt::xarray<T> to_xarray(const MaskedTensor<T>& x, detail::Value fill) {
   const detail::Tensor values = detail::to_host_values("to_xarray", detail::unwrap(x), fill);
   auto array = xt::xarray<T>::from_shape(detail::to_xtensor_shape(x.shape()));
-  std::copy_n(reinterpret_cast<const T*>(values.data.pointer), values.size(),
+  std::copy_n(reinterpret_cast<const T*>(values.data.pointer()), values.size(),
               array.template begin<xt::layout_type::row_major>());
   return array;
 }
@@ -124,8 +124,8 @@ template <Expression E>
   const Shape shape = detail::to_shape(expression.shape());
   detail::Tensor data = detail::uninitialized("from_xoptional", detail::dtype_of<T>, shape);
   detail::Tensor mask = detail::uninitialized("from_xoptional", detail::DType::boolean, shape);
-  T* values = reinterpret_cast<T*>(data.data.pointer);
-  bool* specified = reinterpret_cast<bool*>(mask.data.pointer);
+  T* values = reinterpret_cast<T*>(data.data.pointer());
+  bool* specified = reinterpret_cast<bool*>(mask.data.pointer());
   // Element by element: xt::value(a / b) would also divide the missing values, and trap on an integer zero.
   auto next = detail::begin_row_major(expression);
   for (index_t i = 0, size = data.size(); i < size; ++i, ++next) {

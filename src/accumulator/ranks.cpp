@@ -27,7 +27,7 @@ std::size_t bytes_of(const Tensor& x) { return x.size() * size_of(x.dtype); }
 void pack(const Statistics& statistics, std::byte* out) {
   for (const Field& field : every_field) {
     const Tensor values = to_host_values(call, statistics.*field.member, 0);
-    out = std::copy_n(values.data.pointer, bytes_of(values), out);
+    out = std::copy_n(values.data.pointer(), bytes_of(values), out);
   }
 }
 
@@ -38,7 +38,7 @@ Statistics unpacked(const std::byte* bytes, const Statistics& like) {
   for (const Field& field : every_field) {
     const DType dtype = (like.*field.member).dtype;
     Tensor x = frame.tensor(dtype, frame.allocate(dtype), frame.all_true());
-    if (x.size() > 0) frame.backend().upload(x.data.pointer, bytes, bytes_of(x));
+    if (x.size() > 0) frame.backend().upload(x.data.pointer(), bytes, bytes_of(x));
     bytes += bytes_of(x);
     made.*field.member = field.has_gaps ? where_counted(call, std::move(x), made.count, 1) : std::move(x);
   }

@@ -30,10 +30,12 @@
   X(void, map_user_function, const detail::MapFunction& function, const detail::MapJob& job)        \
   X(void, choose, const detail::MapJob& job)                                                        \
   X(void, convert, const detail::MapJob& job)                                                       \
+  X(void, run_chain, const detail::ChainJob& job)                                                   \
   X(void, copy, std::span<const detail::CopyJob> jobs)                                              \
   X(void, ramp, const detail::RampJob& job)                                                         \
   /* reduce */                                                                                      \
   X(void, reduce, const detail::ReduceJob& job)                                                     \
+  X(void, reduce_chain, const detail::ChainReduceJob& job)                                          \
   X(void, reduce_by, const detail::GroupJob& job)                                                   \
   X(void, covariance, const detail::CovarianceJob& job)                                             \
   /* scan */                                                                                        \
@@ -70,6 +72,8 @@ namespace mt::detail {
 // Only declared here, so that a change to one family's jobs rebuilds no other family.
 struct MapFunction;
 struct MapJob;
+struct ChainJob;
+struct ChainReduceJob;
 struct CopyJob;
 struct RampJob;
 struct ReduceJob;

@@ -1,6 +1,8 @@
 // What the rest of the library knows of the CPU back end.
 #pragma once
 
+#include <functional>
+
 #include "backend/backend.hpp"
 
 namespace mt::cpu {
@@ -14,5 +16,9 @@ const char* instruction_set_name();
 
 void set_thread_limit(int count);
 int thread_limit();
+
+/// Calls `function(begin, end)` on ranges that make up 0 to `count`, on several threads if the `elements` that they
+/// touch are worth it. The jobs that `function` runs then stay on its thread. What it throws is thrown here.
+void share_out(index_t count, index_t elements, const std::function<void(index_t, index_t)>& function);
 
 }  // namespace mt::cpu

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/jobs.hpp"
-#include "mt/detail/tensor.hpp"
+#include "core/storage.hpp"
 
 namespace mt::detail {
 
@@ -17,8 +17,8 @@ struct Selection {
   const bool* flags;
   index_t size;
   index_t row;
-  index_t count;  ///< of true flags
-  Plane offsets;  ///< the back end's own record of how many true flags come before each part of the array
+  index_t count;   ///< of true flags
+  Memory offsets;  ///< the back end's own record of how many true flags come before each part of the array
 };
 
 }  // namespace mt::detail

@@ -76,6 +76,13 @@ Shape repeated(std::size_t count, index_t value) {
   return values;
 }
 
+Shape with_ones(Shape shape, AxisSet axes) {
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (axes[axis]) shape[axis] = 1;
+  }
+  return shape;
+}
+
 Shape with_inserted(const Shape& values, std::size_t axis, index_t value) {
   Shape result = values;
   result.push_back(value);

@@ -37,6 +37,8 @@ index_t product(const Shape& shape, std::size_t first, std::size_t last);
 inline index_t product(const Shape& shape) { return product(shape, 0, shape.size()); }
 
 Shape repeated(std::size_t count, index_t value);
+/// `shape` with extent 1 along `axes`.
+Shape with_ones(Shape shape, AxisSet axes);
 Shape with_inserted(const Shape& values, std::size_t axis, index_t value);
 Shape with_removed(const Shape& values, std::size_t axis);
 

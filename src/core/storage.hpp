@@ -1,7 +1,9 @@
 // Memory that tensors share, and where it comes from.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 
 #include "mt/detail/tensor.hpp"
@@ -22,13 +24,52 @@ class Allocator {
   ~Allocator() = default;
 };
 
+/// Memory that will be allocated and filled when it is first needed. `fuse` makes these.
+class Promise {
+ public:
+  /// Sets `kept`, and then `is_kept`, or throws. Any thread may call it.
+  virtual void keep() = 0;
+
+  Buffer kept;
+  std::atomic<bool> is_kept = false;
+  std::atomic<bool> is_wanted = true;  ///< false once no `Buffer` refers to it
+
+ protected:
+  ~Promise() = default;
+};
+
+/// What a `Buffer` refers to: memory from an allocator, borrowed memory, or a promise of memory.
+struct Storage {
+  std::atomic<std::size_t> references = 1;
+  Allocator* allocator = nullptr;
+  std::byte* memory = nullptr;
+  std::size_t bytes = 0;
+  std::shared_ptr<const void> owner = {};
+  std::uint64_t loan = 0;  ///< if it is borrowed with no owner, the value of `loans_without_owner` just after that
+  std::shared_ptr<Promise> promise = {};
+
+  /// Null for the buffer of a constant plane.
+  static const Storage* of(const Buffer& buffer) { return buffer.storage_; }
+};
+
 /// A bounded cache of aligned blocks, on huge pages where they are large.
 Allocator& host_allocator();
 
-/// A plane of fresh memory, without strides yet.
-Plane allocate_bytes(const char* call, Allocator& allocator, std::size_t bytes);
+/// Bytes that live as long as `buffer` does.
+struct Memory {
+  Buffer buffer;
+  std::byte* pointer = nullptr;
+};
+
+/// Fresh memory, which is not initialised.
+Memory allocate_bytes(const char* call, Allocator& allocator, std::size_t bytes);
 
 /// A reference to memory that is not ours to write or free. It keeps `owner`, which may be null, alive.
-Buffer borrowed_buffer(std::shared_ptr<const void> owner);
+Buffer borrowed_buffer(const void* memory, std::shared_ptr<const void> owner);
+
+/// How often the process has borrowed memory with no owner.
+std::uint64_t loans_without_owner();
+
+Buffer promised_buffer(std::shared_ptr<Promise> promise);
 
 }  // namespace mt::detail

@@ -10,7 +10,7 @@ namespace {
 void make_empty(Tensor& x) {
   x.shape.push_back(0);
   for (Plane* plane : {&x.data, &x.mask}) {
-    plane->pointer = nullptr;
+    plane->offset = 0;
     plane->strides.push_back(0);
     plane->constant = plane == &x.mask ? 1 : 0;
   }

@@ -1,5 +1,7 @@
 # Built once.
 cpu_sources = files(
+  'elementwise/chain.cpp',
+  'elementwise/chain_worker.cpp',
   'elementwise/copy.cpp',
   'elementwise/map.cpp',
   'elementwise/tile_driver.cpp',
@@ -20,6 +22,7 @@ cpu_sources = files(
   'reduce/group_rows.cpp',
   'reduce/groups.cpp',
   'reduce/reduce.cpp',
+  'reduce/reduce_chain.cpp',
   'reduce/reduce_plan.cpp',
   'runtime/backend.cpp',
   'runtime/dispatch.cpp',
@@ -44,6 +47,7 @@ cpu_sources = files(
 
 # Built once for each instruction set.
 cpu_kernel_sources = files(
+  'elementwise/kernels/chain.cpp',
   'elementwise/kernels/map.cpp',
   'index/kernels/select.cpp',
   'linalg/kernels/attention.cpp',

@@ -69,9 +69,7 @@ Plane borrowed_plane(const Frame& frame, const char* what, const void* pointer, 
     fail<ShapeError>(frame.call, "the ", what, " strides ", strides, " over shape ", frame.shape, " pass all memory");
   }
   cuda::check_reachable(frame.call, what, pointer, frame.device);
-  // Casting away const is safe: borrowed memory is never exclusive, and so never written.
-  return {.buffer = borrowed_buffer(owner),
-          .pointer = static_cast<std::byte*>(const_cast<void*>(pointer)),
+  return {.buffer = borrowed_buffer(pointer, owner),
           .strides = strides.empty() ? row_major_strides(frame.shape) : strides};
 }
 
@@ -114,7 +112,7 @@ Loan lend(const char* call, const Tensor& x) {
   // A constant plane is lent as a fresh element, not as `Backend::constant`. PyTorch ignores the read-only flag, and
   // could overwrite that shared one.
   Plane plane = is_constant(x.data) ? compact_copy(frame_of(call, x), x.data, x.dtype) : x.data;
-  loan.pointer = plane.pointer;
+  loan.pointer = plane.pointer();
   loan.owner = in_stream_order(x.device, std::make_shared<const Buffer>(std::move(plane.buffer)));
   return loan;
 }

@@ -48,7 +48,7 @@ Tensor read_array(io::Source& source) {
   if (is_transposed) std::ranges::reverse(header.shape);
 
   Tensor x = uninitialized("load", header.type.dtype, header.shape);
-  const std::span<std::byte> bytes(x.data.pointer, io::data_bytes(x.dtype, x.shape));
+  const std::span<std::byte> bytes(x.data.pointer(), io::data_bytes(x.dtype, x.shape));
   source.read(bytes.data(), bytes.size(), "the data");
   decode(bytes, header.type);
   if (!is_transposed) return x;

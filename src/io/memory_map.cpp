@@ -93,7 +93,7 @@ Tensor memory_map(const std::filesystem::path& path, DType dtype) {
 
   const std::shared_ptr<void> pages = map_start(file, end);
   const Frame frame{call, Device::cpu(), header.shape};
-  Plane data = {borrowed_buffer(pages), static_cast<std::byte*>(pages.get()) + start, strides_of(header)};
+  Plane data = {borrowed_buffer(pages.get(), pages), static_cast<index_t>(start), strides_of(header)};
   return frame.tensor(dtype, std::move(data), frame.all_true());
 }
 

@@ -72,12 +72,12 @@ std::vector<std::string> cells_of(const Tensor& x, int precision) {
   const auto size = static_cast<std::size_t>(x.size());
   const Tensor data = to_host_values("operator<<", x, 0);
   const Tensor mask = to_host_values("operator<<", mask_of(x), 0);
-  const bool* const specified = reinterpret_cast<const bool*>(mask.data.pointer);
+  const bool* const specified = reinterpret_cast<const bool*>(mask.data.pointer());
 
   std::vector<std::string> words = visit(x.dtype, [&]<class T>(std::type_identity<T>) {
     std::vector<T> values;
     for (std::size_t i = 0; i < size; ++i) {
-      if (specified[i]) values.push_back(reinterpret_cast<const T*>(data.data.pointer)[i]);
+      if (specified[i]) values.push_back(reinterpret_cast<const T*>(data.data.pointer())[i]);
     }
     return spell(values, x.rank() == 0, precision);
   });

@@ -59,7 +59,7 @@ void add_array(io::ZipWriter& archive, const char* name, DType dtype, const Tens
   archive.add(name, header.size() + io::data_bytes(dtype, x.shape), [&]() -> std::span<const std::byte> {
     if (!std::exchange(header_is_written, true)) return std::as_bytes(std::span(header));
     values = to_host_values("save", convert(pieces.next()), 0);
-    return {values.data.pointer, io::data_bytes(dtype, values.shape)};
+    return {values.data.pointer(), io::data_bytes(dtype, values.shape)};
   });
 }
 

@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "mt/views.hpp"
+#include "ops/fusion/recording.hpp"
 #include "ops/operands.hpp"
 #include "ops/planes.hpp"
 #include "ops/runtime.hpp"
@@ -32,7 +33,7 @@ Shape only_position(const char* call, const Tensor& x) {
 std::byte* locate(const Plane& plane, DType dtype, const Shape& position) {
   index_t offset = 0;
   for (std::size_t axis = 0; axis < position.size(); ++axis) offset += position[axis] * plane.strides[axis];
-  return plane.pointer + offset * size_of(dtype);
+  return plane.pointer() + offset * size_of(dtype);
 }
 
 Bits read(const char* call, Device device, const Plane& plane, DType dtype, const Shape& position) {
@@ -71,6 +72,9 @@ struct Writes {
 /// copied even if only gaps are written: whether its owner's later writes show in `x` must not depend on the value
 /// written. For the same reason the copies are returned, and `x` takes none until every allocation has succeeded.
 Writes prepare_write(const char* call, const Tensor& x, const Plane& new_mask) {
+  // Nothing may be left to compute once the write has begun, since that could fail.
+  fusion::catch_up();
+  for (const Plane* plane : {&x.data, &x.mask, &new_mask}) static_cast<void>(plane->pointer());
   Writes writes;
   writes.data = !is_all_false(new_mask);
   writes.mask = !(is_constant(x.mask) && is_same_plane(x.mask, new_mask));
@@ -119,7 +123,7 @@ Tensor mask_of(const Tensor& x) {
 }
 
 const void* address(const Plane& plane, Device device) {
-  return is_constant(plane) ? backend_of("raw_data", device).constant(plane.constant != 0) : plane.pointer;
+  return is_constant(plane) ? backend_of("raw_data", device).constant(plane.constant != 0) : plane.pointer();
 }
 
 Bits value_at(const Tensor& x, const Shape& position) {
@@ -159,6 +163,7 @@ void assign(Tensor& x, const std::vector<Slice>& region, Operand values) {
   const Frame frame = frame_of("assign", slice("assign", x, region));
   const Tensor source = detached_values(frame, x, std::move(values));
   if (frame.size() == 0) return;
+  static_cast<void>(source.data.pointer());
   Writes writes = prepare_write(frame.call, x, source.mask);
   // Slicing allocates at high ranks, so `x` is replaced only afterwards.
   Tensor written = x;

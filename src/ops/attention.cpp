@@ -187,8 +187,8 @@ Tensor attention(Tensor query, Tensor key, Tensor value, const AttentionArgument
   Plane out_mask =
       is_whole ? frame.all_true() : spread(compact.allocate(DType::boolean), distinct_flags(job, heads, compact.shape));
   Plane data = frame.allocate(result);
-  job.out = {data.pointer, result};
-  job.out_mask = reinterpret_cast<bool*>(out_mask.pointer);
+  job.out = {data.pointer(), result};
+  job.out_mask = reinterpret_cast<bool*>(out_mask.pointer());
   plan_batches(job, heads);
   frame.backend().attend(job);
   return frame.tensor(result, std::move(data), std::move(out_mask));

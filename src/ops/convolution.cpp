@@ -54,7 +54,7 @@ Tensor convolve(const Tensor& x, const Tensor& weight, const Geometry& geometry,
                  .depth = rows.shape[1],
                  .left = matrices_of(rows, batch),
                  .right = {image(x.data, x.dtype, job.data_steps), image(x.mask, DType::boolean, job.mask_steps)},
-                 .out = {data.pointer, x.dtype}};
+                 .out = {data.pointer(), x.dtype}};
   std::copy(geometry.axes.end() - ConvolutionJob::rank, geometry.axes.end(), job.axes);
   if (factors != nullptr) job.factors = matrices_of(*factors, batch).data;
   frame.backend().convolve(job);

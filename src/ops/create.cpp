@@ -30,7 +30,7 @@ Tensor ramp(const char* call, DType dtype, double first, double last, index_t si
   const double unit = std::isinf(last - first) ? 2 : 1;
   const double step = size > 1 ? (last / unit - first / unit) / static_cast<double>(size - 1) : 0;
   if (size > 0) {
-    frame.backend().ramp({.out = {data.pointer, dtype},
+    frame.backend().ramp({.out = {data.pointer(), dtype},
                           .size = size,
                           .first = first / unit,
                           .step = step,
@@ -49,8 +49,8 @@ Plane moved_plane(const Frame& from, Device device, const Plane& plane, DType dt
   const Plane dense = dense_plane(here, plane, dtype);
   Plane moved = there.allocate(dtype);
   if (const std::size_t bytes = here.size() * size_of(dtype); bytes > 0) {
-    device.is_cuda() ? there.backend().upload(moved.pointer, dense.pointer, bytes)
-                     : here.backend().download(moved.pointer, dense.pointer, bytes);
+    device.is_cuda() ? there.backend().upload(moved.pointer(), dense.pointer(), bytes)
+                     : here.backend().download(moved.pointer(), dense.pointer(), bytes);
   }
   return here.shape == from.shape ? moved : spread(std::move(moved), here.shape);
 }
@@ -88,7 +88,7 @@ Tensor eye(DType dtype, index_t n, Device device) {
   Tensor x = full("eye", dtype, {n, n}, 0, device);
   if (n == 0) return x;
   const Frame diagonal{"eye", device, {n}};
-  const Plane places{.buffer = {}, .pointer = x.data.pointer, .strides = {n + 1}};
+  const Plane places{.buffer = x.data.buffer, .strides = {n + 1}};
   copy_into(diagonal, places, diagonal.constant(to_element("eye", 1, dtype)), dtype);
   return x;
 }

@@ -10,6 +10,7 @@
 #include "core/layout.hpp"
 #include "mt/create.hpp"
 #include "ops/arguments.hpp"
+#include "ops/fusion/recording.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/reductions.hpp"
 #include "ops/runtime.hpp"
@@ -24,7 +25,7 @@ void check_labels(const Frame& frame, const Tensor& labels, const Plane& wide, i
   const Tensor bits = frame.tensor(DType::uint64, wide, labels.mask);
   const Tensor largest = reduce(frame.call, Reduction::amax, bits, DType::uint64, all_axes, {});
   Bits label = 0;
-  frame.backend().download(reinterpret_cast<std::byte*>(&label), largest.data.pointer, sizeof label);
+  frame.backend().download(reinterpret_cast<std::byte*>(&label), largest.data.pointer(), sizeof label);
   // A reduction of no values leaves 0, which is out of range only if there are no groups.
   if (label < static_cast<Bits>(groups) || !is_specified(largest, {})) return;
   const Bits position = item(reduce(frame.call, Reduction::argmax, bits, DType::int64, all_axes, {}));
@@ -69,27 +70,42 @@ Tensor reduce_by(const char* call, Reduction reduction, const Tensor& x, DType r
                           : unspecified(call, result, frame.shape, x.device);
   }
 
+  const auto run = [=, has_ungrouped = !is_all_true(labels.mask)](const Tensor& input, const Plane& group_of,
+                                                                  const Plane& out, const Plane& out_mask) {
+    backend_of(call, input.device)
+        .reduce_by({
+            .call = call,
+            .reduction = reduction,
+            .kept = plan_loop(with_ones(input.shape, AxisSet().set(along)),
+                              {&input.data.strides, &input.mask.strides, &out.strides}, Traversal::memory),
+            .steps = {input.data.strides[along], input.mask.strides[along], out.strides[along]},
+            .labels = reinterpret_cast<const index_t*>(group_of.pointer()),
+            .has_ungrouped = has_ungrouped,
+            .length = length,
+            .groups = groups,
+            .data = source_of(input.data, input.dtype),
+            .mask = source_of(input.mask, DType::boolean),
+            .out = {out.pointer(), result},
+            .out_mask = reinterpret_cast<bool*>(out_mask.pointer()),
+            .min_count = min_count,
+            .ddof = options.ddof,
+        });
+  };
+  const Tensor input = reduction == Reduction::count ? mask_of(x) : x;
+  if (fusion::can_put_off_alone(frame_of(call, x), {&input.data, &input.mask, &dense})) {
+    const auto step = fusion::new_step(frame_of(call, x), AxisSet().set(along), input);
+    step->read(dense, DType::int64, labels.shape);
+    step->reach = [length](const fusion::Box& box, std::size_t i) {
+      return i == 2 ? fusion::whole_box({length}) : box;
+    };
+    step->run = [run, dtype = input.dtype](const fusion::Part& part) {
+      run(part.input(dtype), part.inputs[2], part.outputs[0], part.out_mask());
+    };
+    return fusion::put_off(step, frame.shape, frame, result, min_count != 0);
+  }
   Plane data = frame.allocate(result);
   Plane mask = min_count == 0 ? frame.all_true() : frame.allocate(DType::boolean);
-  const Tensor input = reduction == Reduction::count ? mask_of(x) : x;
-  Shape kept = x.shape;
-  kept[along] = 1;
-  frame.backend().reduce_by({
-      .call = call,
-      .reduction = reduction,
-      .kept = plan_loop(kept, {&input.data.strides, &input.mask.strides, &data.strides}, Traversal::memory),
-      .steps = {input.data.strides[along], input.mask.strides[along], data.strides[along]},
-      .labels = reinterpret_cast<const index_t*>(dense.pointer),
-      .has_ungrouped = !is_all_true(labels.mask),
-      .length = length,
-      .groups = groups,
-      .data = source_of(input.data, input.dtype),
-      .mask = source_of(input.mask, DType::boolean),
-      .out = {data.pointer, result},
-      .out_mask = reinterpret_cast<bool*>(mask.pointer),
-      .min_count = min_count,
-      .ddof = options.ddof,
-  });
+  run(input, dense, data, mask);
   return frame.tensor(result, std::move(data), std::move(mask));
 }
 

@@ -11,6 +11,7 @@
 #include "mt/create.hpp"
 #include "mt/reductions.hpp"
 #include "ops/arguments.hpp"
+#include "ops/fusion/recording.hpp"
 #include "ops/operands.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/runtime.hpp"
@@ -126,21 +127,64 @@ Shape spliced(const Shape& around, std::size_t axis, const Shape& middle) {
   return result;
 }
 
-/// Gathers with one job. `indices` has the result's shape, in which `count` axes stand for the indexed one of `x`. The
-/// mask of the result is only made if that of `x` is in memory.
-Tensor run_gather(const Indexing& indexing, Tensor x, Tensor indices, std::size_t count, bool is_checked) {
+/// Gathers into row-major planes with one job. `indices` has their shape, in which `count` axes stand for axis `axis`
+/// of `x`. False if an index is out of range.
+bool gather_into(const char* call, Tensor x, Tensor indices, std::size_t axis, std::size_t count, bool is_checked,
+                 const Plane& out, const Plane& out_mask) {
+  const Frame frame = frame_of(call, indices);
+  const Grouping places(frame_of(call, x), axis, axis + 1);
+  const GatherJob job{.lookup = Grouping(frame, axis, axis + count).lookup(indices, x.shape[axis]),
+                      .data = places.volume(x.data, x.dtype),
+                      .mask = places.volume(x.mask, DType::boolean),
+                      .out = out.pointer(),
+                      .out_mask = reinterpret_cast<bool*>(out_mask.pointer()),
+                      .is_checked = is_checked};
+  return frame.backend().gather(job);
+}
+
+/// The indices must be checked at once, which is only cheap if each moves many elements. And a part of `x` must need no
+/// copy, which would be as long as the indexed axis.
+bool can_put_off_gather(const Indexing& indexing, const Tensor& x, const Tensor& indices) {
+  constexpr index_t fewest_for_each_index = 4;
+  return fusion::can_put_off_alone(frame_of(indexing.call, indices),
+                                   {&x.data, &x.mask, &indices.data, &indices.mask}) &&
+         indexing.indices.size() <= indices.size() / fewest_for_each_index && is_row_major(x.shape, x.data) &&
+         (is_constant(x.mask) || is_row_major(x.shape, x.mask));
+}
+
+Tensor put_off_gather(const Frame& frame, const Tensor& x, const Tensor& indices, std::size_t axis, std::size_t count) {
+  // Only the first axis of each group is cut, so that a part's groups can still be merged.
+  AxisSet crossed = ~AxisSet();
+  for (const std::size_t first : {std::size_t{0}, axis, axis + count})
+    crossed[std::min<std::size_t>(first, max_rank - 1)] = false;
+  const auto step = fusion::new_step(frame, crossed, x);
+  step->read(indices.data, indices.dtype);
+  step->read(indices.mask, DType::boolean);
+  const auto table_of = [=, extent = x.shape[axis]](fusion::Box box) {
+    for (std::size_t i = 0; i < count; ++i) box = {with_removed(box.corner, axis), with_removed(box.extents, axis)};
+    return fusion::Box{with_inserted(box.corner, axis, 0), with_inserted(box.extents, axis, extent)};
+  };
+  step->reach = [=](const fusion::Box& box, std::size_t input) { return input < 2 ? table_of(box) : box; };
+  step->writes_row_major = true;
+  step->run = [=, dtype = x.dtype, index_type = indices.dtype](const fusion::Part& part) {
+    gather_into(part.frame.call, {dtype, part.frame.device, table_of(part.box).extents, part.inputs[0], part.inputs[1]},
+                part.frame.tensor(index_type, part.inputs[2], part.inputs[3]), axis, count, true, part.outputs[0],
+                part.out_mask());
+  };
+  return fusion::put_off(step, frame.shape, frame, x.dtype, !is_constant(x.mask));
+}
+
+/// `indices` and `count` are those of `gather_into`. The mask of the result is only made if that of `x` is in memory.
+Tensor run_gather(const Indexing& indexing, const Tensor& x, const Tensor& indices, std::size_t count,
+                  bool is_checked) {
   const Frame frame = frame_of(indexing.call, indices);
-  const Grouping places(frame_of(frame.call, x), indexing.axis, indexing.axis + 1);
+  if (can_put_off_gather(indexing, x, indices)) {
+    if (!is_checked) indexing.check_range();
+    return put_off_gather(frame, x, indices, indexing.axis, count);
+  }
   Plane data = frame.allocate(x.dtype);
   Plane mask = is_constant(x.mask) ? frame.all_true() : frame.allocate(DType::boolean);
-  const GatherJob job{
-      .lookup = Grouping(frame, indexing.axis, indexing.axis + count).lookup(indices, indexing.extent()),
-      .data = places.volume(x.data, x.dtype),
-      .mask = places.volume(x.mask, DType::boolean),
-      .out = data.pointer,
-      .out_mask = reinterpret_cast<bool*>(mask.pointer),
-      .is_checked = is_checked};
-  if (!frame.backend().gather(job)) indexing.check_range();
+  if (!gather_into(frame.call, x, indices, indexing.axis, count, is_checked, data, mask)) indexing.check_range();
   return frame.tensor(x.dtype, std::move(data), std::move(mask));
 }
 
@@ -179,11 +223,11 @@ class WritablePart {
     dense_ = dense_plane(part, plane_, dtype);
   }
 
-  [[nodiscard]] std::byte* pointer() const { return dense_.pointer; }
+  [[nodiscard]] std::byte* pointer() const { return dense_.pointer(); }
 
   /// The whole plane, with what was written.
   Plane finish() {
-    if (dense_.pointer != plane_.pointer) copy_into(part_, plane_, dense_, dtype_);
+    if (dense_.pointer() != plane_.pointer()) copy_into(part_, plane_, dense_, dtype_);
     return std::move(plane_);
   }
 
@@ -261,6 +305,7 @@ Tensor scatter(Tensor x, int axis, const Tensor& indices, Operand source, Scatte
     return computed(frame_of(frame.call, x), x.dtype, std::move(x.data), std::move(x.mask));
   }
 
+  fusion::catch_up();
   x = with_an_axis(std::move(x));
   const Frame whole = frame_of(frame.call, x);
   Frame part = frame;

@@ -41,8 +41,8 @@ Tensor from_literal(DType dtype, const Literal& literal) {
   for (std::size_t i = 0; i < leaves.size(); ++i) {
     const bool specified = leaves[i]->kind == Literal::Kind::number;
     const Bits element = specified ? to_element(call, leaves[i]->number, dtype) : 0;
-    std::memcpy(data.pointer + i * size_of(dtype), &element, size_of(dtype));
-    mask.pointer[i] = static_cast<std::byte>(specified);
+    std::memcpy(data.pointer() + i * size_of(dtype), &element, size_of(dtype));
+    mask.pointer()[i] = static_cast<std::byte>(specified);
     has_gaps = has_gaps || !specified;
   }
   return frame.tensor(dtype, std::move(data), has_gaps ? std::move(mask) : frame.all_true());

@@ -76,7 +76,7 @@ Plane product_mask(const Frame& frame, const Tensor& a, const Tensor& b, const s
   const Shape batch = broadcast_shapes(frame.call, batch_shape(left.shape), batch_shape(right.shape));
   const Frame compact{frame.call, frame.device, matrix_shape(batch, extent(left, -2), extent(right, -1))};
   Plane mask = compact.allocate(DType::boolean);
-  frame.backend().matmul_mask(plan_matmul(compact, left, right, {mask.pointer, DType::boolean}, used_rows));
+  frame.backend().matmul_mask(plan_matmul(compact, left, right, {mask.pointer(), DType::boolean}, used_rows));
   return spread(std::move(mask), compact.shape);
 }
 
@@ -101,7 +101,7 @@ Tensor multiply_matrices(const Frame& frame, DType result, Tensor a, Tensor b) {
     if (x->dtype != result) *x = converted(frame.call, *x, is_floating(result) ? matmul_type(result) : result);
   }
   Plane data = frame.allocate(result);
-  frame.backend().matmul(plan_matmul(frame, a, b, {data.pointer, result}, used_rows));
+  frame.backend().matmul(plan_matmul(frame, a, b, {data.pointer(), result}, used_rows));
   return computed(frame, result, std::move(data), std::move(mask));
 }
 

@@ -63,8 +63,8 @@ Tensor pairwise(const char* call, const Tensor& x, DType result, bool correlates
         .observations = observations,
         .data = table_of(x.data, x.dtype),
         .mask = table_of(x.mask, DType::boolean),
-        .out = {data.pointer, result},
-        .out_mask = reinterpret_cast<bool*>(mask.pointer),
+        .out = {data.pointer(), result},
+        .out_mask = reinterpret_cast<bool*>(mask.pointer()),
         .correlates = correlates,
         .ddof = ddof,
     });

@@ -9,18 +9,19 @@
 #include "core/layout.hpp"
 #include "mt/create.hpp"
 #include "ops/arguments.hpp"
+#include "ops/fusion/recording.hpp"
 #include "ops/planes.hpp"
 #include "ops/reductions.hpp"
 #include "ops/rolling.hpp"
+#include "ops/runtime.hpp"
 
 namespace mt::detail {
 namespace {
 
-/// `kept` has extent 1 along the axes that the lines run through.
-Lines lines_of(const char* call, const Tensor& x, const Shape& kept, Traversal traversal) {
+/// `kept` has extent 1 along the axes that the lines run through. `numbers` are the strides of the lines' numbers.
+Lines lines_of(const char* call, const Tensor& x, const Shape& kept, const Shape& numbers, Traversal traversal) {
   Shape along = x.shape;
   for (std::size_t axis = 0; axis < kept.size(); ++axis) along[axis] /= kept[axis];
-  const Shape numbers = row_major_strides(kept);
   return {.call = call,
           .kept = plan_loop(kept, {&x.data.strides, &x.mask.strides, &numbers}, traversal),
           .along = plan_loop(along, {&x.data.strides, &x.mask.strides}, traversal),
@@ -52,12 +53,12 @@ Sorted first_in_order(const char* call, const Tensor& x, std::size_t axis, index
   Plane mask = is_all_true(x.mask) ? frame.all_true() : frame.allocate(DType::boolean);
   Shape kept = x.shape;
   kept[axis] = 1;
-  frame.backend().sort({.lines = lines_of(call, x, kept, Traversal::logical),
+  frame.backend().sort({.lines = lines_of(call, x, kept, row_major_strides(kept), Traversal::logical),
                         .descending = order == Order::descending,
                         .k = k,
-                        .values = values.pointer,
-                        .positions = reinterpret_cast<index_t*>(indices.pointer),
-                        .out_mask = reinterpret_cast<bool*>(mask.pointer)});
+                        .values = values.pointer(),
+                        .positions = reinterpret_cast<index_t*>(indices.pointer()),
+                        .out_mask = reinterpret_cast<bool*>(mask.pointer())});
   values = from_lines(frame, axis, std::move(values), x.dtype);
   indices = from_lines(frame, axis, std::move(indices), DType::int64);
   mask = from_lines(frame, axis, std::move(mask), DType::boolean);
@@ -83,13 +84,24 @@ Tensor quantile(const char* call, const Tensor& x, DType result, double q, const
   }
   if (auto rolled = quantile_of_windows(frame, result, q, min_count, x, is_reduced)) return *std::move(rolled);
 
+  const auto run = [=](const Tensor& lines, const Shape& out_strides, const Plane& out, const Plane& out_mask) {
+    backend_of(call, lines.device)
+        .quantile({.lines = lines_of(call, lines, with_ones(lines.shape, is_reduced), out_strides, Traversal::memory),
+                   .q = q,
+                   .min_count = min_count,
+                   .out = {out.pointer(), result},
+                   .out_mask = reinterpret_cast<bool*>(out_mask.pointer())});
+  };
+  if (fusion::can_put_off_alone(frame_of(call, x), {&x.data, &x.mask})) {
+    const auto step = fusion::new_step(frame_of(call, x), is_reduced, x);
+    step->run = [run, dtype = x.dtype](const fusion::Part& part) {
+      run(part.input(dtype), part.outputs[0].strides, part.outputs[0], part.out_mask());
+    };
+    return fusion::put_off(step, kept, frame, result, !is_all_true(x.mask));
+  }
   Plane data = frame.allocate(result);
   Plane mask = is_all_true(x.mask) ? frame.all_true() : frame.allocate(DType::boolean);
-  frame.backend().quantile({.lines = lines_of(call, x, kept, Traversal::memory),
-                            .q = q,
-                            .min_count = min_count,
-                            .out = {data.pointer, result},
-                            .out_mask = reinterpret_cast<bool*>(mask.pointer)});
+  run(x, row_major_strides(kept), data, mask);
   return frame.tensor(result, std::move(data), std::move(mask));
 }
 

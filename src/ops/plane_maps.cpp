@@ -8,27 +8,58 @@
 #include "core/layout.hpp"
 #include "math/operations.hpp"
 #include "mt/reductions.hpp"
+#include "ops/fusion/recording.hpp"
 #include "ops/runtime.hpp"
 #include "ops/value.hpp"
 
 namespace mt::detail {
 namespace {
 
+using fusion::MapWork;
+
+Shape strides_for(const Frame& frame, std::initializer_list<Input> inputs) {
+  return result_strides(frame.shape, inputs, [](const Input& input) -> auto& { return input.plane.strides; });
+}
+
 Plane result_plane(const Frame& frame, DType dtype, std::initializer_list<Input> inputs) {
-  Shape strides = result_strides(frame.shape, inputs, [](const Input& input) -> auto& { return input.plane.strides; });
+  Shape strides = strides_for(frame, inputs);
   for (const Input& input : inputs) {
     if (input.is_reusable && size_of(input.dtype) == size_of(dtype) && input.plane.buffer.is_exclusive() &&
         same_steps(frame.shape, input.plane.strides, strides)) {
-      return {.buffer = input.plane.buffer, .pointer = input.plane.pointer, .strides = std::move(strides)};
+      return {.buffer = input.plane.buffer, .offset = input.plane.offset, .strides = std::move(strides)};
     }
   }
   return frame.allocate(dtype, std::move(strides));
 }
 
-/// Plans the result and the job, and calls `launch(backend, job)`. `types` are those that the inputs are worked on in.
-template <class Launch>
-Plane run(const Frame& frame, DType result, std::initializer_list<Input> inputs,
-          const std::array<DType, MapJob::builtin_inputs>& types, const Plane& guard, const Launch& launch) {
+[[gnu::noinline]] Plane put_off_map(const Frame& frame, const MapWork& work, DType result,
+                                    std::initializer_list<Input> inputs, const Plane& guard) {
+  const auto step = fusion::new_step(frame);
+  step->work = work;
+  step->inputs.reserve(inputs.size() + 1);
+  for (const Input& input : inputs) step->read(input.plane, input.dtype);
+  step->read(guard, DType::boolean);
+  step->add_result(result, frame.shape, strides_for(frame, inputs));
+  return fusion::put_off(step)[0];
+}
+
+void launch(Backend& backend, const MapWork& work, MapJob& job) {
+  for (int i = 0; i < job.arity(); ++i) {
+    Source& input = job.inputs[i];
+    const DType type = work.type_of(i);
+    if (input.pointer == nullptr) input = {nullptr, type, cast_value(to_value(input.constant, input.dtype), type)};
+  }
+  if (work.action == Action::choose) return backend.choose(job);
+  if (work.action == Action::convert) return backend.convert(job);
+  // On zeros and ones, the bitwise operations, minimum and maximum give zeros and ones, so the bytes need no
+  // conversion to `bool`.
+  if (job.out.dtype == DType::boolean && !is_predicate(work.operation)) job.out.dtype = work.compute;
+  backend.map(work.operation, work.compute, job);
+}
+
+/// Every elementwise step of every operation comes here, and is run or put off.
+Plane run(const Frame& frame, const MapWork& map, DType result, std::initializer_list<Input> inputs,
+          const Plane& guard) {
   if (frame.size() == 0) return frame.allocate(result);
   std::array<const Plane*, MapJob::builtin_inputs + 1> all{&guard};
   std::ranges::transform(inputs, all.begin() + 1, [](const Input& input) { return &input.plane; });
@@ -39,15 +70,15 @@ Plane run(const Frame& frame, DType result, std::initializer_list<Input> inputs,
   // A mask that follows from constants alone is worked out on the host, and is a constant too. So it stays known that a
   // tensor has no gaps, with no need to read its mask.
   const bool is_known = is_mask && std::ranges::all_of(planes, [](const Plane* plane) { return is_constant(*plane); });
-  Plane out = is_known ? frame.constant(0) : result_plane(work, result, inputs);
-  MapJob job = plan_map(work.shape, out, result, inputs, guard);
-  if (is_known) job.out.pointer = reinterpret_cast<std::byte*>(&out.constant);
-  for (int i = 0; i < job.arity(); ++i) {
-    Source& input = job.inputs[i];
-    if (input.pointer == nullptr)
-      input = {nullptr, types[i], cast_value(to_value(input.constant, input.dtype), types[i])};
+  Plane out;
+  if (!is_known && fusion::can_put_off(work, planes)) {
+    out = put_off_map(work, map, result, inputs, guard);
+  } else {
+    out = is_known ? frame.constant(0) : result_plane(work, result, inputs);
+    MapJob job = plan_map(work.shape, out, result, inputs, guard);
+    if (is_known) job.out.pointer = reinterpret_cast<std::byte*>(&out.constant);
+    launch(backend_of(frame.call, is_known ? Device::cpu() : frame.device), map, job);
   }
-  launch(backend_of(frame.call, is_known ? Device::cpu() : frame.device), job);
   if (is_mask && work.shape != frame.shape) out = spread(std::move(out), work.shape);
   return out;
 }
@@ -69,7 +100,7 @@ MapJob plan_map(const Shape& shape, const Plane& out, DType dtype, std::span<con
   for (int i = 0; i < arity; ++i) strides[1 + i] = &inputs[i].plane.strides;
   strides[1 + arity] = &guard.strides;
   MapJob job{.loop = plan_loop(shape, strides, Traversal::memory),
-             .out = {out.pointer, dtype},
+             .out = {out.pointer(), dtype},
              .inputs = decltype(MapJob::inputs)(arity),
              .guard = source_of(guard, DType::boolean)};
   for (int i = 0; i < arity; ++i) job.inputs[i] = source_of(inputs[i].plane, inputs[i].dtype);
@@ -82,12 +113,7 @@ Plane map_planes(const Frame& frame, const Signature& signature, std::initialize
   // A guard keeps hidden values out of floating kernels. For a kernel on bytes, reading it would cost as much as the
   // work.
   if (size_of(compute) == 1 && !is_all_true(guard)) return map_planes(frame, signature, inputs, frame.all_true());
-  return run(frame, signature.result, inputs, {compute, compute, compute}, guard, [&](Backend& backend, MapJob& job) {
-    // On zeros and ones, the bitwise operations, minimum and maximum give zeros and ones, so the bytes need no
-    // conversion to `bool`.
-    if (signature.result == DType::boolean && !is_predicate(signature.operation)) job.out.dtype = compute;
-    backend.map(signature.operation, compute, job);
-  });
+  return run(frame, {Action::map, signature.operation, compute}, signature.result, inputs, guard);
 }
 
 Plane test_plane(const Frame& frame, Operation predicate, const Input& x, const Plane& guard) {
@@ -108,8 +134,8 @@ Plane choose_planes(const Frame& frame, DType dtype, const Plane& condition, con
     if (is_all_true(if_true.plane)) return either(frame, condition, if_false);
     if (is_all_false(if_false.plane)) return both(frame, condition, if_true);
   }
-  return run(frame, dtype, {condition, if_true, if_false}, {DType::boolean, dtype, dtype}, frame.all_true(),
-             [](Backend& backend, const MapJob& job) { backend.choose(job); });
+  return run(frame, {.action = Action::choose, .compute = dtype}, dtype, {condition, if_true, if_false},
+             frame.all_true());
 }
 
 Plane convert_plane(const Frame& frame, DType dtype, const Input& x, const Plane& guard) {
@@ -119,8 +145,7 @@ Plane convert_plane(const Frame& frame, DType dtype, const Input& x, const Plane
     return dtype == DType::boolean ? constant : copy_plane(frame, constant, dtype);
   }
   if (x.dtype == dtype) return x.plane;
-  return run(frame, dtype, {x}, {x.dtype, x.dtype, x.dtype}, guard,
-             [](Backend& backend, const MapJob& job) { backend.convert(job); });
+  return run(frame, {.action = Action::convert, .compute = x.dtype}, dtype, {x}, guard);
 }
 
 Plane both(const Frame& frame, const Input& a, const Input& b) {

@@ -6,6 +6,7 @@
 #include "backend/elementwise_jobs.hpp"
 #include "core/dtype.hpp"
 #include "core/layout.hpp"
+#include "ops/fusion/recording.hpp"
 #include "ops/runtime.hpp"
 
 namespace mt::detail {
@@ -21,7 +22,7 @@ Backend& Frame::backend() const { return backend_of(call, device); }
 index_t Frame::size() const { return product(shape); }
 
 Plane Frame::constant(Bits value) const {
-  Plane plane{.buffer = {}, .pointer = nullptr, .strides = shape, .constant = value};
+  Plane plane{.buffer = {}, .strides = shape, .constant = value};
   for (index_t& stride : plane.strides) stride = 0;
   return plane;
 }
@@ -35,9 +36,8 @@ Plane Frame::allocate(DType dtype) const {
 Plane Frame::allocate(DType dtype, Shape strides) const {
   // Looking up the CPU's back end would be a noticeable part of a small operation.
   Allocator& allocator = device.is_cuda() ? backend().allocator() : host_allocator();
-  Plane plane = allocate_bytes(call, allocator, checked_size(call, shape) * size_of(dtype));
-  plane.strides = std::move(strides);
-  return plane;
+  return {.buffer = allocate_bytes(call, allocator, checked_size(call, shape) * size_of(dtype)).buffer,
+          .strides = std::move(strides)};
 }
 
 Tensor Frame::tensor(DType dtype, Plane data, Plane mask) const {
@@ -45,7 +45,11 @@ Tensor Frame::tensor(DType dtype, Plane data, Plane mask) const {
 }
 
 bool is_same_plane(const Plane& a, const Plane& b) {
-  return a.pointer == b.pointer && (is_constant(a) ? a.constant == b.constant : a.strides == b.strides);
+  if (is_constant(a) || is_constant(b)) return is_constant(a) && is_constant(b) && a.constant == b.constant;
+  const bool starts_alike = a.buffer.shares_with(b.buffer)
+                                ? a.offset == b.offset
+                                : a.buffer.is_borrowed() && b.buffer.is_borrowed() && a.pointer() == b.pointer();
+  return starts_alike && a.strides == b.strides;
 }
 
 bool is_row_major(const Shape& shape, const Plane& plane) {
@@ -77,7 +81,7 @@ CopyJob plan_copy(const Shape& shape, std::byte* out, const Shape& out_strides, 
 }
 
 void copy_into(const Frame& frame, const Plane& out, const Plane& input, DType dtype) {
-  const CopyJob job = plan_copy(frame.shape, out.pointer, out.strides, input, dtype);
+  const CopyJob job = plan_copy(frame.shape, out.pointer(), out.strides, input, dtype);
   frame.backend().copy({&job, 1});
 }
 
@@ -93,7 +97,15 @@ Plane dense_plane(const Frame& frame, const Plane& plane, DType dtype) {
 
 Plane compact_copy(const Frame& frame, const Plane& plane, DType dtype) {
   const Frame compact{frame.call, frame.device, compact_shape(frame.shape, {&plane})};
-  return spread(copy_plane(compact, plane, dtype), compact.shape);
+  if (is_constant(plane) || !fusion::can_put_off(compact, {&plane})) {
+    return spread(copy_plane(compact, plane, dtype), compact.shape);
+  }
+  const auto step = fusion::new_step(compact);
+  step->work = fusion::MapWork{.action = Action::convert, .compute = dtype};
+  step->read(plane, dtype);
+  step->read(compact.all_true(), DType::boolean);
+  step->add_result(dtype, compact.shape, row_major_strides(compact.shape));
+  return spread(fusion::put_off(step)[0], compact.shape);
 }
 
 Tensor computed(const Frame& frame, DType dtype, Plane data, Plane mask) {

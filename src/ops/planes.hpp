@@ -42,9 +42,9 @@ struct Frame {
 
 inline Frame frame_of(const char* call, const Tensor& x) { return {call, x.device, x.shape}; }
 
-inline Source source_of(const Plane& plane, DType dtype) { return {plane.pointer, dtype, plane.constant}; }
+inline Source source_of(const Plane& plane, DType dtype) { return {plane.pointer(), dtype, plane.constant}; }
 
-inline bool is_constant(const Plane& plane) { return plane.pointer == nullptr; }
+inline bool is_constant(const Plane& plane) { return !plane.buffer.has_storage(); }
 inline bool is_all_true(const Plane& mask) { return is_constant(mask) && mask.constant != 0; }
 inline bool is_all_false(const Plane& mask) { return is_constant(mask) && mask.constant == 0; }
 

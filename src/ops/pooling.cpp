@@ -64,8 +64,8 @@ Tensor pool(const char* call, Reduction reduction, const Tensor& x, DType result
               .data_strides = {},
               .mask_strides = {},
               .min_count = min_count,
-              .out = {data.pointer, result},
-              .out_mask = reinterpret_cast<bool*>(mask.pointer)};
+              .out = {data.pointer(), result},
+              .out_mask = reinterpret_cast<bool*>(mask.pointer())};
   std::copy(geometry.axes.begin(), geometry.axes.end(), job.axes);
   place_strides(job.data_strides, x.data.strides, spatial);
   place_strides(job.mask_strides, x.mask.strides, spatial);

@@ -77,8 +77,8 @@ std::optional<Tensor> roll(const Frame& frame, const ReduceRequest& request, std
         .window_strides = {phases * x.data.strides[kept], phases * x.mask.strides[kept], phases * out_strides[kept]},
         .data = source_of(first_windows.data, x.dtype),
         .mask = source_of(first_windows.mask, DType::boolean),
-        .out = {data.pointer + first_out * size_of(request.result), request.result},
-        .out_mask = is_constant(mask) ? nullptr : reinterpret_cast<bool*>(mask.pointer) + first_out,
+        .out = {data.pointer() + first_out * size_of(request.result), request.result},
+        .out_mask = is_constant(mask) ? nullptr : reinterpret_cast<bool*>(mask.pointer()) + first_out,
         .min_count = request.min_count,
         .ddof = request.ddof};
     if (!frame.backend().roll(job)) return {};

@@ -3,6 +3,7 @@
 #include "backend/cpu.hpp"
 #include "backend/cuda.hpp"
 #include "core/fail.hpp"
+#include "ops/fusion/recording.hpp"
 
 namespace mt {
 namespace detail {
@@ -26,9 +27,16 @@ Device Device::cuda(int ordinal) {
 
 int cuda_device_count() noexcept { return cuda::device_count(); }
 
-StreamScope::StreamScope(CUstream_st* stream) : link_{.stream = stream} { cuda::enter_stream(link_); }
+// Work that `fuse` has put off goes to the stream that was in force when it was called.
+StreamScope::StreamScope(CUstream_st* stream) : link_{.stream = stream} {
+  detail::fusion::catch_up();
+  cuda::enter_stream(link_);
+}
 
-StreamScope::~StreamScope() { cuda::leave_stream(link_); }
+StreamScope::~StreamScope() {
+  detail::fusion::try_to_catch_up();
+  cuda::leave_stream(link_);
+}
 
 MemoryUse memory_use(Device device) { return detail::backend_of("memory_use", device).allocator().use(); }
 
@@ -37,7 +45,10 @@ void release_cached_memory() {
   cuda::release_cached_memory();
 }
 
-void synchronize(Device device) { detail::backend_of("synchronize", device).synchronize(); }
+void synchronize(Device device) {
+  detail::fusion::catch_up();
+  detail::backend_of("synchronize", device).synchronize();
+}
 
 void set_num_threads(int count) {
   if (count < 1) detail::fail<ValueError>("set_num_threads", "the count is ", count, ", but must be at least 1");

@@ -59,11 +59,11 @@ Tensor keep_largest(const char* call, Tensor logits, int axis, std::optional<dou
                            .lines = frame.size() / length,
                            .length = length,
                            .data = source_of(lines.data, lines.dtype),
-                           .mask = reinterpret_cast<const bool*>(lines.mask.pointer),
+                           .mask = reinterpret_cast<const bool*>(lines.mask.pointer()),
                            .weights = source_of(weights, weight_type),
                            .p = p.value_or(0),
                            .k = k,
-                           .out = reinterpret_cast<bool*>(kept.pointer)});
+                           .out = reinterpret_cast<bool*>(kept.pointer())});
   logits.mask = transpose(frame.tensor(DType::boolean, std::move(kept), frame.all_true()), axis, -1).data;
   return logits;
 }

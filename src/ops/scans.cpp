@@ -6,6 +6,7 @@
 #include "core/dtype.hpp"
 #include "core/layout.hpp"
 #include "mt/create.hpp"
+#include "ops/fusion/recording.hpp"
 #include "ops/planes.hpp"
 #include "ops/views.hpp"
 
@@ -41,9 +42,22 @@ void run(const char* call, Scan kind, Tensor x, Tensor out, std::size_t axis, bo
       .steps = {x.data.strides[axis], x.mask.strides[axis], out.data.strides[axis], out.mask.strides[axis]},
       .data = source_of(x.data, fills ? unsigned_type(x.dtype) : x.dtype),
       .mask = source_of(x.mask, DType::boolean),
-      .out = {out.data.pointer, fills ? unsigned_type(out.dtype) : out.dtype},
-      .out_mask = {fills ? out.mask.pointer : nullptr, DType::boolean},
+      .out = {out.data.pointer(), fills ? unsigned_type(out.dtype) : out.dtype},
+      .out_mask = {fills ? out.mask.pointer() : nullptr, DType::boolean},
   });
+}
+
+Tensor put_off_scan(const Frame& frame, Scan kind, Tensor x, DType result, std::size_t axis, bool fills) {
+  const auto step = fusion::new_step(frame, AxisSet().set(axis), x);
+  const Shape strides = result_strides(frame.shape, std::span(&x.data.strides, 1));
+  step->add_result(result, frame.shape, strides);
+  if (fills) step->add_result(DType::boolean, frame.shape, strides);
+  step->run = [=, dtype = x.dtype](const fusion::Part& part) {
+    run(part.frame.call, kind, part.input(dtype), part.frame.tensor(result, part.outputs[0], part.out_mask()), axis,
+        fills);
+  };
+  auto [data, mask] = fusion::put_off(step);
+  return computed(frame, result, std::move(data), std::move(fills ? mask : x.mask));
 }
 
 }  // namespace
@@ -58,6 +72,8 @@ Tensor scan(const char* call, Scan kind, Tensor x, DType result, int axis) {
     // Each line is all values or all gaps.
     return computed(frame, result, std::move(x.data), std::move(x.mask));
   }
+  if (fusion::can_put_off_alone(frame, {&x.data, &x.mask}))
+    return put_off_scan(frame, kind, std::move(x), result, along, fills);
   Plane data = output_for(frame, result, x.data, x.dtype, x.data.strides);
   Plane mask = fills ? output_for(frame, DType::boolean, x.mask, DType::boolean, x.data.strides) : x.mask;
   Tensor out = computed(frame, result, std::move(data), std::move(mask));

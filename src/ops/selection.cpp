@@ -24,7 +24,7 @@ class Selector {
       leading.shape[axis] = 1;
     }
     dense_ = dense_plane(leading, flags, DType::boolean);
-    selection_ = frame.backend().select(frame.call, reinterpret_cast<const bool*>(dense_.pointer), leading.size(),
+    selection_ = frame.backend().select(frame.call, reinterpret_cast<const bool*>(dense_.pointer()), leading.size(),
                                         frame.size() / leading.size());
   }
 
@@ -37,14 +37,14 @@ class Selector {
     if (is_constant(plane)) return packed_frame().constant(plane.constant);
     Plane out = packed_frame().allocate(dtype);
     if (count() > 0)
-      frame_.backend().compress(selection_, {out.pointer, dtype}, dense_plane(frame_, plane, dtype).pointer);
+      frame_.backend().compress(selection_, {out.pointer(), dtype}, dense_plane(frame_, plane, dtype).pointer());
     return out;
   }
 
   [[nodiscard]] Plane expand(Plane base, const Plane& packed, DType dtype) const {
     if (!is_row_major(frame_.shape, base)) base = copy_plane(frame_, base, dtype);
     Plane out = base.buffer.is_exclusive() ? base : frame_.allocate(dtype);
-    frame_.backend().expand(selection_, {out.pointer, dtype}, base.pointer, packed.pointer);
+    frame_.backend().expand(selection_, {out.pointer(), dtype}, base.pointer(), packed.pointer());
     return out;
   }
 
@@ -52,7 +52,7 @@ class Selector {
     const Frame frame{frame_.call, frame_.device, {count(), frame_.shape.size()}};
     Plane out = frame.allocate(DType::int64);
     if (frame.size() > 0)
-      frame.backend().coordinates(selection_, frame_.shape, reinterpret_cast<index_t*>(out.pointer));
+      frame.backend().coordinates(selection_, frame_.shape, reinterpret_cast<index_t*>(out.pointer()));
     return frame.tensor(DType::int64, std::move(out), frame.all_true());
   }
 

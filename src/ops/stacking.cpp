@@ -89,7 +89,7 @@ class Assembly {
         extents[axis] = std::min(extents[axis], shape[axis]);
         offset += corner[axis] * out.strides[axis];
       }
-      jobs.push_back(plan_copy(extents, out.pointer + offset * size_of(dtype), out.strides, tensor.*plane, dtype));
+      jobs.push_back(plan_copy(extents, out.pointer() + offset * size_of(dtype), out.strides, tensor.*plane, dtype));
     }
     if (!jobs.empty()) frame_.backend().copy(jobs);
     return out;

@@ -75,7 +75,7 @@ std::vector<Tensor> cut(const Tensor& x, std::size_t axis, const Shape& sizes) {
 void narrow_axis(Tensor& x, std::size_t axis, index_t start, index_t length, index_t step) {
   x.shape[axis] = length;
   const auto narrow = [&](Plane& plane, DType dtype) {
-    if (!is_constant(plane) && x.size() > 0) plane.pointer += start * plane.strides[axis] * size_of(dtype);
+    if (!is_constant(plane) && x.size() > 0) plane.offset += start * plane.strides[axis] * size_of(dtype);
     if (length > 1) plane.strides[axis] *= step;
   };
   narrow(x.data, x.dtype);

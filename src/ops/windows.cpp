@@ -1,6 +1,7 @@
 #include "mt/windows.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "backend/window_jobs.hpp"
@@ -10,36 +11,64 @@
 #include "mt/create.hpp"
 #include "mt/stacking.hpp"
 #include "ops/arguments.hpp"
+#include "ops/fusion/recording.hpp"
 #include "ops/planes.hpp"
+#include "ops/runtime.hpp"
 #include "ops/views.hpp"
 #include "ops/window_geometry.hpp"
+#include "ops/window_parts.hpp"
 
 namespace mt::detail {
 namespace {
 
 using math::WindowAxis;
 
-/// `describe(plane, dtype)` gives the windows of each plane of `x`.
-template <class Describe>
+/// `describe(plane, dtype)` gives the windows of each plane of `x`. `lay_out()` gives the `FoldLayout`.
+template <class Describe, class LayOut>
 Tensor run_fold(const Frame& frame, const Tensor& x, const WindowAxes& axes, FoldMode mode, WindowOptions options,
-                const Describe& describe) {
+                const Describe& describe, const LayOut& lay_out) {
   check_enumerator(frame.call, "a FoldMode", mode, FoldMode::strict);
   check_not_negative(frame.call, "min_count", options.min_count);
   const DType result = is_floating(x.dtype) ? x.dtype : DType::float64;
-  Plane data = frame.allocate(result);
-  Plane mask = frame.allocate(DType::boolean);
+  const auto run = [=, call = frame.call, device = x.device, dtype = x.dtype](
+                       const WindowAxes& own, std::span<const Plane> windows, std::span<const Plane> out) {
+    FoldJob job{.axes = {},
+                .data = describe(windows[0], dtype),
+                .mask = describe(windows[1], DType::boolean),
+                .mode = mode,
+                .min_count = std::max<index_t>(options.min_count, mode == FoldMode::sum ? 0 : 1),
+                .out = {out[0].pointer(), result},
+                .out_mask = reinterpret_cast<bool*>(out[1].pointer())};
+    std::copy(own.begin(), own.end(), job.axes);
+    backend_of(call, device).fold(job);
+  };
+  if (checked_size(frame.call, frame.shape) > 0 &&
+      fusion::can_put_off_alone(frame_of(frame.call, x), {&x.data, &x.mask})) {
+    return put_off_fold(frame, axes, lay_out(), x, result, run);
+  }
+  std::array out{frame.allocate(result), frame.allocate(DType::boolean)};
   // With no channels, nothing bounds the number of taps, and their strides could overflow.
-  if (frame.size() == 0) return frame.tensor(result, std::move(data), std::move(mask));
-  FoldJob job{.axes = {},
-              .data = describe(x.data, x.dtype),
-              .mask = describe(x.mask, DType::boolean),
-              .mode = mode,
-              .min_count = std::max<index_t>(options.min_count, mode == FoldMode::sum ? 0 : 1),
-              .out = {data.pointer, result},
-              .out_mask = reinterpret_cast<bool*>(mask.pointer)};
-  std::copy(axes.begin(), axes.end(), job.axes);
-  frame.backend().fold(job);
-  return frame.tensor(result, std::move(data), std::move(mask));
+  if (frame.size() > 0) run(axes, std::array{x.data, x.mask}, out);
+  return frame.tensor(result, std::move(out[0]), std::move(out[1]));
+}
+
+/// The input is `[N, C * taps, blocks]`, so only the first spatial axis can be cut.
+FoldLayout image_layout(const Geometry& geometry, std::size_t spatial, bool is_batched) {
+  FoldLayout layout{.axes = is_batched ? Shape{0, 1} : Shape{1}, .crossed = {}, .input_box = {}};
+  const std::size_t first = layout.axes.size();
+  for (std::size_t i = 0; i < spatial; ++i) {
+    layout.axes.push_back(static_cast<index_t>(window_rank - spatial + i));
+    layout.crossed[first + i] = i > 0;
+  }
+  const index_t row = geometry.blocks / geometry.axes[window_rank - spatial].blocks;
+  layout.input_box = [=, taps = geometry.taps](const fusion::Box& blocks) {
+    const auto scaled = [&](const Shape& values) {
+      const Shape last_two{values[first - 1] * taps, values[first] * row};
+      return is_batched ? with_inserted(last_two, 0, values[0]) : last_two;
+    };
+    return fusion::Box{scaled(blocks.corner), scaled(blocks.extents)};
+  };
+  return layout;
 }
 
 }  // namespace
@@ -55,11 +84,18 @@ Tensor unfold(const Tensor& x, const Window& window, const std::optional<Value>&
   if (x.shape.size() == spatial + 2) frame.shape = with_inserted(frame.shape, 0, batch);
 
   const auto unfolded = [&](const Plane& plane, DType dtype, Bits padding) {
+    const auto run = [=, device = x.device](const WindowAxes& axes, const Plane& image, const Plane& out) {
+      UnfoldJob job{
+          .axes = {}, .input = source_of(image, dtype), .strides = {}, .padding = padding, .out = out.pointer()};
+      std::copy(axes.begin(), axes.end(), job.axes);
+      place_strides(job.strides, image.strides, spatial);
+      backend_of(call, device).unfold(job);
+    };
+    if (x.size() > 0 && fusion::can_put_off_alone(frame, {&plane})) {
+      return put_off_unfold(frame, geometry.axes, spatial, plane, dtype, x.shape, run);
+    }
     Plane out = frame.allocate(dtype);
-    UnfoldJob job{.axes = {}, .input = source_of(plane, dtype), .strides = {}, .padding = padding, .out = out.pointer};
-    std::copy(geometry.axes.begin(), geometry.axes.end(), job.axes);
-    place_strides(job.strides, plane.strides, spatial);
-    if (frame.size() > 0) frame.backend().unfold(job);
+    if (frame.size() > 0) run(geometry.axes, plane, out);
     return out;
   };
   const Bits padding = to_element(call, pad_value.value_or(0), x.dtype);
@@ -95,10 +131,10 @@ Tensor fold(const Tensor& x, const Shape& output_size, const Window& window, Fol
   Frame frame{call, x.device, with_inserted(output_size, 0, geometry.axes[1].cells)};
   if (is_batched) frame.shape = with_inserted(frame.shape, 0, x.shape[0]);
 
-  return run_fold(frame, x, geometry.axes, mode, options, [&](const Plane& plane, DType dtype) {
+  const auto describe = [geometry, is_batched](const Plane& plane, DType dtype) {
     WindowSource windows{source_of(plane, dtype), {}, {}};
-    index_t tap_stride = plane.strides[x.shape.size() - 2];
-    index_t block_stride = plane.strides[x.shape.size() - 1];
+    index_t tap_stride = plane.strides[plane.strides.size() - 2];
+    index_t block_stride = plane.strides[plane.strides.size() - 1];
     for (int axis = window_rank - 1; axis >= 2; --axis) {
       windows.tap_strides[axis] = std::exchange(tap_stride, tap_stride * geometry.axes[axis].kernel);
       windows.block_strides[axis] = std::exchange(block_stride, block_stride * geometry.axes[axis].blocks);
@@ -106,7 +142,9 @@ Tensor fold(const Tensor& x, const Shape& output_size, const Window& window, Fol
     windows.block_strides[1] = tap_stride;
     windows.block_strides[0] = is_batched ? plane.strides[0] : 0;
     return windows;
-  });
+  };
+  return run_fold(frame, x, geometry.axes, mode, options, describe,
+                  [&] { return image_layout(geometry, output_size.size(), is_batched); });
 }
 
 Tensor unfold_axis(Tensor x, int axis, index_t size, index_t step) {
@@ -157,10 +195,14 @@ Tensor fold_axis(const Tensor& x, int axis, index_t length, index_t step, FoldMo
   const index_t after = product(x.shape, along + 1, rank);
   const Tensor grouped = with_shape(call, x, {before, windows.blocks, after, windows.kernel});
   const WindowAxes axes{{{}, {}, plain_axis(before), windows, plain_axis(after)}};
-  return run_fold(frame, grouped, axes, mode, options, [](const Plane& plane, DType dtype) {
+  const auto describe = [](const Plane& plane, DType dtype) {
     const Shape& strides = plane.strides;
     return WindowSource{source_of(plane, dtype), {0, 0, strides[0], strides[1], strides[2]}, {0, 0, 0, strides[3], 0}};
-  });
+  };
+  const auto input_box = [taps = windows.kernel](const fusion::Box& blocks) {
+    return fusion::Box{with_inserted(blocks.corner, 3, 0), with_inserted(blocks.extents, 3, taps)};
+  };
+  return run_fold(frame, grouped, axes, mode, options, describe, [&] { return FoldLayout{{2, 3, 4}, {}, input_box}; });
 }
 
 }  // namespace mt::detail

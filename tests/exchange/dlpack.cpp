@@ -27,7 +27,7 @@ struct Foreign {
     managed.manager_ctx = this;
     managed.flags = 0;
     managed.deleter = [](DLManagedTensorVersioned* self) { ++static_cast<Foreign*>(self->manager_ctx)->deletions; };
-    managed.dl_tensor = {memory.data.pointer,
+    managed.dl_tensor = {memory.data.pointer(),
                          test_device(),
                          static_cast<int>(shape.size()),
                          type,

@@ -72,13 +72,13 @@ void store(const std::vector<Bits>& slots, std::byte* memory) {
 detail::Plane upload(const std::vector<Bits>& slots, DType type, const Arrangement& arrangement) {
   Tensor flat = detail::uninitialized("place", type, {slots.size()});
   switch (info(type).bytes) {
-    case 1: store<std::uint8_t>(slots, flat.data.pointer); break;
-    case 2: store<std::uint16_t>(slots, flat.data.pointer); break;
-    case 4: store<std::uint32_t>(slots, flat.data.pointer); break;
-    default: store<std::uint64_t>(slots, flat.data.pointer);
+    case 1: store<std::uint8_t>(slots, flat.data.pointer()); break;
+    case 2: store<std::uint16_t>(slots, flat.data.pointer()); break;
+    case 4: store<std::uint32_t>(slots, flat.data.pointer()); break;
+    default: store<std::uint64_t>(slots, flat.data.pointer());
   }
   detail::Plane plane = detail::to_device(std::move(flat), device()).data;
-  plane.pointer += arrangement.first * info(type).bytes;
+  plane.offset += arrangement.first * info(type).bytes;
   plane.strides = arrangement.strides;
   return plane;
 }
@@ -126,7 +126,7 @@ void leave_blocks(index_t bytes, std::uint8_t stale) {
   std::vector<Tensor> blocks(4);
   for (Tensor& block : blocks) {
     block = detail::uninitialized("leave_blocks", DType::uint8, {bytes});
-    std::memset(block.data.pointer, stale, bytes);
+    std::memset(block.data.pointer(), stale, bytes);
     block = detail::to_device(std::move(block), device());
   }
 }
@@ -170,7 +170,7 @@ Tensor borrowed(const Tensor& owner) {
   const auto kept = std::make_shared<const Tensor>(owner);
   const Strided<void> data{detail::address(kept->data, kept->device), kept->data.strides};
   Strided<bool> mask;
-  if (kept->mask.pointer != nullptr || kept->mask.constant == 0) {
+  if (kept->mask.pointer() != nullptr || kept->mask.constant == 0) {
     mask = {static_cast<const bool*>(detail::address(kept->mask, kept->device)), kept->mask.strides};
   }
   return detail::borrow(kept->dtype, kept->shape, data, mask, kept->device, kept);

@@ -34,6 +34,11 @@ class MT_API Buffer {
     if (storage_ != nullptr) release();
   }
 
+  [[nodiscard]] bool has_storage() const { return storage_ != nullptr; }
+
+  /// The first byte. If `fuse` has put off the call that fills the memory, this runs it, and so may throw.
+  [[nodiscard]] std::byte* memory() const;
+
   /// Whether the library owns the memory and nothing else refers to it.
   [[nodiscard]] bool is_exclusive() const;
   [[nodiscard]] bool is_borrowed() const;
@@ -42,18 +47,23 @@ class MT_API Buffer {
   }
 
  private:
+  friend struct Storage;
+
   void retain() const;
   void release() noexcept;
 
   Storage* storage_ = nullptr;
 };
 
-/// The data or the mask of a tensor. With no pointer, every element is `constant` and the strides are zero.
+/// The data or the mask of a tensor. With no storage, every element is `constant` and the strides are zero.
 struct Plane {
   Buffer buffer;
-  std::byte* pointer = nullptr;  ///< to the element at position (0, ..., 0)
-  Shape strides;                 ///< in elements
+  index_t offset = 0;  ///< of the element at position (0, ..., 0), in bytes
+  Shape strides;       ///< in elements
   Bits constant = 0;
+
+  /// To that element, or null for a constant. It may throw, as `Buffer::memory` does.
+  [[nodiscard]] std::byte* pointer() const { return buffer.has_storage() ? buffer.memory() + offset : nullptr; }
 };
 
 /// Two planes over one shape. The special members are out of line to keep users' builds short.

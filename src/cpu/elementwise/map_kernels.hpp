@@ -15,6 +15,8 @@ struct MapCall {
   const bool* guard;  ///< false where the inputs may be hidden values; null if that is nowhere
   index_t size;
   bool stream;  ///< `out` is aligned, and had better bypass the caches
+  /// For the kernels of chains, a bit for each input that is only one vector, to be used again and again.
+  unsigned repeated = 0;
 };
 
 using MapKernel = void (*)(const MapCall& call);
@@ -23,5 +25,10 @@ MT_KERNEL_ENTRY(find_map, MapKernel(detail::Operation operation, DType compute))
 
 /// The kernel's first input is a condition, which picks the second or else the third.
 MT_KERNEL_ENTRY(find_choose, MapKernel(index_t element_bytes));
+
+/// Forms of these for a chain, whose operands are in the cache: they prefetch nothing, and take repeated inputs. An
+/// operation that costs much more than its loads has none, and gives null.
+MT_KERNEL_ENTRY(find_chain_map, MapKernel(detail::Operation operation, DType compute));
+MT_KERNEL_ENTRY(find_chain_choose, MapKernel(index_t element_bytes));
 
 }  // namespace mt::cpu

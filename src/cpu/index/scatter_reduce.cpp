@@ -197,7 +197,7 @@ class ScatterReducer {
   math::ScatterRule rule_;
   Boxes bands_;
   index_t slots_;  ///< in the widest band
-  detail::Plane memory_;
+  detail::Memory memory_;
   std::atomic<bool> in_range_ = true;
 };
 

@@ -80,7 +80,7 @@ class Workspace {
   }
 
  private:
-  detail::Plane plane_;
+  detail::Memory plane_;
 };
 
 /// Runs tasks 0 to `count` on the workers that `make_worker()` gives, which may throw for want of memory. A worker is

@@ -151,8 +151,8 @@ void CpuBackend::covariance(const CovarianceJob& job) {
   // Packed panels are too large for a stack, so each worker has room of its own, and takes tasks while there are any.
   const index_t workers = std::min<index_t>(thread_limit(), tasks);
   const index_t worker_bytes = plan.panel_bytes * (plan.blocks == 1 ? 1 : 2);
-  const detail::Plane room = allocate_bytes(job.call, allocator(), workers * worker_bytes);
-  const detail::Plane partial =
+  const detail::Memory room = allocate_bytes(job.call, allocator(), workers * worker_bytes);
+  const detail::Memory partial =
       allocate_bytes(job.call, allocator(), (plan.chunks == 1 ? workers : tasks) * pairs * sizeof(Comoments));
   const auto states_of = [&](index_t slot) { return reinterpret_cast<Comoments*>(partial.pointer) + slot * pairs; };
 

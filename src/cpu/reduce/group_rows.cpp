@@ -187,7 +187,7 @@ class Slots {
   static constexpr index_t spare_lines = 16;
 
   index_t step_;
-  detail::Plane memory_;
+  detail::Memory memory_;
 };
 
 }  // namespace

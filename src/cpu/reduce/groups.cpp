@@ -45,7 +45,7 @@ class Membership {
   Members operator[](index_t group) const { return {positions_ + starts_[group], positions_ + starts_[group + 1]}; }
 
  private:
-  detail::Plane memory_;
+  detail::Memory memory_;
   index_t* starts_;
   index_t* positions_;
 };
@@ -126,7 +126,7 @@ void reduce_columns_by(const GroupJob& job, const ReduceKernels& kernel) {
   }
 
   const index_t task_bytes = kept.full_size() * kernel.state_bytes;
-  const detail::Plane partial = allocate_bytes(job.call, detail::host_allocator(), parts * chunks * task_bytes);
+  const detail::Memory partial = allocate_bytes(job.call, detail::host_allocator(), parts * chunks * task_bytes);
   const auto states_of = [&](index_t task) { return partial.pointer + task * task_bytes; };
   parallel_for(parts * chunks, elements, [&](index_t begin, index_t end) {
     GroupWorker worker(job, kernel);

@@ -1,4 +1,4 @@
-// Chooses the direction in which a reduction's kernels work, and the size of the blocks that they are given.
+// Chooses a reduction's kernels, the direction in which they work, and the size of the blocks that they are given.
 //
 // A block is a tile of the *kept* axes, which number the outputs, by a tile of the *reduced* axes. Either can lie along
 // the block's rows. The choice follows the layout of the data, unless rows would be too short or columns too few.
@@ -19,6 +19,11 @@ struct ReducePlan {
   index_t reduced_capacity;  ///< the same for the reduced axes
   index_t interleaved = 1;   ///< rows of the input that are laid end to end as one row of a block
 };
+
+ReduceKernels find_kernels(detail::Reduction reduction, DType dtype);
+
+/// A plan whose blocks have at most `capacity` elements, and so fit in buffers. It follows the loops' first operand.
+ReducePlan plan_buffered(const detail::Loop& kept, const detail::Loop& reduced, index_t capacity);
 
 ReducePlan plan_reduction(const detail::ReduceJob& job, const ReduceKernels& kernel);
 

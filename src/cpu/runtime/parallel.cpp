@@ -6,6 +6,7 @@
 #include <atomic>
 #include <exception>
 #include <mutex>
+#include <utility>
 
 #include "cpu/runtime/scratch.hpp"
 #include "math/interval.hpp"
@@ -17,6 +18,9 @@ namespace {
 constexpr index_t ranges_per_thread = 8;
 
 std::atomic<int> chosen_limit = 0;
+
+/// Whether this thread is working on a range of `share_out`, beside others.
+constinit thread_local bool is_sharing = false;
 
 /// Streaming stores are not ordered with later ones until a full fence.
 void publish_stores() {
@@ -36,7 +40,7 @@ int thread_limit() {
 
 void run_ranges(index_t count, index_t elements, RangeFunction function, const void* context) {
   const index_t useful = std::min(count, elements / smallest_task);
-  const int threads = useful < 2 ? 1 : static_cast<int>(std::min<index_t>(useful, thread_limit()));
+  const int threads = useful < 2 || is_sharing ? 1 : static_cast<int>(std::min<index_t>(useful, thread_limit()));
   if (threads == 1) {
     function(context, 0, count);
     publish_stores();
@@ -69,6 +73,17 @@ void run_ranges(index_t count, index_t elements, RangeFunction function, const v
     publish_stores();
   }
   if (failure) std::rethrow_exception(failure);
+}
+
+void share_out(index_t count, index_t elements, const std::function<void(index_t, index_t)>& function) {
+  struct Sharing {
+    bool before = std::exchange(is_sharing, true);
+    ~Sharing() { is_sharing = before; }
+  };
+  parallel_for(count, elements, [&](index_t begin, index_t end) {
+    const Sharing sharing;
+    function(begin, end);
+  });
 }
 
 }  // namespace mt::cpu

@@ -61,10 +61,6 @@ bool is_same_region(const Region& a, const Region& b) {
 
 }  // namespace
 
-bool has_same_bits(DType to, DType from) {
-  return to == from || (size_of(to) == size_of(from) && to != DType::boolean && !is_floating(to) && !is_floating(from));
-}
-
 void copy_bytes(std::byte* out, const std::byte* input, index_t bytes, bool stream) {
   if (stream && bytes >= shortest_streamed_row) return kernels::stream(out, input, bytes);
   std::memcpy(out, input, bytes);

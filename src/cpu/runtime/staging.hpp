@@ -12,6 +12,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "backend/conversion.hpp"
 #include "backend/jobs.hpp"
 #include "cpu/runtime/kernels.hpp"
 #include "cpu/runtime/scratch.hpp"
@@ -25,9 +26,6 @@ inline bool is_worth_streaming(index_t bytes) { return bytes >= index_t{8} << 20
 inline bool is_aligned(const std::byte* pointer) {
   return reinterpret_cast<std::uintptr_t>(pointer) % widest_vector == 0;
 }
-
-/// Whether converting leaves the bits as they are.
-bool has_same_bits(DType to, DType from);
 
 /// Copies `bytes`, with streaming stores if `stream` is set and there are enough of them.
 void copy_bytes(std::byte* out, const std::byte* input, index_t bytes, bool stream);

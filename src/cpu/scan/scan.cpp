@@ -234,7 +234,7 @@ void scan_in_chunks(const ScanJob& job, const Plan& plan, const Tiling& tiles, i
   const index_t tile_states = plan.states_for(tiles.full_size());
   const index_t row_states = tile_states * tiles.count();
   // Row `c` of the states will cover all the chunks before `c`, and so the last row will cover whole lines.
-  const detail::Plane memory =
+  const detail::Memory memory =
       allocate_bytes(job.call, detail::host_allocator(), (chunks + 1) * row_states * plan.kernel.state_bytes);
   const auto states = [&](index_t row, index_t tile = 0) {
     return memory.pointer + (row * row_states + tile * tile_states) * plan.kernel.state_bytes;

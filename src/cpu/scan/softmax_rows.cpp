@@ -15,7 +15,7 @@ void softmax_of_rows(const ScanJob& job, const ScanKernels& kernel) {
   const index_t bytes = size_of(kernel.element);
   const index_t pitch = round_up(job.length, widest_vector);
   const index_t shares = std::min<index_t>(lines.count(), thread_limit());
-  const detail::Plane memory = allocate_bytes(job.call, detail::host_allocator(), shares * pitch * (bytes + 1));
+  const detail::Memory memory = allocate_bytes(job.call, detail::host_allocator(), shares * pitch * (bytes + 1));
   const index_t out_step = job.steps[ScanJob::out_operand];
   const bool is_direct = job.out.dtype == kernel.element && out_step == 1;
   parallel_for(shares, lines.count() * job.length, [&](index_t begin, index_t end) {

@@ -141,7 +141,7 @@ class Room {
   index_t group_;
   index_t size_;
   bool with_positions_;
-  detail::Plane memory_;
+  detail::Memory memory_;
 };
 
 /// Fills `line` on all threads, which first count the values of their chunks to know where each begins.

@@ -154,9 +154,9 @@ void flag_lines(const NucleusJob& job) {
   const index_t shares = std::min<index_t>(job.lines, thread_limit());
   // Padded, so that no two threads write to the same cache line.
   const index_t pitch = job.length + widest_vector;
-  const detail::Plane room =
+  const detail::Memory room =
       allocate_bytes(job.call, detail::host_allocator(), shares * pitch * sizeof(Candidate<Key>));
-  const detail::Plane keys = allocate_bytes(job.call, detail::host_allocator(), shares * 2 * pitch * sizeof(Key));
+  const detail::Memory keys = allocate_bytes(job.call, detail::host_allocator(), shares * 2 * pitch * sizeof(Key));
   parallel_for(shares, job.lines * job.length, [&](index_t begin, index_t end) {
     for (index_t line = job.lines * begin / shares; line < job.lines * end / shares; ++line) {
       flag_line(job, line, code, reinterpret_cast<Key*>(keys.pointer) + begin * 2 * pitch,

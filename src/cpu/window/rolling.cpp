@@ -243,7 +243,7 @@ class StripWorker {
   ChunkReader entering_;
   Writer writer_;
   Writer mask_writer_;
-  detail::Plane states_;
+  detail::Memory states_;
   TileBuffer suffixes_;
   TileBuffer out_;
   TileBuffer out_mask_;

@@ -158,7 +158,7 @@ class PieceWorker {
   Reader mask_;
   Writer writer_;
   Writer mask_writer_;
-  detail::Plane memory_;
+  detail::Memory memory_;
   index_t* positions_;  ///< two arrays
   RankSet::Word* words_;
   double* results_;  ///< a row for each window, with a column for each line

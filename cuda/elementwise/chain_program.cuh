@@ -1,0 +1,124 @@
+// A chain (see `backend/chain_jobs.hpp`) in the form that fits a kernel's parameter.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+
+#include "backend/chain_jobs.hpp"
+#include "cuda/runtime/packet.cuh"
+
+namespace mt::cuda::chain {
+
+using detail::Action;
+using detail::Operation;
+
+inline constexpr int most_instructions = detail::cuda_chain_limits.instructions;
+inline constexpr int most_inputs = detail::cuda_chain_limits.inputs;
+inline constexpr int most_outputs = detail::cuda_chain_limits.outputs;
+
+/// Where a value is: a slot, or from `first_constant` on, an entry of `Program::constants`.
+using Home = std::uint8_t;
+inline constexpr Home first_constant = 128;
+
+struct Step {
+  Action action;
+  Operation operation;
+  DType from;
+  DType dtype;
+  Home operands[3];
+  Home home;
+};
+
+struct Input {
+  const std::byte* pointer;
+  int bytes;
+  Home home;
+};
+
+/// The operands are the outputs, and from `most_outputs` on, the inputs.
+using ChainAxis = Axis<most_outputs + most_inputs>;
+
+/// It numbers the packets of a loop in row-major order.
+struct Program {
+  int steps = 0;
+  int inputs = 0;
+  int rank = 0;
+  index_t inner_extent = 0;
+  Home results[most_outputs] = {};
+  Step step[most_instructions] = {};
+  detail::Bits constants[most_instructions] = {};
+  Input input[most_inputs] = {};
+  /// Innermost first. The first counts packets, though its strides are from element to element.
+  ChainAxis axes[max_rank + 1] = {};
+
+  Program(const detail::Chain& chain, std::span<const Source> sources) : inputs(chain.inputs) {
+    const auto home = [&](int value) {
+      if (value == detail::Instruction::none) return first_constant;
+      const detail::Instruction& instruction = chain.instructions[value];
+      return static_cast<Home>(instruction.action == Action::constant ? first_constant + value : instruction.slot);
+    };
+    for (int i = 0; i < std::ssize(chain.instructions); ++i) {
+      const detail::Instruction& each = chain.instructions[i];
+      const auto& [a, b, c] = each.operands;
+      if (each.action == Action::read) {
+        input[i] = {sources[i].pointer, static_cast<int>(size_of(each.dtype)), home(i)};
+      } else if (each.action == Action::constant) {
+        constants[i] = each.constant;
+      } else {
+        step[steps++] = {each.action, each.operation, each.from, each.dtype, {home(a), home(b), home(c)}, home(i)};
+      }
+    }
+    std::ranges::transform(chain.results, results, home);
+  }
+
+  /// Puts the axes of `loop` outside those that it has, and gives the number of packets or positions that they have.
+  /// The loop's operands are some to skip, from `first_output` on the outputs, and then the inputs.
+  index_t add_axes(const detail::Loop& loop, int first_output, int width) {
+    const int first_input = loop.operands() - inputs;
+    index_t count = 1;
+    for (int axis = loop.rank; axis-- > 0;) {
+      if (rank > 0 && loop.extents[axis] == 1) continue;
+      if (rank == 0) inner_extent = loop.extents[axis];
+      ChainAxis& added = axes[rank];
+      added.extent = Divisor(rank++ == 0 ? divide_up(inner_extent, width) : loop.extents[axis]);
+      count *= added.extent.value();
+      for (int i = first_output; i < first_input; ++i) added.strides[i - first_output] = loop.strides[i][axis];
+      for (int i = 0; i < inputs; ++i) added.strides[most_outputs + i] = loop.strides[first_input + i][axis];
+    }
+    return count;
+  }
+};
+
+/// The position of one packet. Few loops have more than three axes, and the others are worked out for each operand.
+class Position {
+ public:
+  MT_DEVICE Position(const Program& program, index_t packet, int width) : rest_(packet) {
+    column_ = (program.rank > 1 ? program.axes[0].extent.take(rest_) : packet) * width;
+    row_ = program.rank > 2 ? program.axes[1].extent.take(rest_) : rest_;
+    lanes_ = first_lanes(program.inner_extent - column_, width);
+  }
+
+  [[nodiscard]] MT_DEVICE Stretch stretch(const Program& program, int operand) const {
+    const index_t step = program.axes[0].strides[operand];
+    index_t offset = column_ * step;
+    if (program.rank > 1) offset += row_ * program.axes[1].strides[operand];
+    index_t rest = rest_;
+#pragma unroll 1
+    for (int axis = 2; axis < program.rank; ++axis) {
+      const ChainAxis& along = program.axes[axis];
+      offset += (axis + 1 < program.rank ? along.extent.take(rest) : rest) * along.strides[operand];
+    }
+    return {offset, step, lanes_};
+  }
+
+  [[nodiscard]] MT_DEVICE bool has(int lane) const { return Stretch{0, 0, lanes_}.has(lane); }
+
+ private:
+  index_t column_;
+  index_t row_;
+  index_t rest_;
+  unsigned lanes_;
+};
+
+}  // namespace mt::cuda::chain

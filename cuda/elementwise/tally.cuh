@@ -1,0 +1,95 @@
+// The sums and extremes that a chain feeds. Each is gathered in 64 bits, by a rule that is chosen at run time, so that
+// the interpreter is not compiled again for each reduction and type.
+#pragma once
+
+#include <cstdint>
+
+#include "cuda/elementwise/interpreter.cuh"
+#include "cuda/runtime/warp.cuh"
+#include "math/aggregators.hpp"
+
+namespace mt::cuda::chain {
+
+using detail::Reduction;
+
+struct Rule {
+  Reduction reduction;
+  DType wide;  ///< what the values are converted to: `float64`, `int64` or `uint64`
+};
+
+/// Any number of values, gathered. It is empty when value-initialised.
+struct Tally {
+  Bits value;
+  index_t count;
+
+  MT_DEVICE void merge(Rule rule, const Tally& other) {
+    Among<double, std::int64_t, std::uint64_t>::visit(rule.wide, [&]<class T>(std::type_identity<T>) {
+      const T own = element_of<T>(value);
+      const T given = element_of<T>(other.value);
+      if (rule.reduction != Reduction::amin && rule.reduction != Reduction::amax) {
+        value = std::is_floating_point_v<T> ? bits_of(static_cast<double>(own) + static_cast<double>(given))
+                                            : value + other.value;
+      } else if (other.count != 0) {
+        const bool wins = rule.reduction == Reduction::amax ? math::Extreme<T, true, false>::beats(given, own)
+                                                            : math::Extreme<T, false, false>::beats(given, own);
+        if (count == 0 || wins) value = other.value;
+      }
+    });
+    count += other.count;
+  }
+};
+
+/// Merges the tallies of each `group` consecutive lanes. The group's first lane gets the result.
+MT_DEVICE Tally merge_group(Rule rule, Tally tally, int group) {
+  for (int distance = 1; distance < group; distance *= 2) tally.merge(rule, from_later_lane(tally, distance));
+  return tally;
+}
+
+/// The offset of an output that only fills up a packet.
+inline constexpr index_t nowhere = -1;
+
+/// The tally of one chunk, and the offset of its output.
+struct Partial {
+  Tally tally;
+  index_t offset;
+};
+
+/// Where a kernel's tallies go. There are `chunks` for each output. If that is one, `partials` is null, and results are
+/// written instead.
+struct Destination {
+  Partial* partials;
+  Divisor chunks;
+  Rule rule;
+  Target out;
+  bool* out_mask;
+  index_t min_count;
+
+  MT_DEVICE void deliver(index_t output, index_t chunk, const Partial& partial) const {
+    if (partials != nullptr) {
+      partials[output * chunks.value() + chunk] = partial;
+    } else if (partial.offset != nowhere) {
+      write(partial.tally, partial.offset);
+    }
+  }
+
+  MT_DEVICE void write(Tally tally, index_t offset) const {
+    const bool specified = tally.count >= min_count;
+    if (specified && rule.reduction == Reduction::mean) {
+      tally.value = bits_of(element_of<double>(tally.value) / static_cast<double>(tally.count));
+    }
+    const Bits result = specified ? convert_any(out.dtype, rule.wide, tally.value) : 0;
+    Interpreter<most_lanes / 2>::by_size(out.dtype, [&]<class U>(std::type_identity<U>) {
+      reinterpret_cast<U*>(out.pointer)[offset] = static_cast<U>(result);
+    });
+    if (out_mask != nullptr) out_mask[offset] = specified;
+  }
+};
+
+inline Destination destination_of(const detail::FedReduction& reduction) {
+  const DType dtype = reduction.data_dtype;
+  const DType whole = dtype == DType::uint64 ? DType::uint64 : DType::int64;
+  const DType wide = is_floating(dtype) || reduction.reduction == Reduction::mean ? DType::float64 : whole;
+  return {nullptr, Divisor(1), {reduction.reduction, wide}, reduction.out, reduction.out_mask, reduction.min_count};
+}
+
+}  // namespace mt::cuda::chain

@@ -1,0 +1,120 @@
+// Reductions that a chain feeds: each block is computed into the cache, reduced, and never stored.
+#include <algorithm>
+#include <vector>
+
+#include "cpu/elementwise/chain_worker.hpp"
+#include "cpu/reduce/reduce_driver.hpp"
+
+namespace mt::cpu {
+namespace {
+
+using detail::ChainReduceJob;
+using detail::FedReduction;
+using detail::Instruction;
+
+/// The `Feed` of `reduce_driver.hpp` that computes its blocks.
+class ChainFeed {
+ public:
+  ChainFeed(const ChainReduceJob& job, const ReducePass& pass)
+      : job_(job),
+        pass_(pass),
+        worker_(job.chain, job.inputs),
+        made_(job.chain.results.size()),
+        converted_(2 * job.reductions.size()),
+        outputs_(job.chain.results.size()),
+        results_(job.chain.results.size()),
+        blocks_(job.reductions.size()) {}
+
+  void read(const Tile& rows, const Tile& columns) {
+    const bool is_interleaved = pass_.plan.interleaved > 1;
+    const bool is_one_row = is_interleaved || columns.size < ChainWorker::shortest_row;
+    height_ = is_interleaved ? 1 : rows.size;
+    width_ = is_interleaved ? rows.size * columns.size : columns.size;
+    worker_.read(rows, columns, job_.first_input_operand(), is_one_row);
+    bool must_run = false;
+    for (int i = 0; i < std::ssize(results_); ++i) {
+      const Reader::Rows* const input = worker_.as_read(i);
+      outputs_[i] = {.pointer = input != nullptr ? nullptr : made_[i].bytes(), .step = width_};
+      results_[i] =
+          input != nullptr ? *input : Reader::Rows{.pointer = outputs_[i].pointer, .step = width_, .next = {}};
+      if (is_one_row) {
+        results_[i].step = width_;
+        results_[i].next.row_bytes = width_ * results_[i].next.column_bytes;
+      }
+      must_run = must_run || input == nullptr;
+    }
+    if (must_run) worker_.run(outputs_);
+    for (int i = 0; i < std::ssize(blocks_); ++i) make_block(i);
+  }
+
+  [[nodiscard]] const Block* block(int reduction) const {
+    return blocks_[reduction].data == nullptr ? nullptr : &blocks_[reduction];
+  }
+
+ private:
+  void make_block(int i) {
+    const FedReduction& reduction = job_.reductions[i];
+    const DType input = pass_.outputs[i].kernel.input;
+    Reader::Rows mask{};
+    if (reduction.mask != Instruction::none) {
+      const Coverage covered = coverage_of(results_[reduction.mask], height_, width_);
+      blocks_[i].data = nullptr;
+      if (covered == Coverage::none) return;
+      if (covered == Coverage::mixed) mask = results_[reduction.mask];
+    }
+    Block& block = blocks_[i] =
+        block_of(as_type(reduction.data, reduction.data_dtype, input, converted_[2 * i]), mask, height_, width_);
+    block.power = reduction.power;
+    if (reduction.second == Instruction::none) return;
+    const Reader::Rows second = as_type(reduction.second, reduction.second_dtype, input, converted_[2 * i + 1]);
+    block.second = second.pointer;
+    block.second_step = second.step;
+    block.next_second = second.next;
+  }
+
+  /// The rows of a result, as the type that a reduction's kernels take.
+  Reader::Rows as_type(int result, DType from, DType to, TileBuffer& room) const {
+    const Reader::Rows& rows = results_[result];
+    if (has_same_bits(to, from)) return rows;
+    const ConvertKernel convert = kernels::find_convert(to, from);
+    const index_t stretch = rows.step == width_ ? height_ * width_ : width_;
+    for (index_t row = 0; row < height_; row += stretch / width_) {
+      convert(room.bytes() + row * width_ * size_of(to), rows.pointer + row * rows.step * size_of(from), stretch);
+    }
+    return {room.bytes(), width_, rows.next};
+  }
+
+  const ChainReduceJob& job_;
+  const ReducePass& pass_;
+  ChainWorker worker_;
+  std::vector<TileBuffer> made_;
+  std::vector<TileBuffer> converted_;
+  std::vector<ChainWorker::Output> outputs_;
+  std::vector<Reader::Rows> results_;
+  std::vector<Block> blocks_;
+  index_t height_ = 0;
+  index_t width_ = 0;
+};
+
+}  // namespace
+
+void CpuBackend::reduce_chain(const ChainReduceJob& job) {
+  std::vector<ReduceOutput> outputs;
+  index_t widest = widest_element(job.chain);
+  for (const FedReduction& reduction : job.reductions) {
+    outputs.push_back({.kernel = find_kernels(reduction.reduction, reduction.dtype),
+                       .out = reduction.out,
+                       .out_mask = reduction.out_mask,
+                       .operand = ChainReduceJob::first_out_operand + static_cast<int>(outputs.size()),
+                       .min_count = reduction.min_count,
+                       .ddof = reduction.ddof});
+    widest = std::max(widest, size_of(outputs.back().kernel.input));
+  }
+  run_reductions<ChainFeed>(job, {.call = job.call,
+                                  .kept = job.kept,
+                                  .reduced = job.reduced,
+                                  .plan = plan_buffered(job.kept, job.reduced, tile_bytes / widest),
+                                  .outputs = outputs});
+}
+
+}  // namespace mt::cpu

@@ -1,0 +1,163 @@
+#include "ops/fusion/slabs.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "backend/cpu.hpp"
+#include "core/dtype.hpp"
+
+namespace mt::detail::fusion {
+namespace {
+
+/// Results this large would push most of themselves out of the caches before anything could read them.
+constexpr index_t smallest_streamed = index_t{8} << 20;
+
+/// Memory that one thread uses again for each slab.
+class Room {
+ public:
+  /// A dense plane for `extents`, with its axes in the order that `model` has them.
+  const Plane& plane(const char* call, DType dtype, const Shape& extents, const Shape& model) {
+    if (const index_t bytes = product(extents) * size_of(dtype); bytes > capacity_) {
+      plane_.buffer = allocate_bytes(call, host_allocator(), bytes).buffer;
+      capacity_ = bytes;
+    }
+    plane_.strides = strides_ordered_as(extents, model);
+    return plane_;
+  }
+
+ private:
+  Plane plane_;
+  index_t capacity_ = 0;
+};
+
+/// The plane of a whole result, of which only `box` has memory, which is `part`.
+Plane as_whole(Plane part, DType dtype, Box box) {
+  for (index_t& position : box.corner) position = -position;
+  return starting_at(std::move(part), dtype, box.corner);
+}
+
+/// One thread's way through the slabs of a group.
+class SlabRunner {
+ public:
+  SlabRunner(const Group& group, const Written& written) : group_(group), written_(written) {}
+
+  void run(const Box& slab) {
+    group_.share(slab, shares_);
+    copies_used_ = 0;
+    for (std::size_t m = 0; m < shares_.size(); ++m) {
+      const Member& member = group_.members[m];
+      const Pass& pass = *member.pass;
+      const Box& box = shares_[m].box;
+      inputs_.clear();
+      outputs_.clear();
+      for (std::size_t i = 0; i < pass.inputs.size(); ++i) inputs_.push_back(input(m, i));
+      index_t bytes = 0;
+      for (const auto& step : pass.steps) {
+        for (const Result& result : step->made()) {
+          outputs_.push_back(output(member, result, box_of(result, box)));
+          bytes += product(result.shape) * size_of(result.dtype);
+        }
+      }
+      const Frame& frame = pass.first().frame;
+      run_pass(pass, {{frame.call, frame.device, box.extents}, box, inputs_, outputs_},
+               member.is_last && bytes >= smallest_streamed);
+    }
+  }
+
+ private:
+  /// A result that has memory only for the current slab.
+  struct Local {
+    Room room;
+    Plane whole;
+  };
+
+  /// A dense copy of the slab's part of an input.
+  struct Copy {
+    Room room;
+    Plane from;
+    Shape extents;
+    Plane plane;
+  };
+
+  Plane output(const Member& member, const Result& result, const Box& box) {
+    if (member.is_kept) {
+      return starting_at({.buffer = written_.at(&result), .strides = result.strides}, result.dtype, box.corner);
+    }
+    Local& local = locals_[&result];
+    const Plane& part = local.room.plane(result.step->frame.call, result.dtype, box.extents, result.strides);
+    local.whole = as_whole(part, result.dtype, box);
+    return part;
+  }
+
+  Plane input(std::size_t m, std::size_t i) {
+    const Read& read = group_.members[m].pass->inputs[i];
+    const auto& [writer, map] = group_.members[m].links[i];
+    const Box& box = shares_[m].inputs[i];
+    if (writer >= 0 && !group_.members[writer].is_kept) {
+      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): with no map, the writer would not be a member
+      return starting_at(map->applied_to(locals_[read.source.get()].whole, read.dtype), read.dtype, box.corner);
+    }
+    Plane plane = starting_at(read.plane, read.dtype, box.corner);
+    if (read.source != nullptr) plane.buffer = written_.at(read.source.get());
+    const bool may_stage = writer < 0 && group_.fits_cache && !group_.members[m].pass->first().reach;
+    return may_stage ? staged(m, read, std::move(plane), box.extents) : plane;
+  }
+
+  /// Rows that lie far apart fall on few sets of the cache, and evict each other. So the part of an input that is not
+  /// in one piece is copied, if a later member will read it again.
+  Plane staged(std::size_t m, const Read& read, Plane plane, const Shape& extents) {
+    for (const Copy& copy : std::span(copies_).first(copies_used_)) {
+      if (is_same_plane(copy.from, plane) && copy.extents == extents) return copy.plane;
+    }
+    const auto reads_it = [&](const Member& member) {
+      return std::ranges::any_of(member.pass->inputs, [&](const Read& other) { return has_same_origin(other, read); });
+    };
+    if (is_constant(plane) || std::none_of(group_.members.begin() + m + 1, group_.members.end(), reads_it) ||
+        may_overlap(extents, plane.strides) || plan_loop(extents, {&plane.strides}, Traversal::memory).rank == 1) {
+      return plane;
+    }
+    if (copies_used_ == copies_.size()) copies_.emplace_back();
+    Copy& copy = copies_[copies_used_++];
+    const Frame frame{group_.members[m].pass->first().frame.call, Device::cpu(), extents};
+    copy.plane = copy.room.plane(frame.call, read.dtype, extents, plane.strides);
+    copy_into(frame, copy.plane, plane, read.dtype);
+    copy.from = std::move(plane);
+    copy.extents = extents;
+    return copy.plane;
+  }
+
+  const Group& group_;
+  const Written& written_;
+  std::vector<Share> shares_;
+  std::vector<Plane> inputs_;
+  std::vector<Plane> outputs_;
+  std::unordered_map<const Result*, Local> locals_;
+  std::vector<Copy> copies_;
+  std::size_t copies_used_ = 0;
+};
+
+}  // namespace
+
+Written run_group(const Group& group) {
+  Written written;
+  index_t elements = 0;
+  for (const Member& member : group.members) {
+    elements = std::max(elements, product(member.pass->shape()));
+    if (!member.is_kept) continue;
+    for (const auto& step : member.pass->steps) {
+      for (const Result& result : step->made()) {
+        written[&result] = Frame{step->frame.call, step->frame.device, result.shape}.allocate(result.dtype).buffer;
+      }
+    }
+  }
+  const auto run_slabs = [&](index_t begin, index_t end) {
+    SlabRunner runner(group, written);
+    for (index_t number = begin; number < end; ++number) runner.run(group.slab(number));
+  };
+  // Too few slabs would leave threads idle, so then the threads share each job. The results are the same either way.
+  const index_t slabs = group.slabs();
+  slabs < 2 * index_t{cpu::thread_limit()} ? run_slabs(0, slabs) : cpu::share_out(slabs, elements, run_slabs);
+  return written;
+}
+
+}  // namespace mt::detail::fusion
