@@ -29,6 +29,43 @@ TEST_SUITE("runtime") {
     CHECK(sum(parts[0]).item() == 3000);
   }
 
+  TEST_CASE("inside fuse a chain is one launch, and so is one that feeds a sum, a mean or an extreme") {
+    const SmallFusion small;
+    const auto a = hide_equal(counting<float>({40, 50}), 7);
+    const auto b = hide_equal(transpose(counting<std::int16_t>({50, 40})), 9);
+    const auto launches = [](const auto& job) {
+      decltype(job()) result;
+      const std::int64_t count = counted(&simt::Counters::launches, [&] { result = fuse(job); });
+      CHECK(allclose(result, job()));
+      return count;
+    };
+    CHECK(launches([&] { return keep_where(exp((a - b) / (a + b + 1)), a + b > 20); }) == 1);
+    CHECK(launches([&] { return cast<double>(where(a > b, a, na)) * slice(a, {0}); }) == 1);
+    CHECK(launches([&] { return sum(square(a - b), 1); }) == 1);
+    CHECK(launches([&] { return mean(a * b, 0); }) == 1);
+    CHECK(launches([&] { return amax(abs(a - b), 0); }) == 1);
+    CHECK(launches([&] { return amin(b * b, 1); }) == 1);
+  }
+
+  TEST_CASE("inside fuse a call goes to the stream that it was made on") {
+    const SmallFusion small;
+    cudaStream_t stream = nullptr;
+    REQUIRE(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) == cudaSuccess);
+    const auto x = ones<float>({4}, Device::cuda(0));
+    const auto result = fuse([&] {
+      auto y = x + 1;
+      {
+        const StreamScope scope(stream);
+        y = y * 3 + 1;
+      }
+      CHECK(simt::launches_on(stream) == 1);
+      return y - 2;
+    });
+    CHECK(simt::launches_on(stream) == 1);
+    CHECK(shown(result) == "[5, 5, 5, 5]");
+    CHECK(cudaStreamDestroy(stream) == cudaSuccess);
+  }
+
   TEST_CASE("a scope sends launches to its stream, on that stream's device alone") {
     cudaStream_t stream = nullptr;
     REQUIRE(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) == cudaSuccess);

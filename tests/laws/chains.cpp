@@ -29,15 +29,17 @@ class Chain {
   Chain(std::uint64_t chain_seed, const Extents& shape)
       : draw_{Random(chain_seed), type, shape, {}, Pattern::random, Values::ordinary}, first_shape_(shape) {}
 
-  /// What went wrong, and the steps that led there; or nothing.
-  std::string run(int steps) {
+  /// What went wrong, and the steps that led there; or nothing. Looking at a tensor computes it, so inside `fuse` they
+  /// are only looked at now and then.
+  std::string run(int steps, bool is_fused) {
     try {
-      for (int step = 0; step < steps; ++step) {
-        take_step();
-        for (std::size_t i = 0; i < pool_.size(); ++i) {
-          require_no(difference(Snapshot(detail::unwrap(pool_[i].tensor)), pool_[i].plain), pool_[i].name);
-        }
+      if (is_fused) {
+        const SmallFusion small(product(first_shape_) / 2);
+        fuse([&] { take_steps(steps, 0.01); });
+      } else {
+        take_steps(steps, 1);
       }
+      look(1);
       return {};
     } catch (const std::exception& error) {
       return error.what() + draw_.notes;
@@ -59,6 +61,21 @@ class Chain {
   Random& random() { return draw_.random; }
   void log(const std::string& words) { draw_.notes += " " + words; }
   std::size_t any_member() { return random().between(0, std::ssize(pool_) - 1); }
+
+  /// Checks each tensor with this probability.
+  void look(double probability) {
+    for (const Twins& twins : pool_) {
+      if (!random().chance(probability)) continue;
+      require_no(difference(Snapshot(detail::unwrap(twins.tensor)), twins.plain), twins.name);
+    }
+  }
+
+  void take_steps(int steps, double looks) {
+    for (int step = 0; step < steps; ++step) {
+      take_step();
+      look(looks);
+    }
+  }
 
   void take_step() {
     draw_.notes += "\n ";
@@ -209,14 +226,17 @@ class Chain {
 }  // namespace
 
 TEST_SUITE("chains") {
-  TEST_CASE_TEMPLATE("random chains of views, operations and writes change no other tensor", T, std::uint8_t, float,
-                     std::int64_t) {
+  TEST_CASE_TEMPLATE("random chains of views, operations and writes change no other tensor, in fuse or not", T,
+                     std::uint8_t, float, std::int64_t) {
     Random random(seed(), info(detail::dtype_of<T>).name);
     std::string failure;
     for (int chain = 0; chain < std::max(100 * scale(), 5) && failure.empty(); ++chain) {
       // One in a hundred is large enough for threads and for the cache of freed blocks.
       const bool is_large = chain % 100 == 99;
-      failure = Chain<T>(random.bits(), is_large ? Extents{3, 101, 233} : small_shape(random)).run(is_large ? 15 : 40);
+      const Extents shape = is_large ? Extents{3, 101, 233} : small_shape(random);
+      const std::uint64_t chain_seed = random.bits();
+      failure = Chain<T>(chain_seed, shape).run(is_large ? 15 : 40, false);
+      if (failure.empty()) failure = Chain<T>(chain_seed, shape).run(is_large ? 15 : 40, true);
     }
     CHECK_MESSAGE(failure.empty(), failure, "\n  repeat with MT_TEST_SEED=", seed(), " MT_TEST_SCALE=", scale());
   }

@@ -7,6 +7,9 @@
 #include <optional>
 #include <stdexcept>
 
+#include "mt/create.hpp"
+#include "mt/fuse.hpp"
+#include "mt/masks.hpp"
 #include "support/settings.hpp"
 
 namespace mt::test {
@@ -29,7 +32,7 @@ std::string try_case(const Record& record, const Request& request, Random& rando
             request.outline.hint,  request.pattern, request.values};
   std::optional<Case> drawn;
   try {
-    drawn.emplace(record.draw(draw), draw.random);
+    drawn.emplace(record.draw(draw), record.family, draw.random);
     check(*drawn);
     return {};
   } catch (const std::exception& error) {
@@ -39,7 +42,37 @@ std::string try_case(const Record& record, const Request& request, Random& rando
   }
 }
 
+/// `x` with the same bits in every slot, as the result of a step on its data, its mask, both or neither.
+Tensor passed_through(Tensor x, Random& random) {
+  const Tensor everywhere = detail::full("test", DType::boolean, x.shape, true, x.device);
+  if (random.chance(0.7)) x = detail::where("test", x.dtype, everywhere, Tensor(x), Tensor(x));
+  if (random.chance(0.5)) x = detail::narrow("test", std::move(x), everywhere, true);
+  return x;
+}
+
 }  // namespace
+
+Tensor Case::run(std::vector<Tensor> arguments) const {
+  if (!fusion_seed_) return trial_.call(arguments);
+  Random choices(*fusion_seed_);
+  const index_t size = trial_.inputs.empty() ? 0 : trial_.inputs[0].size();
+  const SmallFusion small(std::max(size, trial_.expected.size()) / choices.pick({1, 4, 16}));
+  return fuse([&] {
+    for (Tensor& argument : arguments) argument = passed_through(std::move(argument), choices);
+    Tensor result = trial_.call(arguments);
+    if (choices.chance(0.8)) arguments.clear();
+    return passed_through(std::move(result), choices);
+  });
+}
+
+void Case::start_fusing() { fusion_seed_ = random_.bits(); }
+
+Check fused(const Check& check) {
+  return [check](Case& drawn) {
+    drawn.start_fusing();
+    check(drawn);
+  };
+}
 
 std::vector<Placement> Case::any_placements() const {
   std::vector<Placement> placements(trial_.inputs.size());

@@ -1,7 +1,9 @@
 // Runs a check over the cases of every record, and reports the first failure of each with what is needed to repeat it.
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,9 +16,11 @@ namespace mt::test {
 /// One drawn case, with the means to run and judge it.
 class Case {
  public:
-  Case(Trial trial, Random& random) : trial_(std::move(trial)), random_(random) {}
+  Case(Trial trial, std::string family, Random& random)
+      : trial_(std::move(trial)), family_(std::move(family)), random_(random) {}
 
   [[nodiscard]] const Trial& trial() const { return trial_; }
+  [[nodiscard]] const std::string& family() const { return family_; }
   [[nodiscard]] Random& random() const { return random_; }
 
   /// How the inputs were last laid out.
@@ -29,7 +33,11 @@ class Case {
   std::vector<Tensor> place_inputs(const Placement& for_all = {});
 
   /// Calls the operation. Copied arguments are lvalues to it, and moved ones are rvalues.
-  [[nodiscard]] Tensor run(std::vector<Tensor> arguments) const { return trial_.call(arguments); }
+  [[nodiscard]] Tensor run(std::vector<Tensor> arguments) const;
+
+  /// From now on `run` calls the operation inside `fuse`, between steps that change nothing. So it reads planes that
+  /// are not computed yet, and is read by a step that may join it.
+  void start_fusing();
 
   /// Fails unless `result` is the reference's answer.
   void require_right(const Tensor& result, const std::string& circumstance = "") const;
@@ -39,8 +47,10 @@ class Case {
 
  private:
   Trial trial_;
+  std::string family_;
   Random& random_;
   std::string arrangement_;
+  std::optional<std::uint64_t> fusion_seed_;
 };
 
 /// Fails the case, unless there is no `problem`.
@@ -62,6 +72,9 @@ struct Request {
 using Plan = std::function<std::vector<Request>(const Record&, Random&)>;
 
 using Check = std::function<void(Case&)>;
+
+/// The same check, inside `fuse`.
+Check fused(const Check& check);
 
 void check_every_record(const Plan& plan, const Check& check);
 

@@ -1,4 +1,4 @@
-// The eight laws, each checked on every record of the table.
+// The nine laws, each checked on every record of the table.
 #include <doctest/doctest.h>
 
 #include <cfenv>
@@ -88,6 +88,16 @@ void is_right_on_a_small_stack(Case& drawn) {
   drawn.require_right(result);
 }
 
+void is_the_same_in_fuse(Case& drawn) {
+  const std::vector<Tensor> inputs = drawn.place_inputs(drawn.any_placements());
+  const Snapshot plain(drawn.run(inputs));
+  drawn.start_fusing();
+  const Tensor result = drawn.run(inputs);
+  drawn.require_right(result, "inside fuse");
+  drawn.require_unchanged(inputs, "inside fuse");
+  if (drawn.family() == "elementwise") require_no(difference(Snapshot(result), plain), "compared with the plain run");
+}
+
 }  // namespace
 
 TEST_SUITE("laws") {
@@ -173,6 +183,33 @@ TEST_SUITE("laws") {
       shows_no_stale_memory(drawn);
       drawn.require_right(drawn.run(drawn.place_inputs({.mask = Layout::implicit})), "on rvalues");
     });
+  }
+
+  TEST_CASE("9: inside fuse every call gives what it gives outside") {
+    check_every_record(small_cases(2), is_the_same_in_fuse);
+    check_every_record(small_cases(2, Values::special), is_the_same_in_fuse);
+  }
+
+  TEST_CASE("9: hidden values and stale memory do not show inside fuse, and tensors stay apart") {
+    check_every_record(small_cases(1), fused([](Case& drawn) {
+                         ignores_hidden_values(drawn, {Hidden::signalling_nan, drawn.random().pick(every_poison())});
+                         shows_no_stale_memory(drawn);
+                         never_writes_to_borrowed_memory(drawn);
+                       }));
+  }
+
+  TEST_CASE("9: large cases are right inside fuse, for any number of threads" * doctest::skip(!large_cases())) {
+    check_every_record(some_large_cases(device().is_cuda() ? 8 : 3), fused([](Case& drawn) {
+                         const std::vector<Tensor> inputs = drawn.place_inputs(drawn.any_placements());
+                         const ThreadScope three(3);
+                         const Snapshot result(drawn.run(inputs));
+                         require_no(difference(result, drawn.trial().expected), "on three threads");
+                         if (device().is_cuda()) return;
+                         const ThreadScope one(1);
+                         Tensor alone;
+                         run_on_small_stack([&] { alone = drawn.run(inputs); });
+                         require_no(difference(Snapshot(alone), result), "on one thread");
+                       }));
   }
 
   // The simulator runs a GPU's threads on the caller's stack.

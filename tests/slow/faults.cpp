@@ -50,6 +50,11 @@ void gives_or_throws(const std::string& expected, Make make, Allocations which =
   CHECK_NOTHROW(fail_each_allocation(scenario, which));
 }
 
+/// Inside `fuse` a call makes many more allocations, each of which takes a run.
+std::vector<Request> one_small_case(const Record& record, Random& random) {
+  return {random.pick(small_cases(1)(record, random))};
+}
+
 Failures reported_failures() {
   const Failures total = failures();
   MESSAGE("so far ", total.on_host, " allocations have failed on the host, ", total.in_threads,
@@ -67,7 +72,28 @@ TEST_SUITE("faults") {
     CHECK((device().is_cuda() ? total.on_device : total.on_host) > 0);
   }
 
-  TEST_CASE("and does so in large cases, inside its threads too" * doctest::skip(device().is_cuda())) {
+  TEST_CASE("and does so inside fuse") { check_every_record(one_small_case, fused(survives_with_lvalues())); }
+
+  TEST_CASE("a tensor that fuse could not compute is computed by its next use") {
+    const SmallFusion small;
+    const Floats x = tensor<float>({{1, na, 3}, {4, 5, na}});
+    index_t left_waiting = 0;
+    CHECK_NOTHROW(fail_each_allocation([&](const Attempt& attempt) {
+      Floats centred;
+      Floats dropped;
+      bool is_recorded = false;
+      const auto job = [&] {
+        centred = x * 2 - amin(x * 2, 1, {.keepdims = true});
+        dropped = centred + 1;
+        is_recorded = true;
+      };
+      if (!attempt([&] { fuse(job); }) && is_recorded) ++left_waiting;
+      require_that(!is_recorded || shown(centred) == "[[0, --, 4], [0, 2, --]]", "it is " + shown(centred));
+    }));
+    CHECK(left_waiting > 0);
+  }
+
+  TEST_CASE("every operation survives it in large cases, inside its threads too" * doctest::skip(device().is_cuda())) {
     const ThreadScope threads(3);
     check_every_record(some_large_cases(1), survives_with_lvalues());
     check_every_record(some_large_cases(8), [](Case& drawn) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "mt/detail/fusion.hpp"
 #include "mt/runtime.hpp"
 
 namespace mt::test {
@@ -36,6 +37,20 @@ class ThreadScope {
 
  private:
   int before_;
+};
+
+/// Until the end of a scope, `fuse` on this thread treats the smallest tensors as it does large ones.
+class SmallFusion {
+ public:
+  explicit SmallFusion(index_t slab_bytes = 256) : before_(detail::fusion_tuning()) {
+    detail::fusion_tuning() = {.smallest_put_off = 0, .slab_bytes = slab_bytes};
+  }
+  SmallFusion(const SmallFusion&) = delete;
+  SmallFusion& operator=(const SmallFusion&) = delete;
+  ~SmallFusion() { detail::fusion_tuning() = before_; }
+
+ private:
+  detail::FusionTuning before_;
 };
 
 }  // namespace mt::test
