@@ -59,9 +59,13 @@ template <class To, class From>
 MT_SHARED_CODE To saturate(From x) {
   constexpr From too_large = From(2) * static_cast<From>(To{1} << (std::numeric_limits<To>::digits - 1));
   constexpr auto smallest = static_cast<From>(lowest<To>);
-  const From raised = x > smallest ? x : smallest;
-  const auto truncated = static_cast<To>(x < too_large ? raised : From(0));
-  return x >= too_large ? highest<To> : truncated;
+  // What is out of range is zeroed through its bits. Given a choice instead, a vectorised loop would convert first, and
+  // so raise FE_INVALID.
+  using Bits = std::conditional_t<sizeof(From) == sizeof(std::uint32_t), std::uint32_t, std::uint64_t>;
+  const Bits is_above = Bits{0} - static_cast<Bits>(x > smallest);
+  const Bits is_huge = Bits{0} - static_cast<Bits>(x >= too_large);
+  const auto truncated = static_cast<To>(__builtin_bit_cast(From, __builtin_bit_cast(Bits, x) & is_above & ~is_huge));
+  return static_cast<To>(truncated | (x >= too_large ? highest<To> : To{0}) | (x <= smallest ? lowest<To> : To{0}));
 }
 
 // Operands are converted a tile at a time, hidden values included, and a hidden signalling NaN would raise FE_INVALID
