@@ -192,6 +192,7 @@ void ChainWorker::start_piece(index_t row, index_t column, index_t size) {
 }
 
 void ChainWorker::prefetch(std::size_t first, std::size_t last, index_t size) const {
+  asm volatile("");  // or GCC takes a function that only prefetches to do nothing, and drops the call
   for (const Fetch& fetch : std::span(fetches_).subspan(first, last - first)) {
     const std::uintptr_t start = upcoming_[fetch.input];
     if (start == 0 || fetch.element >= size) continue;

@@ -138,8 +138,7 @@ Load load_of(const Group& group) {
       if (member.links[i].member >= 0 || read.is_constant() || std::ranges::any_of(counted, is_same)) continue;
       counted.push_back(&read);
       const Shape& extents = shares[m].inputs[i].extents;
-      const index_t touched =
-          std::min(product(compact_shape(extents, {&read.plane})), 2 * product(shares[m].box.extents));
+      const index_t touched = std::min(product(compact_shape(extents, {&read.plane})), product(shares[m].box.extents));
       load.bytes += touched * size_of(read.dtype);
       if (!spans(read.shape, read.plane.strides)) continue;
       load.stretch =
@@ -174,7 +173,7 @@ bool cut(Group& group, std::vector<std::size_t> axes) {
     }
   }
   group.fits_cache = load.bytes <= 2 * budget;
-  return group.slabs() > 1 && (group.fits_cache || 4 * load.temporary > load.bytes);
+  return group.slabs() > 1 && (group.fits_cache || 8 * load.temporary > load.bytes);
 }
 
 /// The group that ends in `last`. Its other members are from `earlier`.

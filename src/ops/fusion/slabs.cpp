@@ -36,6 +36,16 @@ Plane as_whole(Plane part, DType dtype, Box box) {
   return starting_at(std::move(part), dtype, box.corner);
 }
 
+/// Unlike a plain copy, a chain prefetches the rows ahead.
+void copy_by_chain(const Frame& frame, const Plane& out, const Plane& input, DType dtype) {
+  frame.backend().run_chain(
+      {.chain = {.instructions = {{.action = Action::read, .dtype = dtype}}, .inputs = 1, .results = {0}},
+       .loop = plan_loop(frame.shape, {&out.strides, &input.strides}, Traversal::memory),
+       .outputs = {{out.pointer(), dtype}},
+       .inputs = {source_of(input, dtype)},
+       .streams = false});
+}
+
 /// One thread's way through the slabs of a group.
 class SlabRunner {
  public:
@@ -120,7 +130,7 @@ class SlabRunner {
     Copy& copy = copies_[copies_used_++];
     const Frame frame{group_.members[m].pass->first().frame.call, Device::cpu(), extents};
     copy.plane = copy.room.plane(frame.call, read.dtype, extents, plane.strides);
-    copy_into(frame, copy.plane, plane, read.dtype);
+    copy_by_chain(frame, copy.plane, plane, read.dtype);
     copy.from = std::move(plane);
     copy.extents = extents;
     return copy.plane;

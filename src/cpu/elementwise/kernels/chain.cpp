@@ -1,8 +1,8 @@
 // The kernels of the cheapest steps of a chain, whose time would otherwise go into loads and prefetches.
 #include <utility>
 
+#include "cpu/elementwise/kernels/ordered.hpp"
 #include "cpu/elementwise/map_kernels.hpp"
-#include "cpu/runtime/kernels/batch_lanes.hpp"
 #include "math/operations.hpp"
 
 namespace mt::cpu::MT_ISA {
@@ -41,7 +41,7 @@ MT_INLINE void map_batches(const MapCall call) {
       if constexpr (Guarded) return xsimd::select(load_mask<T>(call.guard + i), load(input.take()), Batch<T>(1));
       return load(input.take());
     };
-    const auto result = F::apply(operand(inputs[Input])...);
+    const auto result = apply_in_order<F>(operand(inputs[Input])...);
     if constexpr (F::is_predicate) {
       store_mask(reinterpret_cast<bool*>(call.out) + i, result);
     } else {

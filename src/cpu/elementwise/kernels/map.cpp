@@ -1,8 +1,8 @@
 // Elementwise kernels.
 #include <utility>
 
+#include "cpu/elementwise/kernels/ordered.hpp"
 #include "cpu/elementwise/map_kernels.hpp"
-#include "cpu/runtime/kernels/batch_lanes.hpp"
 #include "math/operations.hpp"
 
 namespace mt::cpu::MT_ISA {
@@ -20,7 +20,7 @@ MT_INLINE void map_batches(const MapCall call) {
   };
   for (index_t i = 0; i < call.size; i += lanes<T>) {
     if constexpr (Guarded) prefetch_next_page(call.guard + i);
-    const auto result = Functor::apply(operand(Input, i)...);
+    const auto result = apply_in_order<Functor>(operand(Input, i)...);
     if constexpr (Functor::is_predicate) {
       store_mask(reinterpret_cast<bool*>(call.out) + i, result);
     } else {
