@@ -74,7 +74,7 @@ MT_OUTLINED unsigned_t<sizeof(T)> apply_any(Operation operation, T a, T b, T c) 
 }
 
 /// Any conversion of one lane.
-inline MT_OUTLINED Bits convert_any(DType to, DType from, Bits bits) {
+MT_OUTLINED inline Bits convert_any(DType to, DType from, Bits bits) {
   Bits result = 0;
   AnyType::visit(from, [&]<class From>(std::type_identity<From>) {
     AnyType::visit(

@@ -73,6 +73,8 @@ class Program {
     const bool is_number = y.kind == detail::Operand::Kind::number;
     const DType common = is_number ? x.dtype : detail::promoted_type(x.dtype, y.tensor.dtype);
     if (!is_legal(type_rule(operation), common) || (is_number && common == DType::boolean)) return x;
+    // The public calls that round leave integers alone.
+    if (operation >= Operation::floor && operation <= Operation::trunc && !detail::is_floating(common)) return x;
     const detail::Signature signature{call, operation, common, result_type(type_rule(operation), common)};
     if (is_unary(operation)) return unary(signature, std::move(x));
     if (operation == Operation::clamp) return ternary(signature, std::move(x), detail::Value(0), std::move(y));

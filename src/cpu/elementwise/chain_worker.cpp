@@ -13,8 +13,8 @@ using detail::Instruction;
 /// loads and arithmetic no longer overlap.
 constexpr index_t piece_bytes = 2048;
 
-/// A line more than a piece, so that the rooms do not all fall on the same sets of the cache.
-constexpr index_t room_bytes = piece_bytes + cache_line;
+/// A piece, its packed flags, and a line more so that the rooms do not all fall on the same sets of the cache.
+constexpr index_t room_bytes = piece_bytes + piece_bytes / 8 + cache_line;
 
 /// How many pieces ahead the inputs are prefetched.
 constexpr index_t pieces_ahead = 2;
@@ -51,6 +51,7 @@ ChainWorker::ChainWorker(const detail::Chain& chain, std::span<const detail::Sou
                              ? chain.wide_slots + chain.byte_slots + i
                              : instruction.slot + (value.bytes == 1 ? chain.wide_slots : 0);
     value.room = rooms_.bytes() + room * room_bytes;
+    value.packed = reinterpret_cast<std::uint64_t*>(value.room + piece_bytes);
   }
   for (int result = static_cast<int>(chain.results.size()); result-- > 0;) {
     values_[chain.results[result]].result = result;
@@ -106,14 +107,8 @@ void ChainWorker::repeat(Value& value, const std::byte* element, index_t count) 
   value.pointer = value.room;
   value.is_repeated = !value.must_be_whole;
   value.coverage = *element == std::byte{0} ? Coverage::none : Coverage::all;
-  kernels::copy(
-      {.out = value.room,
-       .input = element,
-       .element_bytes = value.bytes,
-       .rows = 1,
-       .columns = value.is_repeated ? widest_vector / value.bytes : std::min(round_up(count, widest_vector), piece_),
-       .out_steps = {0, 1},
-       .input_steps = {0, 0}});
+  const index_t size = value.is_repeated ? widest_vector : std::min(round_up(count, widest_vector), piece_);
+  kernels::fill(value.room, element, value.bytes, size);
 }
 
 void ChainWorker::read(const Tile& rows, const Tile& columns, int first_operand, bool is_one_row) {
@@ -142,6 +137,15 @@ void ChainWorker::read(const Tile& rows, const Tile& columns, int first_operand,
 const Reader::Rows* ChainWorker::as_read(int result) const {
   const int value = chain_.results[result];
   return value < chain_.inputs && !inputs_[value].is_broadcast ? &inputs_[value].rows : nullptr;
+}
+
+Forecast ChainWorker::forecast(int turn) const {
+  for (const bool wants_masks : {false, true}) {
+    for (int i = 0; i < chain_.inputs; ++i) {
+      if (inputs_[i].ahead != 0 && (values_[i].bytes == 1) == wants_masks && turn-- == 0) return inputs_[i].rows.next;
+    }
+  }
+  return {};
 }
 
 void ChainWorker::run(std::span<const Output> outputs) {
@@ -187,7 +191,7 @@ void ChainWorker::start_piece(index_t row, index_t column, index_t size) {
       });
       value.pointer = value.room;
     }
-    if (value.is_guard) value.coverage = kernels::coverage(reinterpret_cast<const bool*>(value.pointer), padded);
+    if (value.is_guard) value.pack(padded);
   }
 }
 
@@ -225,6 +229,7 @@ void ChainWorker::run_piece(std::span<const Output> outputs, index_t row, index_
         continue;
       }
       if (guard.coverage == Coverage::mixed) call.guard = reinterpret_cast<const bool*>(guard.pointer);
+      call.packed_guard = guard.packed;
     }
     for (unsigned i = 0; i < 3 && instruction.operands[i] != Instruction::none; ++i) {
       const Value& operand = values_[instruction.operands[i]];
@@ -239,7 +244,7 @@ void ChainWorker::run_piece(std::span<const Output> outputs, index_t row, index_
     }
     step.map != nullptr ? step.map(call) : step.convert(call.out, call.inputs[0], padded);
     value.pointer = call.out;
-    if (value.is_guard) value.coverage = kernels::coverage(reinterpret_cast<const bool*>(call.out), padded);
+    if (value.is_guard) value.pack(padded);
   }
   prefetch(fetched, fetches_.size(), size);
   for (std::size_t result = 0; result < outputs.size(); ++result) {

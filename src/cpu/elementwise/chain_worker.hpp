@@ -43,6 +43,10 @@ class ChainWorker {
   /// The block's rows of a result that is just an input, and so need not be run for. Else null.
   [[nodiscard]] const Reader::Rows* as_read(int result) const;
 
+  /// Where the next block of the inputs is likely to be, for a kernel that has time to prefetch. Each `turn` gives
+  /// another input.
+  [[nodiscard]] Forecast forecast(int turn) const;
+
   /// Writes the block's rows of each result.
   void run(std::span<const Output> outputs);
 
@@ -52,12 +56,15 @@ class ChainWorker {
     const std::byte* pointer = nullptr;
     std::byte* room = nullptr;   ///< for one piece
     index_t bytes = 0;           ///< of an element
-    bool is_repeated = false;    ///< it is only one vector
+    bool is_repeated = false;    ///< see `MapCall::repeated`
     bool must_be_whole = false;  ///< some reader cannot take it so
     bool is_read_later = false;
     bool is_guard = false;
     Coverage coverage = Coverage::mixed;  ///< of a guard
+    std::uint64_t* packed = nullptr;      ///< and its packed form
     int result = detail::Instruction::none;
+
+    void pack(index_t size) { coverage = kernels::pack_guard(packed, reinterpret_cast<const bool*>(pointer), size); }
   };
 
   struct Input {

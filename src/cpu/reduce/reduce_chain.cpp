@@ -27,17 +27,17 @@ class ChainFeed {
 
   void read(const Tile& rows, const Tile& columns) {
     const bool is_interleaved = pass_.plan.interleaved > 1;
-    const bool is_one_row = is_interleaved || columns.size < ChainWorker::shortest_row;
+    is_one_row_ = is_interleaved || columns.size < ChainWorker::shortest_row;
     height_ = is_interleaved ? 1 : rows.size;
     width_ = is_interleaved ? rows.size * columns.size : columns.size;
-    worker_.read(rows, columns, job_.first_input_operand(), is_one_row);
+    worker_.read(rows, columns, job_.first_input_operand(), is_one_row_);
     bool must_run = false;
     for (int i = 0; i < std::ssize(results_); ++i) {
       const Reader::Rows* const input = worker_.as_read(i);
       outputs_[i] = {.pointer = input != nullptr ? nullptr : made_[i].bytes(), .step = width_};
       results_[i] =
           input != nullptr ? *input : Reader::Rows{.pointer = outputs_[i].pointer, .step = width_, .next = {}};
-      if (is_one_row) {
+      if (is_one_row_) {
         results_[i].step = width_;
         results_[i].next.row_bytes = width_ * results_[i].next.column_bytes;
       }
@@ -65,6 +65,8 @@ class ChainFeed {
     Block& block = blocks_[i] =
         block_of(as_type(reduction.data, reduction.data_dtype, input, converted_[2 * i]), mask, height_, width_);
     block.power = reduction.power;
+    // Memory would be idle while a computed block is reduced.
+    if (outputs_[reduction.data].pointer != nullptr && !is_one_row_) block.next_data = worker_.forecast(i);
     if (reduction.second == Instruction::none) return;
     const Reader::Rows second = as_type(reduction.second, reduction.second_dtype, input, converted_[2 * i + 1]);
     block.second = second.pointer;
@@ -92,6 +94,7 @@ class ChainFeed {
   std::vector<ChainWorker::Output> outputs_;
   std::vector<Reader::Rows> results_;
   std::vector<Block> blocks_;
+  bool is_one_row_ = false;
   index_t height_ = 0;
   index_t width_ = 0;
 };

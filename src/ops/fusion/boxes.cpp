@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <ranges>
 
 #include "core/dtype.hpp"
 #include "core/layout.hpp"
@@ -18,6 +19,20 @@ Box enclosing(const Box& a, const Box& b) {
     both.extents[axis] = end - both.corner[axis];
   }
   return both;
+}
+
+Box without_start(Box box, const Box& earlier) {
+  const auto differs = [&](std::size_t axis) {
+    return box.corner[axis] != earlier.corner[axis] || box.extents[axis] != earlier.extents[axis];
+  };
+  auto axes = std::views::iota(std::size_t{0}, box.corner.size()) | std::views::filter(differs);
+  if (std::ranges::distance(axes) != 1) return box;
+  const std::size_t axis = axes.front();
+  const index_t shared = earlier.corner[axis] + earlier.extents[axis] - box.corner[axis];
+  if (earlier.corner[axis] > box.corner[axis] || shared <= 0) return box;
+  box.corner[axis] += std::min(shared, box.extents[axis]);
+  box.extents[axis] -= std::min(shared, box.extents[axis]);
+  return box;
 }
 
 Plane starting_at(Plane plane, DType dtype, const Shape& corner) {

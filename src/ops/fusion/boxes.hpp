@@ -19,6 +19,9 @@ Box whole_box(const Shape& shape);
 /// The smallest box that holds both.
 Box enclosing(const Box& a, const Box& b);
 
+/// `box` less the part at its start that `earlier` has too, if the two differ along one axis alone. Else all of `box`.
+Box without_start(Box box, const Box& earlier);
+
 /// The part of `plane` from `corner` on.
 Plane starting_at(Plane plane, DType dtype, const Shape& corner);
 

@@ -93,6 +93,7 @@ std::vector<bool> followers_of(const Group& group, std::size_t axis) {
     Box slab = whole_box(group.shape());
     slab.corner[axis] = corner;
     slab.extents[axis] = side;
+    shares.clear();
     group.share(slab, shares);
     for (std::size_t i = 0; i < follows.size(); ++i) follows[i] = follows[i] && passes(group.members[i], shares[i].box);
   };
@@ -109,25 +110,33 @@ std::vector<bool> followers_of(const Group& group, std::size_t axis) {
 
 /// What a slab asks of the machine.
 struct Load {
-  index_t bytes = 0;               ///< that should stay in the cache
-  index_t temporary = 0;           ///< the bytes of those that would be temporaries without slabs
+  index_t bytes = 0;      ///< that should stay in the cache
+  index_t temporary = 0;  ///< the bytes of those that would be temporaries without slabs
+  bool has_overlap = false;
   double work = 0;                 ///< the positions of all slabs, over those of the passes
   index_t stretch = max_elements;  ///< the shortest dense stretch of a large plane in memory
 };
 
 Load load_of(const Group& group) {
-  std::vector<Share> shares;
-  group.share(group.slab(group.slabs() / 2 - (group.slabs() == 2 ? 1 : 0)), shares);
+  // Two slabs from the middle: one that starts a task, and one that follows.
+  const index_t middle = std::max<index_t>(group.slabs() / 2 - 2, 0);
+  std::vector<Share> starts;
+  group.share(group.slab(middle), starts);
+  std::vector<Share> shares = starts;
+  if (middle + 2 < group.slabs()) group.share(group.slab(middle + 1), shares);
   Load load;
   double needed = 0;
   std::vector<const Read*> counted;
   for (std::size_t m = 0; m < shares.size(); ++m) {
     const Member& member = group.members[m];
-    load.work += positions(shares[m].box.extents) * positions(group.shape()) / positions(group.sides);
+    const double mean =
+        (positions(starts[m].box.extents) + (slabs_in_task - 1) * positions(shares[m].box.extents)) / slabs_in_task;
+    load.work += mean * positions(group.shape()) / positions(group.sides);
+    load.has_overlap = load.has_overlap || shares[m].box != shares[m].held;
     needed += positions(member.pass->shape());
     for (const auto& step : member.pass->steps) {
       for (const Result& result : step->made()) {
-        const index_t bytes = product(box_of(result, shares[m].box).extents) * size_of(result.dtype);
+        const index_t bytes = product(box_of(result, shares[m].held).extents) * size_of(result.dtype);
         load.bytes += member.is_last ? 0 : bytes;
         load.temporary += member.is_kept ? 0 : bytes;
       }
@@ -172,6 +181,7 @@ bool cut(Group& group, std::vector<std::size_t> axes) {
       load = halved;
     }
   }
+  group.has_overlap = load.has_overlap;
   group.fits_cache = load.bytes <= 2 * budget;
   return group.slabs() > 1 && (group.fits_cache || 8 * load.temporary > load.bytes);
 }
@@ -240,26 +250,33 @@ Box Group::slab(index_t number) const {
 }
 
 void Group::share(const Box& slab, std::vector<Share>& shares) const {
+  const bool follows = !shares.empty();
   shares.resize(members.size());
-  std::vector<bool> is_asked(members.size());
+  std::vector<std::optional<Box>> asked(members.size());
   for (std::size_t m = members.size(); m-- > 0;) {
     const Member& member = members[m];
     const Step& step = member.pass->first();
-    Box& box = shares[m].box;
-    if (member.is_last) box = slab;
-    for (std::size_t axis = 0; axis < box.extents.size(); ++axis) {
-      if (!step.crossed[axis]) continue;
-      box.corner[axis] = 0;
-      box.extents[axis] = step.frame.shape[axis];
+    Share& share = shares[m];
+    if (!member.is_last && !asked[m]) {
+      share.box.extents = {0};  // all its readers have what they need already
+      continue;
     }
-    shares[m].inputs.resize(member.links.size());
-    for (std::size_t i = 0; i < member.links.size(); ++i) {
-      const Box& input = shares[m].inputs[i] = step.reach ? step.reach(box, i) : box;
+    Box held = asked[m].value_or(slab);
+    for (std::size_t axis = 0; axis < held.extents.size(); ++axis) {
+      if (!step.crossed[axis]) continue;
+      held.corner[axis] = 0;
+      held.extents[axis] = step.frame.shape[axis];
+    }
+    if (step.reach) step.reach(held, 0);
+    share.box = follows && !member.is_kept ? without_start(held, share.held) : held;
+    share.held = std::move(held);
+    share.inputs.resize(member.links.size());
+    for (std::size_t i = 0; i < member.links.size() && product(share.box.extents) > 0; ++i) {
+      const Box& input = share.inputs[i] = step.reach ? step.reach(share.box, i) : share.box;
       const auto& [writer, map] = member.links[i];
       if (writer < 0) continue;
       const Box reached = map ? map->reach(input) : whole_box(member.pass->inputs[i].source->shape);
-      shares[writer].box = is_asked[writer] ? enclosing(shares[writer].box, reached) : reached;
-      is_asked[writer] = true;
+      asked[writer] = enclosing(asked[writer].value_or(reached), reached);
     }
   }
 }

@@ -4,7 +4,8 @@
 // A slab is a box of the last pass's positions, cut along axes that it does not cross. From the box that a pass must
 // write follow the boxes that it reads, and so those that the passes before it must write. For
 // `(x - mean(x, 0)) / stddev(x, 0)` a slab is a few columns. For `fold` of `unfold` it is a few rows of the image, and
-// the earlier boxes overlap by the height of a window.
+// the earlier boxes overlap by the height of a window. What a slab shares with the one before is then copied from it,
+// and not computed again.
 #pragma once
 
 #include <optional>
@@ -28,22 +29,27 @@ struct Member {
   bool is_kept = false;          ///< its results are needed after the group, and so are written to their own memory
 };
 
-/// The box of a member's positions for one slab, and of each of its inputs.
+/// A member's share of one slab.
 struct Share {
-  Box box;
+  Box held;  ///< the positions whose results later members read
+  Box box;   ///< those of them that it computes, the rest being left from the slab before; it may be empty
   std::vector<Box> inputs;
 };
+
+/// This many slabs follow each other on one thread. The first has nothing left from a slab before.
+inline constexpr index_t slabs_in_task = 16;
 
 struct Group {
   std::vector<Member> members;  ///< in the order in which they run
   Shape sides;                  ///< of a slab: the last member's whole shape if it runs alone
   bool fits_cache = false;
+  bool has_overlap = false;  ///< some slab has results left from the one before
 
   [[nodiscard]] const Shape& shape() const { return members.back().pass->shape(); }
   [[nodiscard]] index_t slabs() const;
   [[nodiscard]] Box slab(index_t number) const;
 
-  /// Sets each member's share of a slab.
+  /// Sets each member's share of a slab, given those of the slab before, or none.
   void share(const Box& slab, std::vector<Share>& shares) const;
 };
 

@@ -5,6 +5,7 @@
 
 #include "backend/cpu.hpp"
 #include "core/dtype.hpp"
+#include "math/interval.hpp"
 
 namespace mt::detail::fusion {
 namespace {
@@ -51,7 +52,9 @@ class SlabRunner {
  public:
   SlabRunner(const Group& group, const Written& written) : group_(group), written_(written) {}
 
-  void run(const Box& slab) {
+  /// With `follows`, the last slab that it ran is the one before this.
+  void run(const Box& slab, bool follows) {
+    if (!follows) shares_.clear();
     group_.share(slab, shares_);
     copies_used_ = 0;
     for (std::size_t m = 0; m < shares_.size(); ++m) {
@@ -59,12 +62,13 @@ class SlabRunner {
       const Pass& pass = *member.pass;
       const Box& box = shares_[m].box;
       inputs_.clear();
+      if (product(box.extents) == 0) continue;  // what it holds from the slab before will do
       outputs_.clear();
       for (std::size_t i = 0; i < pass.inputs.size(); ++i) inputs_.push_back(input(m, i));
       index_t bytes = 0;
       for (const auto& step : pass.steps) {
         for (const Result& result : step->made()) {
-          outputs_.push_back(output(member, result, box_of(result, box)));
+          outputs_.push_back(output(member, result, shares_[m]));
           bytes += product(result.shape) * size_of(result.dtype);
         }
       }
@@ -78,6 +82,7 @@ class SlabRunner {
   /// A result that has memory only for the current slab.
   struct Local {
     Room room;
+    Room spare;  ///< takes turns with `room` where slabs overlap
     Plane whole;
   };
 
@@ -89,14 +94,24 @@ class SlabRunner {
     Plane plane;
   };
 
-  Plane output(const Member& member, const Result& result, const Box& box) {
+  Plane output(const Member& member, const Result& result, const Share& share) {
     if (member.is_kept) {
-      return starting_at({.buffer = written_.at(&result), .strides = result.strides}, result.dtype, box.corner);
+      return starting_at({.buffer = written_.at(&result), .strides = result.strides}, result.dtype, share.box.corner);
     }
     Local& local = locals_[&result];
-    const Plane& part = local.room.plane(result.step->frame.call, result.dtype, box.extents, result.strides);
-    local.whole = as_whole(part, result.dtype, box);
-    return part;
+    const Box held = box_of(result, share.held);
+    Frame left{result.step->frame.call, Device::cpu(), held.extents};
+    const bool overlaps = share.box != share.held;
+    if (overlaps) std::swap(local.room, local.spare);
+    const Plane& part = local.room.plane(left.call, result.dtype, held.extents, result.strides);
+    if (overlaps) {
+      for (std::size_t axis = 0; axis < left.shape.size(); ++axis) {
+        if (share.box.corner[axis] != held.corner[axis]) left.shape[axis] = share.box.corner[axis] - held.corner[axis];
+      }
+      copy_into(left, part, starting_at(local.whole, result.dtype, held.corner), result.dtype);
+    }
+    local.whole = as_whole(part, result.dtype, held);
+    return starting_at(local.whole, result.dtype, share.box.corner);
   }
 
   Plane input(std::size_t m, std::size_t i) {
@@ -160,13 +175,17 @@ Written run_group(const Group& group) {
       }
     }
   }
-  const auto run_slabs = [&](index_t begin, index_t end) {
-    SlabRunner runner(group, written);
-    for (index_t number = begin; number < end; ++number) runner.run(group.slab(number));
-  };
-  // Too few slabs would leave threads idle, so then the threads share each job. The results are the same either way.
   const index_t slabs = group.slabs();
-  slabs < 2 * index_t{cpu::thread_limit()} ? run_slabs(0, slabs) : cpu::share_out(slabs, elements, run_slabs);
+  const index_t in_task = group.has_overlap ? slabs_in_task : 1;
+  const auto run_tasks = [&](index_t begin, index_t end) {
+    SlabRunner runner(group, written);
+    for (index_t number = begin * in_task; number < std::min(end * in_task, slabs); ++number) {
+      runner.run(group.slab(number), number % in_task != 0);
+    }
+  };
+  // Too few tasks would leave threads idle, so then the threads share each job. The results are the same either way.
+  const index_t tasks = math::divide_up(slabs, in_task);
+  tasks < 2 * index_t{cpu::thread_limit()} ? run_tasks(0, tasks) : cpu::share_out(tasks, elements, run_tasks);
   return written;
 }
 
