@@ -181,22 +181,27 @@ struct RollingSpread {
   };
 
   template <class V>
-  MT_SHARED_CODE static V result(const State<V>& state, const RollingRule& rule) {
+  MT_SHARED_CODE static V variance(const State<V>& state, const RollingRule& rule) {
     const V divisor = as_divisor(state.count - V(static_cast<double>(rule.ddof)));
     const V count = as_divisor(state.count);
-    V variance;
+    V spread;
     if constexpr (std::is_same_v<T, float>) {
       // The squares of floats are far from overflowing, which spares a division.
-      variance = (state.squares * count - state.deviations * state.deviations) / (count * divisor);
+      spread = (state.squares * count - state.deviations * state.deviations) / (count * divisor);
     } else {
       // Finite values whose squares overflow have an infinite variance, not infinity less infinity.
       const V infinity = V(highest<double>);
       const mask_t<V> overflowed = !(state.squares < infinity) && Lanes<V>::abs(state.deviations) < infinity;
       const V deviations = keep<V>(!overflowed, state.deviations);
-      variance = (math::select<V>(overflowed, infinity, state.squares) - deviations * (deviations / count)) / divisor;
+      spread = (math::select<V>(overflowed, infinity, state.squares) - deviations * (deviations / count)) / divisor;
     }
-    variance = Lanes<V>::at_least(variance, V(0));
-    return rule.reduction == detail::Reduction::stddev ? Lanes<V>::sqrt(variance) : variance;
+    return Lanes<V>::at_least(spread, V(0));
+  }
+
+  template <class V>
+  MT_SHARED_CODE static V result(const State<V>& state, const RollingRule& rule) {
+    const V spread = variance(state, rule);
+    return rule.reduction == detail::Reduction::stddev ? Lanes<V>::sqrt(spread) : spread;
   }
 };
 

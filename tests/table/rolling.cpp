@@ -163,6 +163,7 @@ void add_rolling(Table& records) {
       {{66'001}, {{0, 130, 6, 1}}},              // one series, in stretches on several threads
       {{1500}, {{0, 150, 1, 1}}},                // windows of several chunks
       {{60, 275}, {{0, 37, 1, 1}}},              // lines side by side, in whole strips and a ragged one
+      {{30, 2101}, {{0, 18, 1, 1}}},             // strips whose width depends on the number of threads
       {{400, 16}, {{0, 7, 1, 1}}},               // the shortest windows
       {{45, 50}, {{0, 14, 1, 1, 1, 12, 1, 1}}},  // windows over two axes
   };

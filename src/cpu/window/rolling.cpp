@@ -12,7 +12,7 @@
 // whatever the window's length.
 //
 // A task takes a *strip* of lines side by side. Where lines are too few for the lanes and the threads, each is cut into
-// *stretches* of windows, which are then taken as lines of their own. All cuts depend on the shapes alone.
+// *stretches* of windows, which are then taken as lines of their own. Those cuts depend on the shapes alone.
 #include "cpu/window/rolling.hpp"
 
 #include <bit>
@@ -35,6 +35,10 @@ using math::divide_up;
 /// The rows of a chunk where lines lie side by side in memory. With few rows a strip can be wide, so that it reads long
 /// pieces of each; with fewer still, the merges for each chunk would count.
 constexpr index_t short_chunk = 16;
+
+/// A strip that a `Reader` and a `Writer` need not convert may be wider than one tile. A whole page of each row is a
+/// fifth faster than a quarter of one.
+constexpr index_t most_tiles = 4;
 
 /// The columns of a strip where they must be transposed. Each is a stream of its own for the hardware prefetcher.
 constexpr index_t narrow_strip = 32;
@@ -70,8 +74,8 @@ index_t count_stretches(const RollingJob& job, index_t width) {
 }
 
 Plan make_plan(const RollingJob& job, const RollingKernels& kernel) {
-  const index_t capacity = tile_bytes / std::max({size_of(job.data.dtype), size_of(kernel.input),
-                                                  size_of(kernel.output), index_t{sizeof(float)}});
+  index_t capacity = tile_bytes / std::max({size_of(job.data.dtype), size_of(kernel.input), size_of(kernel.output),
+                                            index_t{sizeof(float)}});
   const bool lie_side_by_side =
       job.lines.inner_extent() >= column_group && detail::spacing(job.lines.inner_stride(RollingJob::data_operand)) <=
                                                       detail::spacing(job.along.inner_stride(RollingJob::data_operand));
@@ -93,6 +97,13 @@ Plan make_plan(const RollingJob& job, const RollingKernels& kernel) {
     }
     ++columns.rank;
   }
+  // Without stretches no result depends on the width, so it may suit the number of threads.
+  if (stretches == 1 && job.lines.inner_stride(RollingJob::data_operand) == 1 &&
+      has_same_bits(kernel.input, job.data.dtype) && has_same_bits(job.out.dtype, kernel.output)) {
+    const index_t tiles = std::clamp<index_t>(job.lines.inner_extent() / (2 * width * thread_limit()), 1, most_tiles);
+    width *= tiles;
+    capacity *= tiles;
+  }
   width = std::min(width, round_up(divide_up(columns.size(), 2), column_group));  // for two threads at least
 
   const index_t most_rows = std::min(capacity / width, tile_bytes / (column_group * kernel.state_bytes));
@@ -108,15 +119,17 @@ Plan make_plan(const RollingJob& job, const RollingKernels& kernel) {
 /// Reads rows of a strip in one plane, padded to whole column groups.
 class StripReader {
  public:
-  StripReader(const RollingJob& job, int operand, DType as)
+  StripReader(const RollingJob& job, const Plan& plan, int operand, DType as)
       : along_(job.along),
         operand_(operand),
         bytes_(size_of(as)),
-        reader_(operand == RollingJob::data_operand ? job.data : job.mask, as) {}
+        reader_(operand == RollingJob::data_operand ? job.data : job.mask, as),
+        padded_bytes_(plan.rows * plan.width * bytes_),
+        padded_(padded_bytes_) {}
 
   void start(const Tile& strip) {
     columns_ = strip.region(operand_);
-    if (columns_.size % column_group != 0) std::memset(padded_.bytes(), 0, tile_bytes);
+    if (columns_.size % column_group != 0) std::memset(padded_.bytes(), 0, padded_bytes_);
   }
 
   Reader::Rows read(index_t first, index_t count) {
@@ -144,7 +157,8 @@ class StripReader {
   index_t bytes_;
   Reader reader_;
   Region columns_;
-  TileBuffer padded_;
+  index_t padded_bytes_;
+  Scratch padded_;
 };
 
 struct ChunkReader {
@@ -152,8 +166,8 @@ struct ChunkReader {
   StripReader mask;
   index_t columns = 0;
 
-  ChunkReader(const RollingJob& job, DType as)
-      : data(job, RollingJob::data_operand, as), mask(job, RollingJob::mask_operand, DType::boolean) {}
+  ChunkReader(const RollingJob& job, const Plan& plan, DType as)
+      : data(job, plan, RollingJob::data_operand, as), mask(job, plan, RollingJob::mask_operand, DType::boolean) {}
 
   void start(const Tile& strip) {
     data.start(strip);
@@ -172,12 +186,14 @@ class StripWorker {
       : job_(job),
         plan_(plan),
         kernel_(kernel),
-        leaving_(job, kernel.input),
-        entering_(job, kernel.input),
+        leaving_(job, plan, kernel.input),
+        entering_(job, plan, kernel.input),
         writer_(job.out, kernel.output, stream),
         mask_writer_(mask_target(job), DType::boolean, stream),
         states_(
-            allocate_bytes(job.call, detail::host_allocator(), (plan.chunks + 2) * plan.width * kernel.state_bytes)) {}
+            allocate_bytes(job.call, detail::host_allocator(), (plan.chunks + 2) * plan.width * kernel.state_bytes)),
+        out_(plan.rows * plan.width * size_of(kernel.output)),
+        out_mask_(plan.rows * plan.width) {}
 
   void run(const Tile& strip) {
     leaving_.start(strip);
@@ -245,8 +261,8 @@ class StripWorker {
   Writer mask_writer_;
   detail::Memory states_;
   TileBuffer suffixes_;
-  TileBuffer out_;
-  TileBuffer out_mask_;
+  Scratch out_;
+  Scratch out_mask_;
 };
 
 }  // namespace

@@ -112,6 +112,8 @@ TEST_SUITE("rolling") {
     CHECK(count(means).item() == 800);
     CHECK(all(means == 0x1p127F).item());
     CHECK(identical(deviations, means));
+    // Nor do variances underflow before their roots are taken.
+    CHECK(all(stddev(unfold_axis(x * 0x1p-127F * 0x1p-100F, 0, 100, 2), -1) == 0x1p-100F).item());
   }
 
   TEST_CASE("rolling: a mask that does not slide with the data is not taken for one that does") {
@@ -149,8 +151,8 @@ TEST_SUITE("rolling") {
   }
 
   TEST_CASE("rolling: results that are written past the cache" * doctest::skip(!large_cases() || device().is_cuda())) {
-    for (const index_t columns : {1024, 1031}) {
-      const auto x = counting<float>({2100, columns});
+    for (const index_t columns : {2048, 2063}) {
+      const auto x = counting<float>({1030, columns});
       CHECK(identical(amax(rolling(x, 0, 40), -1, {.min_count = 40}), keep_where(x, x >= 39 * columns)));
     }
   }

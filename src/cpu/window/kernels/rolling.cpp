@@ -1,17 +1,13 @@
-// The kernels of rolling reductions. States have lanes of 64 bits, so a batch of floats is two batches of states, and
-// every type is taken in such pairs: their chains of additions overlap.
-#include <cstdint>
+// The kernels of rolling reductions. Each goes down one group of columns at a time, with its states in registers.
 #include <type_traits>
 
 #include "cpu/runtime/kernels/batch_lanes.hpp"
+#include "cpu/window/kernels/column_groups.hpp"
 #include "cpu/window/rolling_kernels.hpp"
 #include "math/interval.hpp"
 
 namespace mt::cpu::MT_ISA {
 namespace {
-
-constexpr index_t half = lanes<double>;
-constexpr index_t whole = 2 * half;
 
 /// The states of `whole` neighbouring columns.
 template <class Statistic>
@@ -25,24 +21,19 @@ struct States {
   State low;
   State high;
 
-  MT_INLINE void add(const Block& block, index_t row, index_t column, const math::RollingRule& rule) {
-    const Input* data = reinterpret_cast<const Input*>(block.data) + row * block.data_step + column;
-    const bool* flags = block.mask + row * block.mask_step + column;
-    prefetch(block.next_data, row, column);
-    if constexpr (sizeof(Input) == 8) prefetch(block.next_data, row, column + half);
-    prefetch(block.next_mask, row, column);
-    const BatchMask<Lane> has_low = load_mask<Lane>(flags);
-    const BatchMask<Lane> has_high = load_mask<Lane>(flags + half);
+  MT_INLINE void add(const Input* data, const bool* flags, const math::RollingRule& rule) {
+    const Flags<Lane> has = load_flags<Lane>(flags);
     if constexpr (std::is_same_v<Input, float>) {
-      const Doubles x = widen(keep(load_mask<float>(flags), load(data)));
-      low.add(x.low, has_low, rule);
-      high.add(x.high, has_high, rule);
+      const Doubles x = load_widened(data, flags, has);
+      low.add(x.low, has.low, rule);
+      high.add(x.high, has.high, rule);
     } else if constexpr (std::is_same_v<Input, bool>) {
-      low.add(keep(has_low && load_mask<Lane>(data), V(1)), has_low, rule);
-      high.add(keep(has_high && load_mask<Lane>(data + half), V(1)), has_high, rule);
+      const Flags<Lane> x = load_flags<Lane>(data);
+      low.add(keep(has.low && x.low, V(1)), has.low, rule);
+      high.add(keep(has.high && x.high, V(1)), has.high, rule);
     } else {
-      low.add(keep(has_low, load(data)), has_low, rule);
-      high.add(keep(has_high, load(data + half)), has_high, rule);
+      low.add(keep(has.low, load(data)), has.low, rule);
+      high.add(keep(has.high, load(data + half)), has.high, rule);
     }
   }
 
@@ -56,19 +47,21 @@ struct States {
     high.recentre();
   }
 
-  MT_INLINE void write(Output* out, bool* flags, const math::RollingRule& rule) const {
-    const V fewest(static_cast<Lane>(rule.min_count));
-    const BatchMask<Lane> has_low = low.count >= fewest;
-    const BatchMask<Lane> has_high = high.count >= fewest;
-    store_mask(flags, has_low);
-    store_mask(flags + half, has_high);
-    const V first = keep(has_low, Statistic::result(low, rule));
-    const V second = keep(has_high, Statistic::result(high, rule));
+  MT_INLINE void write(Output* out, bool* flags, V fewest, const math::RollingRule& rule) const {
+    const Flags<Lane> has{low.count >= fewest, high.count >= fewest};
+    store_flags(flags, has);
+    if constexpr (std::is_same_v<Statistic, math::RollingSpread<float>>) {
+      const Doubles variances{keep(has.low, Statistic::variance(low, rule)),
+                              keep(has.high, Statistic::variance(high, rule))};
+      return (rule.reduction == detail::Reduction::var ? narrow(variances) : narrow_roots(variances))
+          .store_unaligned(out);
+    }
+    const V first = keep(has.low, Statistic::result(low, rule));
+    const V second = keep(has.high, Statistic::result(high, rule));
     if constexpr (std::is_same_v<Output, float>) {
       narrow({first, second}).store_unaligned(out);
     } else if constexpr (std::is_same_v<Output, bool>) {
-      store_mask(out, first != V(0));
-      store_mask(out + half, second != V(0));
+      store_flags<Lane>(out, {first != V(0), second != V(0)});
     } else {
       first.store_unaligned(out);
       second.store_unaligned(out + half);
@@ -99,31 +92,35 @@ void roll(const RollingCall& shared) {
   const index_t columns = call.entering.columns;
   auto* const suffixes = reinterpret_cast<Group*>(call.suffixes);
   const index_t groups = math::divide_up(columns, whole);
+  const index_t last = call.first + (call.windows - 1) * call.step;
+  const typename Group::V fewest(static_cast<typename Group::Lane>(call.rule.min_count));
   for (index_t turn = 0; turn < groups; ++turn) {
     // A last group that is not full writes into the next row, so it goes first.
     const index_t group = columns % whole == 0 ? turn : groups - 1 - turn;
-    const index_t column = group * whole;
     Group& earlier = reinterpret_cast<Group*>(call.earlier)[group];
     Group suffix = reinterpret_cast<const Group*>(call.later)[group];
     suffix.merge(earlier);
-    for (index_t row = call.leaving.rows - 1; row >= call.first; --row) {
-      suffix.add(call.leaving, row, column, call.rule);
+    Cursor<typename Group::Input> leaving(call.leaving, call.leaving.rows - 1, group);
+    for (index_t row = call.leaving.rows - 1; row >= call.first; --row, leaving.move(-1)) {
+      suffix.add(leaving.data(), leaving.flags(), call.rule);
       suffixes[row] = suffix;
     }
 
     Group prefix;
-    index_t next = call.first;
-    index_t written = 0;
-    for (index_t row = 0;; ++row) {
-      if (row == next && written < call.windows) {
+    Cursor<typename Group::Input> entering(call.entering, 0, group);
+    index_t next = call.windows > 0 ? call.first : -1;
+    index_t place = group * whole;
+    for (index_t row = 0;; ++row, entering.move(1)) {
+      if (row == next) {
         Group window = suffixes[row];
         window.merge(prefix);
-        const index_t place = written++ * columns + column;
-        window.write(reinterpret_cast<typename Group::Output*>(call.out) + place, call.out_mask + place, call.rule);
-        next += call.step;
+        window.write(reinterpret_cast<typename Group::Output*>(call.out) + place, call.out_mask + place, fewest,
+                     call.rule);
+        place += columns;
+        next = row == last ? -1 : row + call.step;
       }
       if (row == call.entering.rows) break;
-      prefix.add(call.entering, row, column, call.rule);
+      prefix.add(entering.data(), entering.flags(), call.rule);
     }
     reinterpret_cast<Group*>(call.entered)[group] = prefix;
     earlier.merge(prefix);
