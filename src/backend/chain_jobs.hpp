@@ -10,6 +10,7 @@
 // Every instruction does what the job of that step would do alone, so the results have the same bits.
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 #include <vector>
 
@@ -79,13 +80,17 @@ inline constexpr ChainLimits cuda_chain_limits = {.instructions = 56,
                                                   .has_guards = false,
                                                   .inputs_have_slots = true};
 
+/// A bit for each input of a chain.
+using InputSet = std::bitset<cpu_chain_limits.inputs>;
+
 /// Writes each result of the chain to an output. No output is an input.
 struct ChainJob {
   const Chain& chain;
   Loop loop;  ///< operands: each output, each input
   std::vector<Target> outputs;
   std::vector<Source> inputs;
-  bool streams;  ///< the outputs will not be read while they could still be in a cache
+  InputSet cached = {};  ///< the inputs that are in a cache already, and not worth prefetching
+  bool streams;          ///< the outputs will not be read while they could still be in a cache
 };
 
 /// One of the reductions that a chain feeds. The members are those of a `ReduceJob`, but its inputs are results of the
@@ -127,6 +132,7 @@ struct ChainReduceJob {
   Loop reduced;  ///< the same, with output strides of zero; in logical order if positions are wanted
   std::vector<FedReduction> reductions;
   std::vector<Source> inputs;
+  InputSet cached = {};  ///< the inputs that are in a cache already, and not worth prefetching
 
   [[nodiscard]] int first_input_operand() const { return first_out_operand + static_cast<int>(reductions.size()); }
 };

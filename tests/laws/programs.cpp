@@ -203,7 +203,8 @@ void check_program(Random& random, const Extents& shape) {
 TEST_SUITE("chains") {
   TEST_CASE("9: random programs give the same inside fuse") {
     const int programs = std::max((device().is_cuda() ? 300 : 2000) * scale(), 50);
-    for (int number = 0; number < programs; ++number) {
+    std::string failure;
+    for (int number = 0; number < programs && failure.empty(); ++number) {
       Random random(seed(), "program " + std::to_string(number));
       Extents shape = small_shape(random);
       if (number % 10 == 0) shape = {random.between(2, 9), random.between(100, 700)};
@@ -211,10 +212,10 @@ TEST_SUITE("chains") {
       try {
         check_program(random, shape);
       } catch (const std::exception& error) {
-        FAIL("program ", number, " on shape ", text(shape), ": ", std::string(error.what()),
-             "\n  repeat with MT_TEST_SEED=", seed(), " MT_TEST_SCALE=", scale());
+        failure = "program " + std::to_string(number) + " on shape " + text(shape) + ": " + error.what();
       }
     }
+    CHECK_MESSAGE(failure.empty(), failure, "\n  repeat with MT_TEST_SEED=", seed(), " MT_TEST_SCALE=", scale());
   }
 }
 

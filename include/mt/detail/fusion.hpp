@@ -28,8 +28,8 @@ struct FusionTuning {
   /// A call on fewer elements runs at once, unless it needs one that was put off. Its planes are in the cache anyway,
   /// and planning would take longer than the work.
   index_t smallest_put_off = index_t{1} << 15;
-  /// What a slab may keep in the cache: a good half of a second-level one.
-  index_t slab_bytes = index_t{640} << 10;
+  /// What a slab may keep in the cache: most of a second-level one.
+  index_t slab_bytes = index_t{768} << 10;
 };
 
 /// Those of the calling thread.

@@ -30,7 +30,7 @@ class BlockRunner {
   explicit BlockRunner(const ChainJob& job)
       : job_(job),
         tile_elements_(tile_bytes / widest_element(job.chain)),
-        worker_(job.chain, job.inputs),
+        worker_(job.chain, job.inputs, job.cached),
         outputs_(job.outputs.size()) {
     for (const detail::Target& output : job.outputs) writers_.emplace_back(output, output.dtype, job.streams);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace mt::cpu {
 namespace {
@@ -34,8 +35,9 @@ index_t widest_element(const detail::Chain& chain) {
   return widest;
 }
 
-ChainWorker::ChainWorker(const detail::Chain& chain, std::span<const detail::Source> inputs)
+ChainWorker::ChainWorker(const detail::Chain& chain, std::span<const detail::Source> inputs, detail::InputSet cached)
     : chain_(chain),
+      cached_(cached),
       piece_(piece_bytes / widest_element(chain)),
       rooms_(rooms_for(chain) * room_bytes),
       inputs_(inputs.size()),
@@ -94,6 +96,7 @@ void ChainWorker::find_kernels() {
 
 void ChainWorker::plan_fetches() {
   for (int input = 0; input < chain_.inputs; ++input) {
+    if (cached_[input]) continue;
     const index_t bytes = values_[input].bytes;
     for (index_t byte = 0; byte < piece_ * bytes; byte += lines_in_fetch * cache_line) {
       fetches_.push_back({.input = input, .element = byte / bytes, .byte = byte});
@@ -127,7 +130,7 @@ void ChainWorker::read(const Tile& rows, const Tile& columns, int first_operand,
       continue;
     }
     input.rows = readers_[i].read_rows(down, across);
-    if (down.rank > 1 || !across.is_contiguous()) continue;
+    if (cached_[i] || down.rank > 1 || !across.is_contiguous()) continue;
     const index_t distance = pieces_ahead * piece_;
     const bool goes_along = rows_ == 1 || columns_ > 2 * distance;
     input.ahead = (goes_along ? distance : math::divide_up(distance, columns_) * input.rows.step) * values_[i].bytes;
@@ -215,8 +218,7 @@ void ChainWorker::run_piece(std::span<const Output> outputs, index_t row, index_
   std::size_t fetched = 0;
   was_all_gaps_ = false;
   for (const Step& step : steps_) {
-    prefetch(fetched, step.last_fetch, size);
-    fetched = step.last_fetch;
+    if (fetched < step.last_fetch) prefetch(std::exchange(fetched, step.last_fetch), step.last_fetch, size);
     const Instruction& instruction = *step.instruction;
     Value& value = *step.value;
     MapCall call{.out = value.room, .inputs = {}, .guard = nullptr, .size = padded, .stream = false};

@@ -4,7 +4,7 @@
 // kernel for each step on one piece before it goes on to the next. So the values between steps never leave the
 // first-level cache. Between the steps it prefetches a later piece of the inputs, so that memory is never idle.
 //
-//     ChainWorker worker(chain, inputs);
+//     ChainWorker worker(chain, inputs, cached);
 //     worker.read(rows, columns, first_input_operand);
 //     worker.run(outputs);
 #pragma once
@@ -34,7 +34,7 @@ class ChainWorker {
     bool streams = false;
   };
 
-  ChainWorker(const detail::Chain& chain, std::span<const detail::Source> inputs);
+  ChainWorker(const detail::Chain& chain, std::span<const detail::Source> inputs, detail::InputSet cached);
 
   /// Turns to the block that has all of `columns` at each position of `rows`. Any input that is not dense or broadcast
   /// along `columns` must fit in a tile. With `is_one_row`, the rows are read end to end, and so must be written.
@@ -96,6 +96,7 @@ class ChainWorker {
   void run_piece(std::span<const Output> outputs, index_t row, index_t column, index_t size);
 
   const detail::Chain& chain_;
+  detail::InputSet cached_;
   index_t piece_;  ///< in elements
   Scratch rooms_;
   std::deque<Reader> readers_;

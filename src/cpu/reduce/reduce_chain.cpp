@@ -18,7 +18,7 @@ class ChainFeed {
   ChainFeed(const ChainReduceJob& job, const ReducePass& pass)
       : job_(job),
         pass_(pass),
-        worker_(job.chain, job.inputs),
+        worker_(job.chain, job.inputs, job.cached),
         made_(job.chain.results.size()),
         converted_(2 * job.reductions.size()),
         outputs_(job.chain.results.size()),

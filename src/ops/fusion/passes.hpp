@@ -27,8 +27,7 @@ struct Pass {
 std::optional<std::vector<Pass>> plan_passes(const Steps& steps);
 
 /// Runs a box of a pass, with a plane for each of its inputs, and then for each result of each of its steps.
-/// `streams` says that the outputs will have left the cache before they are read.
-void run_pass(const Pass& pass, const Part& part, bool streams);
+void run_pass(const Pass& pass, const Part& part);
 
 /// The strides of the input that takes up most memory, which a pass's loops follow. Null if it has no input.
 const Shape* leading_strides(const Pass& pass, std::span<const Plane> inputs);

@@ -14,7 +14,7 @@ std::vector<Source> sources_of(const Pass& pass, const Part& part) {
   return sources;
 }
 
-void run_chain(const Pass& pass, const Part& part, bool streams) {
+void run_chain(const Pass& pass, const Part& part) {
   std::vector<const Shape*> strides;
   std::vector<Target> outputs;
   for (std::size_t i = 0; i < part.outputs.size(); ++i) {
@@ -26,7 +26,8 @@ void run_chain(const Pass& pass, const Part& part, bool streams) {
                                   .loop = plan_loop(part.frame.shape, strides, Traversal::memory),
                                   .outputs = std::move(outputs),
                                   .inputs = sources_of(pass, part),
-                                  .streams = streams});
+                                  .cached = part.cached,
+                                  .streams = part.streams});
 }
 
 void reduce_chain(const Pass& pass, const Part& part) {
@@ -51,7 +52,8 @@ void reduce_chain(const Pass& pass, const Part& part) {
        .kept = kept_loop,
        .reduced = plan_loop(reduced, strides, wants_positions ? Traversal::logical : Traversal::memory),
        .reductions = std::move(reductions),
-       .inputs = sources_of(pass, part)});
+       .inputs = sources_of(pass, part),
+       .cached = part.cached});
 }
 
 void run_alone(Step& step, const Part& part) {
@@ -77,9 +79,9 @@ const Shape* leading_strides(const Pass& pass, std::span<const Plane> inputs) {
   return leading;
 }
 
-void run_pass(const Pass& pass, const Part& part, bool streams) {
+void run_pass(const Pass& pass, const Part& part) {
   if (pass.chain.instructions.empty()) return run_alone(*pass.steps.front(), part);
-  pass.reductions.empty() ? run_chain(pass, part, streams) : reduce_chain(pass, part);
+  pass.reductions.empty() ? run_chain(pass, part) : reduce_chain(pass, part);
 }
 
 }  // namespace mt::detail::fusion

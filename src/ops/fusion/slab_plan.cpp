@@ -17,6 +17,9 @@ constexpr index_t shortest_stretch = 256;
 /// Where boxes overlap, slabs are made no thinner once they would do this much more work than is needed.
 constexpr double most_work = 1.3;
 
+/// Nor once they would copy more of a result than they compute.
+constexpr double most_overlap = 0.5;
+
 double positions(const Shape& extents) { return static_cast<double>(product(extents)); }
 
 bool reads(const Pass& reader, const Pass& writer) {
@@ -110,9 +113,9 @@ std::vector<bool> followers_of(const Group& group, std::size_t axis) {
 
 /// What a slab asks of the machine.
 struct Load {
-  index_t bytes = 0;      ///< that should stay in the cache
-  index_t temporary = 0;  ///< the bytes of those that would be temporaries without slabs
-  bool has_overlap = false;
+  index_t bytes = 0;               ///< that should stay in the cache
+  index_t temporary = 0;           ///< the bytes of those that would be temporaries without slabs
+  double overlap = 0;              ///< the largest share of a result that is left from the slab before
   double work = 0;                 ///< the positions of all slabs, over those of the passes
   index_t stretch = max_elements;  ///< the shortest dense stretch of a large plane in memory
 };
@@ -132,7 +135,7 @@ Load load_of(const Group& group) {
     const double mean =
         (positions(starts[m].box.extents) + (slabs_in_task - 1) * positions(shares[m].box.extents)) / slabs_in_task;
     load.work += mean * positions(group.shape()) / positions(group.sides);
-    load.has_overlap = load.has_overlap || shares[m].box != shares[m].held;
+    load.overlap = std::max(load.overlap, 1 - positions(shares[m].box.extents) / positions(shares[m].held.extents));
     needed += positions(member.pass->shape());
     for (const auto& step : member.pass->steps) {
       for (const Result& result : step->made()) {
@@ -174,14 +177,14 @@ bool cut(Group& group, std::vector<std::size_t> axes) {
       // Long sides stay whole vectors.
       const index_t before = std::exchange(side, math::round_up(math::divide_up(side, 2), side > 128 ? 64 : 1));
       const Load halved = load_of(group);
-      if (halved.work > most_work || halved.stretch < least_stretch) {
+      if (halved.work > most_work || halved.overlap > most_overlap || halved.stretch < least_stretch) {
         side = before;
         break;
       }
       load = halved;
     }
   }
-  group.has_overlap = load.has_overlap;
+  group.has_overlap = load.overlap > 0;
   group.fits_cache = load.bytes <= 2 * budget;
   return group.slabs() > 1 && (group.fits_cache || 8 * load.temporary > load.bytes);
 }

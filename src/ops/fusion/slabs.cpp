@@ -37,6 +37,12 @@ Plane as_whole(Plane part, DType dtype, Box box) {
   return starting_at(std::move(part), dtype, box.corner);
 }
 
+bool is_read_by(std::span<const Member> members, const Read& read) {
+  return std::ranges::any_of(members, [&](const Member& member) {
+    return std::ranges::any_of(member.pass->inputs, [&](const Read& other) { return has_same_origin(other, read); });
+  });
+}
+
 /// Unlike a plain copy, a chain prefetches the rows ahead.
 void copy_by_chain(const Frame& frame, const Plane& out, const Plane& input, DType dtype) {
   frame.backend().run_chain(
@@ -64,7 +70,11 @@ class SlabRunner {
       inputs_.clear();
       if (product(box.extents) == 0) continue;  // what it holds from the slab before will do
       outputs_.clear();
-      for (std::size_t i = 0; i < pass.inputs.size(); ++i) inputs_.push_back(input(m, i));
+      InputSet cached;
+      for (std::size_t i = 0; i < pass.inputs.size(); ++i) {
+        inputs_.push_back(input(m, i));
+        cached[i] = group_.fits_cache && is_cached(m, i);
+      }
       index_t bytes = 0;
       for (const auto& step : pass.steps) {
         for (const Result& result : step->made()) {
@@ -73,8 +83,12 @@ class SlabRunner {
         }
       }
       const Frame& frame = pass.first().frame;
-      run_pass(pass, {{frame.call, frame.device, box.extents}, box, inputs_, outputs_},
-               member.is_last && bytes >= smallest_streamed);
+      run_pass(pass, {.frame = {frame.call, frame.device, box.extents},
+                      .box = box,
+                      .inputs = inputs_,
+                      .outputs = outputs_,
+                      .cached = cached,
+                      .streams = member.is_last && bytes >= smallest_streamed});
     }
   }
 
@@ -128,16 +142,21 @@ class SlabRunner {
     return may_stage ? staged(m, read, std::move(plane), box.extents) : plane;
   }
 
+  /// Whether the input that was last given has been written, read or copied for this slab.
+  [[nodiscard]] bool is_cached(std::size_t m, std::size_t i) const {
+    const Member& member = group_.members[m];
+    const Read& read = member.pass->inputs[i];
+    return member.links[i].member >= 0 || is_read_by(std::span(group_.members).first(m), read) ||
+           (read.source == nullptr && !inputs_.back().buffer.shares_with(read.plane.buffer));
+  }
+
   /// Rows that lie far apart fall on few sets of the cache, and evict each other. So the part of an input that is not
   /// in one piece is copied, if a later member will read it again.
   Plane staged(std::size_t m, const Read& read, Plane plane, const Shape& extents) {
     for (const Copy& copy : std::span(copies_).first(copies_used_)) {
       if (is_same_plane(copy.from, plane) && copy.extents == extents) return copy.plane;
     }
-    const auto reads_it = [&](const Member& member) {
-      return std::ranges::any_of(member.pass->inputs, [&](const Read& other) { return has_same_origin(other, read); });
-    };
-    if (is_constant(plane) || std::none_of(group_.members.begin() + m + 1, group_.members.end(), reads_it) ||
+    if (is_constant(plane) || !is_read_by(std::span(group_.members).subspan(m + 1), read) ||
         may_overlap(extents, plane.strides) || plan_loop(extents, {&plane.strides}, Traversal::memory).rank == 1) {
       return plane;
     }

@@ -59,6 +59,8 @@ struct Part {
   Box box;
   std::span<const Plane> inputs;
   std::span<const Plane> outputs;
+  InputSet cached = {};  ///< the inputs that an earlier pass has just brought into the cache
+  bool streams = false;  ///< the outputs will have left the cache before they are read
 
   /// The first two inputs, as the data and the mask of a tensor with the part's shape.
   [[nodiscard]] Tensor input(DType dtype) const { return frame.tensor(dtype, inputs[0], inputs[1]); }
