@@ -18,6 +18,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "core/dtype.hpp"
 #include "core/invariant.hpp"
 #include "math/aggregators.hpp"
 #include "mt/detail/kinds.hpp"
@@ -137,10 +138,10 @@ struct RollingExtreme {
 
 /// `var` and `stddev`, from the deviations from an *origin*. That is one of the state's own values or their mean, so it
 /// is near enough to the mean of any window that has them all.
-template <class T>
+template <class T, class Out = T>
 struct RollingSpread {
   using Input = T;
-  using Output = T;
+  using Output = Out;
   using Lane = double;
 
   template <class V>
@@ -211,9 +212,11 @@ decltype(auto) visit_rolling(detail::Reduction reduction, detail::DType dtype, d
                              const Function& function) {
   using detail::DType;
   using detail::Reduction;
-  const auto floating = [&]<template <class...> class Statistic>() {
-    const bool are_floats = dtype == DType::float32 && result == DType::float32;
-    return are_floats ? function(Statistic<float>{}) : function(Statistic<double>{});
+  const bool reads_floats = compute_type(dtype) == DType::float32;
+  const auto floating = [&]<template <class, class> class Statistic>() {
+    if (!reads_floats) return function(Statistic<double, double>{});
+    // A half type is rounded once, from double.
+    return result == DType::float32 ? function(Statistic<float, float>{}) : function(Statistic<float, double>{});
   };
   switch (reduction) {
     case Reduction::sum:
@@ -226,7 +229,7 @@ decltype(auto) visit_rolling(detail::Reduction reduction, detail::DType dtype, d
     case Reduction::amin:
     case Reduction::amax:
       if (!is_floating(dtype)) return function(RollingExtreme<std::uint64_t>{});
-      return floating.template operator()<RollingExtreme>();
+      return reads_floats ? function(RollingExtreme<float>{}) : function(RollingExtreme<double>{});
     case Reduction::all:
     case Reduction::any: return function(RollingTotal<bool>{});
     default: detail::unhandled(reduction);

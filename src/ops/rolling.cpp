@@ -16,18 +16,26 @@
 namespace mt::detail {
 namespace {
 
-/// How many windows must share each cell, on average, for rolling to beat reducing each window afresh. Rolling wants
-/// lines side by side, and has to transpose those whose elements are nearer than a cache line of floats.
+/// How many windows must share each cell, on average, for rolling to beat reducing each window afresh. Short quantiles
+/// are quick afresh, in a sorting network.
 constexpr index_t least_overlap = 6;
 constexpr index_t least_transposed_overlap = 20;
 constexpr index_t least_quantile_overlap = 32;
-constexpr index_t near_elements = 16;
 
 /// A few lines are cut into at least this many parts, one for each SIMD lane.
 constexpr index_t fewest_parts = 16;
 
 /// With fewer slots than this in all, one call is quicker than the several of `reduce_in_stages`.
 constexpr index_t fewest_staged_slots = 16384;
+
+/// Whether the lines run along memory, rather than lie side by side in it.
+bool is_transposed(const Tensor& x, const AxisSet& is_reduced, const Sliding& sliding) {
+  AxisSet is_dense;
+  for (std::size_t axis = 0; axis < x.shape.size(); ++axis) {
+    is_dense[axis] = axis != sliding.kept && is_dense_axis(x, axis);
+  }
+  return is_dense[sliding.reduced] || (is_dense.any() && (is_dense & ~is_reduced).none());
+}
 
 /// Runs a `RollingJob`: of the quantile `q` if there is one, else of the request's reduction.
 std::optional<Tensor> roll(const Frame& frame, const ReduceRequest& request, std::optional<double> q,
@@ -137,11 +145,7 @@ std::optional<Tensor> reduce_windows(const Frame& frame, const ReduceRequest& re
     }
   }
   const std::optional<Sliding> sliding = find_sliding(x, is_reduced, least_overlap, fewest_parts);
-  if (!sliding) return {};
-  for (std::size_t axis = 0; axis < x.shape.size() && sliding->overlap < least_transposed_overlap; ++axis) {
-    const index_t distance = std::max(std::abs(x.data.strides[axis]), std::abs(x.mask.strides[axis]));
-    if (is_reduced[axis] && x.shape[axis] > 1 && distance < near_elements) return {};
-  }
+  if (!sliding || (sliding->overlap < least_transposed_overlap && is_transposed(x, is_reduced, *sliding))) return {};
   return roll(frame, request, {}, x, is_reduced, *sliding);
 }
 

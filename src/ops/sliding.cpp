@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "core/cache_line.hpp"
 #include "math/interval.hpp"
 #include "mt/views.hpp"
 
@@ -36,10 +37,16 @@ std::optional<Sliding> sliding_along(const Tensor& x, std::size_t kept, std::siz
 
 }  // namespace
 
+bool is_dense_axis(const Tensor& x, std::size_t axis) {
+  constexpr index_t distance = cache_line / sizeof(float);
+  return x.shape[axis] > 1 && std::abs(x.data.strides[axis]) < distance && std::abs(x.mask.strides[axis]) < distance;
+}
+
 std::optional<Sliding> find_sliding(const Tensor& x, const AxisSet& is_reduced, index_t least_overlap,
                                     index_t fewest_parts) {
   index_t outputs = 1;
   for (std::size_t axis = 0; axis < x.shape.size(); ++axis) outputs *= is_reduced[axis] ? 1 : x.shape[axis];
+  const auto gain = [&](const Sliding& pair) { return pair.overlap / (is_dense_axis(x, pair.reduced) ? 2 : 1); };
   std::optional<Sliding> best;
   if (outputs < least_overlap * fewest_parts) return best;
   for (std::size_t reduced = 0; reduced < x.shape.size(); ++reduced) {
@@ -52,7 +59,7 @@ std::optional<Sliding> find_sliding(const Tensor& x, const AxisSet& is_reduced, 
       const double cells = static_cast<double>(outputs) * static_cast<double>(found->step) +
                            static_cast<double>(std::max(lines, fewest_parts) * length);
       found->overlap = static_cast<double>(outputs * length) / cells;
-      if (found->overlap >= (best ? best->overlap : static_cast<double>(least_overlap))) best = found;
+      if (found->overlap >= static_cast<double>(least_overlap) && (!best || gain(*found) > gain(*best))) best = found;
     }
   }
   return best;

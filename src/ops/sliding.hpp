@@ -20,8 +20,12 @@ struct Sliding {
   double overlap;    ///< the slots of all windows, divided by the cells that are read to reduce them together
 };
 
-/// The pair of axes whose windows overlap most, if by `least_overlap` or more. Lines are taken to be cut into at least
-/// `fewest_parts` in all, each of which reads its first window whole.
+/// Whether neighbours along `axis` are nearer in memory than a cache line of floats is long. Lines along such an axis
+/// must be transposed to lie side by side, which takes longer than rolling them.
+bool is_dense_axis(const Tensor& x, std::size_t axis);
+
+/// The pair of axes whose windows gain most from being rolled, of those that overlap by `least_overlap` or more. Lines
+/// are taken to be cut into at least `fewest_parts` in all, each of which reads its first window whole.
 std::optional<Sliding> find_sliding(const Tensor& x, const AxisSet& is_reduced, index_t least_overlap,
                                     index_t fewest_parts);
 
