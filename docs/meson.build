@@ -5,6 +5,7 @@ examples = executable(
   'mt-examples',
   'examples/cuda.cpp',
   'examples/elementwise.cpp',
+  'examples/fuse.cpp',
   'examples/groups.cpp',
   'examples/indexing.cpp',
   'examples/main.cpp',

@@ -22,9 +22,11 @@ using Field = mt::MaskedTensor<double>;
 /// Gives each gap of `[frames, height, width]` the mean of the 5 by 5 patches that cover it, if any of them has data.
 Field fill_gaps(const Field& frames) {
   const mt::Window window = {.kernel = {5, 5}, .padding = {2}};
-  const Field patches = unfold(unsqueeze(frames, 1), window);  // [frames, 25, height * width]
-  const Field patch_means = broadcast_to(mean(patches, 1, {.keepdims = true}), patches.shape());
-  const Field smooth = squeeze(fold(patch_means, {frames.shape(1), frames.shape(2)}, window, mt::FoldMode::mean), 1);
+  const Field smooth = mt::fuse([&] {
+    const Field patches = unfold(unsqueeze(frames, 1), window);  // [frames, 25, height * width]
+    const Field patch_means = broadcast_to(mean(patches, 1, {.keepdims = true}), patches.shape());
+    return squeeze(fold(patch_means, {frames.shape(1), frames.shape(2)}, window, mt::FoldMode::mean), 1);
+  });
   const mt::Mask gaps = !frames.mask();
   return masked_scatter(frames, gaps, masked_select(smooth, gaps));
 }
@@ -40,7 +42,9 @@ void print_held_out_error(const Field& frames) {
     std::cout << "held out    nothing: the field has too few values\n";
     return;
   }
-  const auto error_of = [&](const Field& estimate) { return sqrt(mean(pow(estimate - truth, 2))).item(); };
+  const auto error_of = [&](const Field& estimate) {
+    return mt::fuse([&] { return sqrt(mean(square(estimate - truth))); }).item();
+  };
   std::cout << "held out    " << count(truth).item() << " values, in squares of 3 by 3\n"
             << "rms error   " << error_of(guess) << " from patch means, against "
             << error_of(mean(rest, {1, 2}, {.keepdims = true})) << " from the mean of the frame\n";

@@ -11,4 +11,8 @@ TEST_CASE("a first look") {
   CHECK(identical(x * 2 + 1, Tensor{{3, na, 7}, {na, na, 13}}));  // gaps carry through arithmetic
   CHECK(identical(mean(x, 0), Tensor{1, na, 4.5}));               // reductions skip them
   CHECK(identical(coalesce(x, mean(x, 1, {.keepdims = true})), Tensor{{1, 2, 3}, {6, 6, 6}}));
+
+  // Inside fuse, a whole job takes one pass over memory and no temporaries.
+  const Tensor rms = mt::fuse([&] { return sqrt(mean(square(x - 2), 1)); });
+  CHECK(identical(rms, Tensor{1, 4}));
 }

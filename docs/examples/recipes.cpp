@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <numbers>
+#include <utility>
 
 #include <doctest/doctest.h>
 #include <mt/mt.hpp>
@@ -18,9 +19,11 @@ TEST_CASE("a monthly climatology") {
   const auto sea = keep_where(reshape(series, {120, 1, 1}) + 28 * cos(latitude), mt::arange<int>(8) != 3);
 
   const auto month = time % 12;
-  const auto climatology = mean_by(sea, 0, month, 12);
-  const auto anomaly = sea - index_select(climatology, 0, month);
-  const auto global = average(anomaly, cos(latitude), {1, 2});
+  const auto [climatology, global] = mt::fuse([&] {
+    const auto means = mean_by(sea, 0, month, 12);
+    const auto anomaly = sea - index_select(means, 0, month);
+    return std::pair(means, average(anomaly, cos(latitude), {1, 2}));
+  });
 
   CHECK(!climatology.is_specified(0, 2, 3));
   CHECK(allclose(global, 0.1 * (floor_divide(time, 12) - 4.5)));
@@ -32,12 +35,14 @@ TEST_CASE("a sigma-clipped stack") {
   raw.set({4, 10, 20}, 30000);
   raw.set({4, 11, 21}, 65535);
 
-  const auto frames = mt::cast<float>(hide_equal(raw, 65535));
-  const auto distance = abs(frames - median(frames, 0));
-  const auto clipped = hide_where(frames, distance > 3 * 1.4826 * median(distance, 0));
-  const auto image = mean(clipped, 0);
+  const auto [image, kept] = mt::fuse([&] {
+    const auto frames = mt::cast<float>(hide_equal(raw, 65535));
+    const auto distance = abs(frames - median(frames, 0));
+    const auto clipped = hide_where(frames, distance > 3 * 1.4826 * median(distance, 0));
+    return std::pair(mean(clipped, 0), count(clipped, 0));
+  });
 
-  CHECK(count(clipped).item() == raw.size() - 2);
+  CHECK(sum(kept).item() == raw.size() - 2);
   CHECK(identical(image, mt::full<float>({64, 64}, 1000)));
 }
 

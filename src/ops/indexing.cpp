@@ -165,6 +165,21 @@ Tensor put_off_gather(const Frame& frame, const Tensor& x, const Tensor& indices
     return fusion::Box{with_inserted(box.corner, axis, 0), with_inserted(box.extents, axis, extent)};
   };
   step->reach = [=](const fusion::Box& box, std::size_t input) { return input < 2 ? table_of(box) : box; };
+  // A part with only one index is a slice.
+  step->view = [=, extent = x.shape[axis], types = std::array{x.dtype, DType::boolean}, index_type = indices.dtype](
+                   const fusion::Part& part, std::span<Plane> results) {
+    if (product(compact_shape(part.frame.shape, {&part.inputs[2], &part.inputs[3]})) > 1) return false;
+    const Tensor index = part.frame.tensor(index_type, part.inputs[2], part.inputs[3]);
+    const Shape first = repeated(part.frame.shape.size(), 0);
+    if (!is_specified(index, first)) return false;
+    const auto place = from_bits<index_t>(cast_value(to_value(value_at(index, first), index_type), DType::int64));
+    for (std::size_t i = 0; i < types.size(); ++i) {
+      results[i] = part.inputs[i];
+      results[i].offset += (place < 0 ? place + extent : place) * results[i].strides[axis] * size_of(types[i]);
+      results[i].strides = spliced(results[i].strides, axis, repeated(count, 0));
+    }
+    return !is_constant(part.inputs[0]);
+  };
   step->writes_row_major = true;
   step->run = [=, dtype = x.dtype, index_type = indices.dtype](const fusion::Part& part) {
     gather_into(part.frame.call, {dtype, part.frame.device, table_of(part.box).extents, part.inputs[0], part.inputs[1]},

@@ -1,6 +1,7 @@
 #include "ops/fusion/slabs.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "backend/cpu.hpp"
@@ -56,7 +57,8 @@ void copy_by_chain(const Frame& frame, const Plane& out, const Plane& input, DTy
 /// One thread's way through the slabs of a group.
 class SlabRunner {
  public:
-  SlabRunner(const Group& group, const Written& written) : group_(group), written_(written) {}
+  SlabRunner(const Group& group, const Written& written)
+      : group_(group), written_(written), is_viewed_(group.members.size()) {}
 
   /// With `follows`, the last slab that it ran is the one before this.
   void run(const Box& slab, bool follows) {
@@ -75,6 +77,8 @@ class SlabRunner {
         inputs_.push_back(input(m, i));
         cached[i] = group_.fits_cache && is_cached(m, i);
       }
+      const Frame frame{pass.first().frame.call, pass.first().frame.device, box.extents};
+      if (take_views(m, {.frame = frame, .box = box, .inputs = inputs_, .outputs = {}})) continue;
       index_t bytes = 0;
       for (const auto& step : pass.steps) {
         for (const Result& result : step->made()) {
@@ -82,8 +86,7 @@ class SlabRunner {
           bytes += product(result.shape) * size_of(result.dtype);
         }
       }
-      const Frame& frame = pass.first().frame;
-      run_pass(pass, {.frame = {frame.call, frame.device, box.extents},
+      run_pass(pass, {.frame = frame,
                       .box = box,
                       .inputs = inputs_,
                       .outputs = outputs_,
@@ -107,6 +110,18 @@ class SlabRunner {
     Shape extents;
     Plane plane;
   };
+
+  /// Spares a member its work, if its results for this slab are views of its inputs.
+  bool take_views(std::size_t m, const Part& part) {
+    const Member& member = group_.members[m];
+    Step& step = *member.pass->steps.front();
+    std::array<Plane, Step::most_results> views;
+    is_viewed_[m] = step.view && !member.is_kept && !group_.has_overlap && step.view(part, views);
+    for (int i = 0; is_viewed_[m] && i < step.result_count; ++i) {
+      locals_[&step.results[i]].whole = as_whole(views[i], step.results[i].dtype, part.box);
+    }
+    return is_viewed_[m];
+  }
 
   Plane output(const Member& member, const Result& result, const Share& share) {
     if (member.is_kept) {
@@ -146,7 +161,8 @@ class SlabRunner {
   [[nodiscard]] bool is_cached(std::size_t m, std::size_t i) const {
     const Member& member = group_.members[m];
     const Read& read = member.pass->inputs[i];
-    return member.links[i].member >= 0 || is_read_by(std::span(group_.members).first(m), read) ||
+    if (const int writer = member.links[i].member; writer >= 0) return !is_viewed_[writer];
+    return is_read_by(std::span(group_.members).first(m), read) ||
            (read.source == nullptr && !inputs_.back().buffer.shares_with(read.plane.buffer));
   }
 
@@ -172,6 +188,7 @@ class SlabRunner {
 
   const Group& group_;
   const Written& written_;
+  std::vector<bool> is_viewed_;  ///< for each member
   std::vector<Share> shares_;
   std::vector<Plane> inputs_;
   std::vector<Plane> outputs_;

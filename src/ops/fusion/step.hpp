@@ -92,6 +92,9 @@ struct Step {
   std::variant<std::monostate, MapWork, FedReduction> work;
   /// Runs a part alone. A step of `MapWork` has none.
   std::function<void(const Part&)> run;
+  /// For a step that only moves elements: sets each result of a part to a view of an input, if there is one. The part
+  /// has no outputs.
+  std::function<bool(const Part& part, std::span<Plane> results)> view;
   /// Whether `run` can only write row-major planes.
   bool writes_row_major = false;
   /// For a step whose inputs differ from its positions in shape: gives the box of an input that a part reads. It may
