@@ -76,6 +76,7 @@ test_sources = files(
   'unit/elementwise/elementwise.cpp',
   'unit/elementwise/functions.cpp',
   'unit/elementwise/fuse.cpp',
+  'unit/elementwise/slabs.cpp',
   'unit/elementwise/ulp.cpp',
   'unit/index/indexing.cpp',
   'unit/index/selection.cpp',

@@ -12,6 +12,30 @@ class Mutant(NamedTuple):
 
 MUTANTS = [
     Mutant(
+        "a step of a chain loses its guard",
+        "src/cpu/elementwise/chain_worker.cpp",
+        "guard.coverage == Coverage::mixed",
+        "false",
+    ),
+    Mutant(
+        "a slab takes one layer too many from the slab before",
+        "src/ops/fusion/boxes.cpp",
+        "earlier.extents[axis] - box.corner[axis];",
+        "earlier.extents[axis] - box.corner[axis] + 1;",
+    ),
+    Mutant(
+        "a band of a fold lacks its first block",
+        "src/ops/window_parts.cpp",
+        "padded - span_of(axis) + 1",
+        "padded - span_of(axis) + 2",
+    ),
+    Mutant(
+        "a slab's view of a table ignores the sign of its index",
+        "src/ops/indexing.cpp",
+        "place < 0 ? place + extent : place",
+        "place < 0 ? -place - 1 : place",
+    ),
+    Mutant(
         "fold divides by L on the CPU",
         "src/cpu/window/kernels/fold.cpp",
         "(results.mode, slots, specified, total)",
@@ -80,8 +104,8 @@ MUTANTS = [
     Mutant(
         "borrowed memory is written by its only borrower",
         "src/core/storage.cpp",
-        " && storage_->allocator != nullptr &&",
-        " &&",
+        "  return storage_->allocator != nullptr;",
+        "  return true;",
     ),
     Mutant(
         "load heeds Fortran order only for matrices",
