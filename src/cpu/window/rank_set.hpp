@@ -26,17 +26,11 @@ class RankSet {
   static index_t words_for(index_t limit) { return limit / (word_bits / 2) + 2 * most_levels; }
 
   /// An empty set of integers below `limit`, in `words_for(limit)` words of the caller's.
-  RankSet(Word* words, index_t limit) : absent_(math::round_up(limit, word_bits)) {
-    index_t size = absent_ + word_bits;
-    for (int level = 0; size > 1; ++level) {
-      size = math::divide_up(size, word_bits);
-      levels_[level] = words;
-      words = std::fill_n(words, size + 1, 0);
-      top_ = level;
-    }
+  RankSet(Word* words, index_t limit)
+      : absent_(math::round_up(limit, word_bits)), bottom_{words, word_of(absent_) + 1} {
+    std::fill_n(words, words_for(limit), 0);
     // A member above all others ends every search, and keeps the word of `absent` from being zero.
-    insert(absent_ + 1);
-    size_ = 0;
+    bottom_.insert(absent_ + 1);
   }
 
   /// An integer that may be inserted and erased at any time, to no effect. With it, gaps need no branch.
@@ -46,43 +40,26 @@ class RankSet {
   void insert(index_t rank) {
     size_ += static_cast<index_t>(rank != absent_);
     below_ += static_cast<index_t>(rank < cursor_);
-    for (int level = 0; level <= top_; ++level, rank = word_of(rank)) {
-      Word& word = levels_[level][word_of(rank)];
-      const Word before = word;
-      word = before | bit_of(rank);
-      if (before != 0) [[likely]] {
-        break;
-      }
-    }
+    bottom_.insert(rank);
   }
 
   void erase(index_t rank) {
     size_ -= static_cast<index_t>(rank != absent_);
     below_ -= static_cast<index_t>(rank < cursor_);
-    for (int level = 0; (levels_[level][word_of(rank)] &= ~bit_of(rank)) == 0; ++level) rank = word_of(rank);
+    bottom_.erase(rank);
   }
 
   /// The smallest member from `rank` on, which may be the limit; or a number above `absent()` if there is none.
-  [[nodiscard]] index_t next(index_t rank) const {
-    int level = 0;
-    Word rest = 0;
-    while ((rest = levels_[level][word_of(rank)] & (0 - bit_of(rank))) == 0) {
-      rank = word_of(rank) + 1;
-      ++level;
-    }
-    rank = word_of(rank) * word_bits + std::countr_zero(rest);
-    while (level-- > 0) rank = rank * word_bits + std::countr_zero(levels_[level][rank]);
-    return rank;
-  }
+  [[nodiscard]] index_t next(index_t rank) const { return bottom_.next(rank); }
 
   /// The member that has `k` smaller ones. `k` is below the size.
-  index_t select(index_t k) {
+  [[gnu::always_inline]] index_t select(index_t k) {
     while (k < below_) {
-      cursor_ = word_of(previous(cursor_)) * word_bits;
-      below_ -= total(running_counts(levels_[0][word_of(cursor_)]));
+      cursor_ = word_of(bottom_.previous(cursor_)) * word_bits;
+      below_ -= total(running_counts(bottom_.words[word_of(cursor_)]));
     }
     for (;;) {
-      const Word word = levels_[0][word_of(cursor_)];
+      const Word word = bottom_.words[word_of(cursor_)];
       const Word counts = running_counts(word);
       if (k < below_ + total(counts)) return cursor_ + select_bit(word, counts, static_cast<Word>(k - below_));
       below_ += total(counts);
@@ -98,19 +75,46 @@ class RankSet {
   static index_t word_of(index_t rank) { return rank >> 6; }
   static Word bit_of(index_t rank) { return Word{1} << (rank & (word_bits - 1)); }
 
-  /// The largest member below `rank`, which must exist.
-  [[nodiscard]] index_t previous(index_t rank) const {
-    int level = 0;
-    Word rest = 0;
-    while ((rest = levels_[level][word_of(rank)] & (bit_of(rank) - 1)) == 0) {
-      rank = word_of(rank);
-      ++level;
+  /// The levels lie one after another, each with a word of zeros after it.
+  struct Level {
+    Word* words;
+    index_t size;
+
+    [[nodiscard]] Level above() const { return {words + size + 1, word_of(size - 1) + 1}; }
+
+    void insert(index_t bit) const {
+      for (Level level = *this;; level = level.above(), bit = word_of(bit)) {
+        const Word before = level.words[word_of(bit)];
+        level.words[word_of(bit)] = before | bit_of(bit);
+        if (before != 0 || level.size == 1) return;
+      }
     }
-    const auto highest_bit = [](Word word) { return word_bits - 1 - std::countl_zero(word); };
-    rank = word_of(rank) * word_bits + highest_bit(rest);
-    while (level-- > 0) rank = rank * word_bits + highest_bit(levels_[level][rank]);
-    return rank;
-  }
+
+    void erase(index_t bit) const {
+      for (Level level = *this; (level.words[word_of(bit)] &= ~bit_of(bit)) == 0; level = level.above()) {
+        bit = word_of(bit);
+      }
+    }
+
+    /// The first set bit from `bit` on, which must exist.
+    [[nodiscard, gnu::always_inline]] index_t next(index_t bit) const {
+      const Word rest = words[word_of(bit)] >> (bit & (word_bits - 1));
+      if (rest != 0) return bit + std::countr_zero(rest);
+      const index_t word = next_word(above(), word_of(bit) + 1);
+      return word * word_bits + std::countr_zero(words[word]);
+    }
+
+    /// The last set bit before `bit`, which must exist.
+    [[nodiscard, gnu::always_inline]] index_t previous(index_t bit) const {
+      const Word rest = words[word_of(bit)] & (bit_of(bit) - 1);
+      const index_t word = rest != 0 ? word_of(bit) : previous_word(above(), word_of(bit));
+      return (word + 1) * word_bits - 1 - std::countl_zero(rest != 0 ? rest : words[word]);
+    }
+  };
+
+  // By value and apart, so that the set itself stays in registers.
+  [[gnu::noinline]] static index_t next_word(Level level, index_t bit) { return level.next(bit); }
+  [[gnu::noinline]] static index_t previous_word(Level level, index_t bit) { return level.previous(bit); }
 
   /// In each byte, how many bits of `word` are set in that byte and the lower ones.
   static Word running_counts(Word word) {
@@ -138,9 +142,8 @@ class RankSet {
     return shift + in_byte[(word >> shift) & 0xffU][k - (((counts << 8U) >> shift) & 0xffU)];
   }
 
-  Word* levels_[most_levels] = {};
-  int top_ = 0;
   index_t absent_;
+  Level bottom_;
   index_t size_ = 0;
   index_t cursor_ = 0;  ///< the first integer of the word where the last `select` ended
   index_t below_ = 0;   ///< the members below the cursor

@@ -33,6 +33,13 @@ constexpr index_t cost_of_element = 32;
 
 constexpr index_t tile_elements = tile_bytes / sizeof(double);
 
+/// `math::interpolate`, for two numbers that are neither huge nor NaN.
+double between(const double* numbers, index_t lower, index_t upper, double fraction) {
+  const index_t exchange = (lower ^ upper) & -static_cast<index_t>(fraction >= 0.5);
+  const double nearer = numbers[lower ^ exchange];
+  return nearer - (nearer - numbers[upper ^ exchange]) * std::min(fraction, 1 - fraction);
+}
+
 template <class Key>
 class PieceWorker {
  public:
@@ -119,6 +126,12 @@ class PieceWorker {
     index_t* const ranks = values.spare_positions;
     std::fill_n(ranks, span, window.absent());
     for (index_t rank = 0; rank < values.size; ++rank) ranks[values.positions[rank]] = rank;
+    // The positions are done with, and their memory takes the values in order.
+    auto* const decoded = reinterpret_cast<std::byte*>(values.spare);
+    key_kernels<Key>().decode(decoded, values.keys, values.size, code_);
+    kernels::find_convert(DType::float64, code_.dtype)(reinterpret_cast<std::byte*>(values.positions), decoded,
+                                                       values.size);
+    const auto* const numbers = reinterpret_cast<const double*>(values.positions);
     // Copies, which the compiler need not load again after each store.
     const math::KeyCode<Key> code = code_;
     const index_t length = job_.length;
@@ -129,6 +142,8 @@ class PieceWorker {
     bool* flag = result_flags_ + column;
     index_t first_nan = values.size;
     while (first_nan > 0 && code.is_nan(values.keys[first_nan - 1])) --first_nan;
+    const bool are_moderate =
+        first_nan > 0 && numbers[0] > -math::huge_number && numbers[first_nan - 1] < math::huge_number;
 
     for (index_t i = 0; i < length; ++i) window.insert(ranks[i]);
     for (index_t start = 0;; result += columns, flag += columns) {
@@ -141,7 +156,8 @@ class PieceWorker {
         const math::QuantilePlace place(q, window.size());
         const index_t lower = window.select(place.lower);
         const index_t upper = window.next(lower + (place.upper - place.lower));
-        *result = interpolate(code, values.keys[lower], values.keys[upper], place.fraction);
+        *result = are_moderate ? between(numbers, lower, upper, place.fraction)
+                               : interpolate(code, values.keys[lower], values.keys[upper], place.fraction);
       }
       if (--count == 0) return;
       for (const index_t end = start + step; start < end; ++start) {
