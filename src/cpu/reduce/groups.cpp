@@ -62,11 +62,16 @@ class GroupWorker {
     kernel_.clear(states, kept.size);
     while (!members.empty()) {
       const Members run = members.first(std::min<index_t>(std::ssize(members), math::longest_run));
-      kernel_.start_columns(runs_.bytes(), kept.size);
-      add(kept, run);
-      kernel_.close_columns(states, runs_.bytes(), kept.size, 1, 0);
+      kernel_.close_columns(states, runs_of(kept, run), kept.size, 1, 0);
       members = members.subspan(run.size());
     }
+  }
+
+  /// Adds the rows at `members`, which one run must be able to take, to a fresh run for each output.
+  const std::byte* runs_of(const Tile& kept, Members members) {
+    kernel_.start_columns(runs_.bytes(), kept.size);
+    add(kept, members);
+    return runs_.bytes();
   }
 
  private:
@@ -119,8 +124,14 @@ void reduce_columns_by(const GroupJob& job, const ReduceKernels& kernel) {
       StateBuffer states;
       for (index_t part = begin; part < end; ++part) {
         const Tile tile = kept[part / job.groups];
-        worker.aggregate(states.bytes(), tile, membership[part % job.groups]);
-        writer.finish(states.bytes(), outputs_of(tile, part % job.groups));
+        const Members members = membership[part % job.groups];
+        const Region outputs = outputs_of(tile, part % job.groups);
+        if (kernel.finish_columns != nullptr && std::ssize(members) <= math::longest_run) {
+          writer.finish_columns(worker.runs_of(tile, members), outputs);
+        } else {
+          worker.aggregate(states.bytes(), tile, members);
+          writer.finish(states.bytes(), outputs);
+        }
       }
     });
   }

@@ -26,14 +26,19 @@ class GroupWriter {
         out_mask_({reinterpret_cast<std::byte*>(job.out_mask), DType::boolean}, DType::boolean, false) {}
 
   /// `region` has at most `most_group_outputs` elements.
-  void finish(const std::byte* states, const Region& region) {
+  void finish(const std::byte* states, const Region& region) { write(kernel_.finish, states, region); }
+
+  /// The same from runs that cover the whole group, if the kernel can.
+  void finish_columns(const std::byte* runs, const Region& region) { write(kernel_.finish_columns, runs, region); }
+
+ private:
+  void write(decltype(ReduceKernels::finish) finisher, const std::byte* sums, const Region& region) {
     bool specified[most_group_outputs];
-    kernel_.finish(out_.open(region), specified, states, region.size, job_.min_count, job_.ddof);
+    finisher(out_.open(region), specified, sums, region.size, job_.min_count, job_.ddof);
     out_.close(region);
     if (job_.out_mask != nullptr) out_mask_.write(region, reinterpret_cast<const std::byte*>(specified));
   }
 
- private:
   const detail::GroupJob& job_;
   const ReduceKernels& kernel_;
   Writer out_;
