@@ -116,6 +116,7 @@ bool Graph::holds_too_much(const Step& next) {
     }
   }
   double orphaned = 0;
+  // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): a sum of whole numbers
   for (const auto& [storage, use] : uses)
     orphaned += storage->references == use.reads ? static_cast<double>(use.bytes) : 0;
   const auto plane = static_cast<double>(next.frame.size() * size_of(next.inputs[0].dtype));

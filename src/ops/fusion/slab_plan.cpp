@@ -164,8 +164,8 @@ Load load_of(const Group& group) {
 /// Halves the slab along `axes`, outermost in memory first, until it fits the cache. False if slabs gain nothing.
 bool cut(Group& group, std::vector<std::size_t> axes) {
   const Pass& last = *group.members.back().pass;
-  std::vector<Plane> inputs;
-  for (const Read& read : last.inputs) inputs.push_back(read.plane);
+  std::vector<Plane> inputs(last.inputs.size());
+  std::ranges::transform(last.inputs, inputs.begin(), &Read::plane);
   if (const Shape* strides = last.first().reach ? nullptr : leading_strides(last, inputs)) {
     std::ranges::stable_sort(axes, std::greater(), [&](std::size_t axis) { return spacing((*strides)[axis]); });
   }
@@ -191,7 +191,7 @@ bool cut(Group& group, std::vector<std::size_t> axes) {
 
 /// The group that ends in `last`. Its other members are from `earlier`.
 Group group_for(Pass* last, const std::vector<Pass*>& earlier, std::span<const Pass* const> later) {
-  const Group alone = group_of({last}, later);
+  Group alone = group_of({last}, later);
   const std::vector<Pass*> candidates = candidates_for(last, earlier);
   if (candidates.size() == 1 || last->first().frame.device.is_cuda()) return alone;
   const Group all = group_of(candidates, later);
@@ -226,11 +226,12 @@ Group group_for(Pass* last, const std::vector<Pass*>& earlier, std::span<const P
   }
   // With only one pass of any size, nothing is read twice.
   std::vector<double> sizes;
+  sizes.reserve(members.size());
   for (const Pass* member : members) sizes.push_back(positions(member->shape()));
   std::ranges::sort(sizes, std::greater());
   if (sizes.size() < 2 || 8 * sizes[1] < sizes[0]) return alone;
   Group group = group_of(members, later);
-  return cut(group, std::move(axes)) ? group : alone;
+  return std::move(cut(group, axes) ? group : alone);
 }
 
 }  // namespace
@@ -287,6 +288,7 @@ void Group::share(const Box& slab, std::vector<Share>& shares) const {
 std::vector<Group> plan_groups(std::vector<Pass>& passes) {
   std::vector<Pass*> earlier;
   std::vector<const Pass*> later;
+  earlier.reserve(passes.size());
   for (Pass& pass : passes) earlier.push_back(&pass);
   std::vector<Group> groups;
   while (!earlier.empty()) {
