@@ -30,7 +30,6 @@ TEST_SUITE("runtime") {
   }
 
   TEST_CASE("inside fuse a chain is one launch, and so is one that feeds a sum, a mean or an extreme") {
-    const SmallFusion small;
     const auto a = hide_equal(counting<float>({40, 50}), 7);
     const auto b = hide_equal(transpose(counting<std::int16_t>({50, 40})), 9);
     const auto launches = [](const auto& job) {
@@ -48,7 +47,6 @@ TEST_SUITE("runtime") {
   }
 
   TEST_CASE("inside fuse a call goes to the stream that it was made on") {
-    const SmallFusion small;
     cudaStream_t stream = nullptr;
     REQUIRE(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) == cudaSuccess);
     const auto x = ones<float>({4}, Device::cuda(0));

@@ -25,9 +25,9 @@ class MT_API FusionScope {
 
 /// The sizes at which `fuse` changes its ways. Tests lower them, to reach every path with small tensors.
 struct FusionTuning {
-  /// A call on fewer elements runs at once, unless it needs one that was put off. Its planes are in the cache anyway,
-  /// and planning would take longer than the work.
-  index_t smallest_put_off = index_t{1} << 15;
+  /// On the CPU a call on fewer elements runs at once, unless it needs one that was put off. Its planes are in the
+  /// cache anyway, and planning would take longer than the work.
+  index_t smallest_put_off = index_t{1} << 17;
   /// What a slab may keep in the cache: most of a second-level one.
   index_t slab_bytes = index_t{768} << 10;
 };

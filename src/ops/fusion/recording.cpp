@@ -33,7 +33,8 @@ constinit thread_local int depth = 0;
 
 bool is_worth_putting_off(const Frame& frame, std::span<const Plane* const> inputs) {
   const index_t size = frame.size();
-  bool is_worth = size >= tuning.smallest_put_off;
+  // On a GPU a launch costs more than recording a step does.
+  bool is_worth = size >= tuning.smallest_put_off || frame.device.is_cuda();
   for (const Plane* input : inputs) {
     const Storage* const storage = Storage::of(input->buffer);
     if (storage == nullptr) continue;

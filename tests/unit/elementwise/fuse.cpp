@@ -128,8 +128,8 @@ TEST_SUITE("fuse") {
 #ifdef __GLIBC__
   TEST_CASE("no trap springs in a gap, also where the mask narrows on the way" * doctest::skip(device().is_cuda())) {
     const ThreadScope alone(1);  // each thread has its own traps
-    const Floats a = field({301, 203}) + 8;
-    const Floats b = flip(field({301, 203}), 1);
+    const Floats a = field({701, 203}) + 8;
+    const Floats b = flip(field({701, 203}), 1);
     const auto job = [&] {
       const Floats rest = a - b - 5;
       return sum(log(a - b) + 1 / hide_equal(rest, 0) + sqrt(keep_where(rest, rest >= 0)), 0);
