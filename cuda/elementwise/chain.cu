@@ -25,22 +25,24 @@ struct StoreTask {
   Program program;
   index_t packets;
   int outputs;
-  Target output[most_outputs];
+  Target output[most_outputs];  ///< with the type that each is moved as
 };
 
-template <int Width>
-MT_KERNEL_IN(3)
+template <class K>
+MT_KERNEL_IN(K::is_lean ? 5 : 2 + K::width / most_lanes)
 store_results(MT_PARAMETER(StoreTask) task) {
-  MT_BLOCK_SHARED(slots, Slots);
-  const Interpreter<Width> interpreter(task.program, slots);
+  constexpr int width = K::width;
+  MT_BLOCK_SHARED(slots, typename K::Slots);
+  const Interpreter<K> interpreter(task.program, slots);
   for (index_t packet = thread_index(); packet < task.packets; packet += thread_count()) {
-    const Position position(task.program, packet, Width);
+    const Position position(task.program, packet, width);
     interpreter.run(position);
 #pragma unroll 1
     for (int i = 0; i < task.outputs; ++i) {
-      interpreter.by_size(task.output[i].dtype, [&]<class U>(std::type_identity<U>) {
-        store(task.output[i].pointer, position.stretch(task.program, i),
-              interpreter.template get<U>(task.program.results[i]));
+      MovedAs<width>::visit(task.output[i].dtype, [&]<class U>(std::type_identity<U>) {
+        const auto result = interpreter.template get<U>(task.program.results[i]);
+        position.is_flat(i) ? store_whole(task.output[i].pointer, packet, result)
+                            : store(task.output[i].pointer, position.stretch(task.program, i), result);
       });
     }
   }
@@ -63,32 +65,40 @@ struct ReduceTask {
   Destination destination;
 };
 
-template <int Width>
-MT_DEVICE void add_packet(const ReduceTask& task, const Interpreter<Width>& interpreter, index_t packet,
-                          Tally (&tallies)[Width]) {
-  const Position position(task.program, packet, Width);
+template <class K>
+MT_DEVICE void add_packet(const ReduceTask& task, const Interpreter<K>& interpreter, index_t packet,
+                          Tally (&tallies)[K::width]) {
+  constexpr int width = K::width;
+  const Position position(task.program, packet, width);
   interpreter.run(position);
   const Rule rule = task.destination.rule;
-  Bits values[Width] = {};
-  interpreter.get_bits(task.data, task.dtype, values);
-  Packet<bool, Width> flags{};
+  Packet<bool, width> flags{};
   if (task.has_mask) flags = interpreter.template get<bool>(task.mask);
+  const auto add_all = [&](Rule known, const auto& value) {
 #pragma unroll
-  for (int lane = 0; lane < Width; ++lane) {
-    if (task.dtype == DType::float32) {
-      values[lane] = bits_of(static_cast<double>(element_of<float>(values[lane])));
-    } else if (task.dtype != rule.wide && (task.dtype != DType::boolean || rule.wide == DType::float64)) {
-      values[lane] = convert_any(rule.wide, task.dtype, values[lane]);
+    for (int lane = 0; lane < width; ++lane) {
+      if (position.has(lane) && (!task.has_mask || flags[lane])) tallies[lane].merge(known, {value(lane), 1});
     }
-    if (position.has(lane) && (!task.has_mask || flags[lane])) tallies[lane].merge(rule, {values[lane], 1});
+  };
+  if (K::is_lean || task.dtype == DType::float32) {
+    const auto floats = interpreter.template get<float>(task.data);
+    const auto widened = [&](int lane) { return bits_of(static_cast<double>(floats[lane])); };
+    // A rule that the compiler knows leaves no branch in the commonest case.
+    return rule.adds() ? add_all({Reduction::sum, DType::float64}, widened)
+                       : add_all({rule.reduction, DType::float64}, widened);
   }
+  Bits values[width] = {};
+  interpreter.get_bits(task.data, task.dtype, values);
+  const bool is_ready = task.dtype == rule.wide || (task.dtype == DType::boolean && rule.wide != DType::float64);
+  add_all(rule, [&](int lane) { return is_ready ? values[lane] : convert_any(rule.wide, task.dtype, values[lane]); });
 }
 
-template <int Width>
-MT_KERNEL_IN(2)
+template <class K>
+MT_KERNEL_IN(K::is_lean ? 4 : 2)
 reduce_results(MT_PARAMETER(ReduceTask) task) {
-  MT_BLOCK_SHARED(slots, Slots);
-  const Interpreter<Width> interpreter(task.program, slots);
+  constexpr int width = K::width;
+  MT_BLOCK_SHARED(slots, typename K::Slots);
+  const Interpreter<K> interpreter(task.program, slots);
   const Destination& destination = task.destination;
   for (index_t i = thread_index(); i - lane_index() < task.threads; i += thread_count()) {
     const int lanes = 1 << task.shift;
@@ -107,21 +117,21 @@ reduce_results(MT_PARAMETER(ReduceTask) task) {
       unit = task.inner.take(chunk);
     }
     const index_t step = task.by_rows ? lanes : task.threads;
-    Tally tallies[Width] = {};
+    Tally tallies[width] = {};
     for (index_t packet = first + lane; is_active && packet < end; packet += step) {
       add_packet(task, interpreter, packet, tallies);
     }
 
-    const Stretch out = Position(task.program, first, Width).stretch(task.program, 0);
+    const Stretch out = Position(task.program, first, width, true).stretch(task.program, 0);
     if (task.by_rows) {
 #pragma unroll
-      for (int k = 1; k < Width; ++k) tallies[0].merge(destination.rule, tallies[k]);
+      for (int k = 1; k < width; ++k) tallies[0].merge(destination.rule, tallies[k]);
       const Tally total = merge_group(destination.rule, tallies[0], lanes);
       if (is_active && lane == 0) destination.deliver(unit, chunk, {total, out.offset});
     } else if (is_active) {
 #pragma unroll
-      for (int k = 0; k < Width; ++k) {
-        destination.deliver(unit * Width + k, chunk, {tallies[k], out.has(k) ? out.offset + k * out.step : nowhere});
+      for (int k = 0; k < width; ++k) {
+        destination.deliver(unit * width + k, chunk, {tallies[k], out.has(k) ? out.offset + k * out.step : nowhere});
       }
     }
   }
@@ -152,11 +162,6 @@ MT_KERNEL merge_partials(MT_PARAMETER(MergeTask) task) {
   }
 }
 
-int width_of(const detail::Chain& chain) {
-  const auto is_wide = [](const detail::Instruction& instruction) { return size_of(instruction.dtype) == 8; };
-  return std::ranges::any_of(chain.instructions, is_wide) ? most_lanes / 2 : most_lanes;
-}
-
 /// Into how many chunks to cut the work of `threads` threads that have `steps` each: enough to fill the device, and for
 /// no sum to be too long.
 index_t chunks_for(index_t threads, index_t steps, index_t elements_in_step) {
@@ -172,23 +177,17 @@ detail::Memory make_level(CudaBackend& device, Destination& destination, index_t
   return level;
 }
 
-}  // namespace
-}  // namespace chain
-
-void CudaBackend::run_chain(const detail::ChainJob& job) {
-  using namespace chain;
-  const int width = width_of(job.chain);
+void launch_stores(CudaBackend& device, Kernel<StoreTask> kernel, int width, const detail::ChainJob& job) {
   StoreTask task{{job.chain, job.inputs}, 0, static_cast<int>(job.outputs.size()), {}};
   task.packets = task.program.add_axes(job.loop, 0, width);
-  std::ranges::copy(job.outputs, task.output);
-  launch(*this, width == most_lanes ? store_results<most_lanes> : store_results<most_lanes / 2>, task.packets, task);
+  task.program.find_flat(job.outputs, width);
+  for (int i = 0; i < task.outputs; ++i) task.output[i] = {job.outputs[i].pointer, moved_as(job.outputs[i].dtype)};
+  launch(device, kernel, task.packets, task);
 }
 
-void CudaBackend::reduce_chain(const detail::ChainReduceJob& job) {
-  using namespace chain;
+void launch_reduction(CudaBackend& device, Kernel<ReduceTask> kernel, int width, const detail::ChainReduceJob& job) {
   using detail::ChainReduceJob;
   const detail::FedReduction& reduction = job.reductions.front();
-  const int width = width_of(job.chain);
   const auto distance = [](const detail::Loop& loop) {
     return detail::spacing(loop.inner_stride(ChainReduceJob::leading_operand));
   };
@@ -196,6 +195,7 @@ void CudaBackend::reduce_chain(const detail::ChainReduceJob& job) {
   Program program(job.chain, job.inputs);
   const index_t inner = program.add_axes(by_rows ? job.reduced : job.kept, ChainReduceJob::first_out_operand, width);
   const index_t outer = program.add_axes(by_rows ? job.kept : job.reduced, ChainReduceJob::first_out_operand, width);
+  program.find_flat({}, width);
 
   const int shift = by_rows ? group_shift(inner, 2) : 0;
   const index_t steps = by_rows ? divide_up(inner, index_t{1} << shift) : outer;
@@ -204,7 +204,7 @@ void CudaBackend::reduce_chain(const detail::ChainReduceJob& job) {
   const index_t outputs = by_rows ? outer : inner * width;
   index_t chunks = divide_up(steps, steps_in_chunk);
   Destination destination = destination_of(reduction);
-  detail::Memory level = make_level(*this, destination, outputs, chunks);
+  detail::Memory level = make_level(device, destination, outputs, chunks);
   const bool has_mask = reduction.mask != detail::Instruction::none;
   const ReduceTask task{.program = program,
                         .data = program.results[reduction.data],
@@ -218,16 +218,29 @@ void CudaBackend::reduce_chain(const detail::ChainReduceJob& job) {
                         .items = steps_in_chunk << shift,
                         .threads = (units * chunks) << shift,
                         .destination = destination};
-  launch(*this, width == most_lanes ? reduce_results<most_lanes> : reduce_results<most_lanes / 2>, task.threads, task);
+  launch(device, kernel, task.threads, task);
 
   while (chunks > 1) {
     const int merge_shift = group_shift(chunks, tallies_in_lane);
     const index_t count = std::exchange(chunks, divide_up(chunks, tallies_in_lane << merge_shift));
-    const detail::Memory below = std::exchange(level, make_level(*this, destination, outputs, chunks));
+    const detail::Memory below = std::exchange(level, make_level(device, destination, outputs, chunks));
     const index_t threads = (outputs * chunks) << merge_shift;
-    launch(*this, merge_partials, threads,
+    launch(device, merge_partials, threads,
            {reinterpret_cast<const Partial*>(below.pointer), count, merge_shift, threads, destination});
   }
+}
+
+}  // namespace
+}  // namespace chain
+
+void CudaBackend::run_chain(const detail::ChainJob& job) {
+  chain::with_kind(job.chain, true,
+                   [&]<class K>(K) { chain::launch_stores(*this, chain::store_results<K>, K::width, job); });
+}
+
+void CudaBackend::reduce_chain(const detail::ChainReduceJob& job) {
+  chain::with_kind(job.chain, job.reductions.front().data_dtype == DType::float32,
+                   [&]<class K>(K) { chain::launch_reduction(*this, chain::reduce_results<K>, K::width, job); });
 }
 
 }  // namespace mt::cuda

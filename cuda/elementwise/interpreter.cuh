@@ -6,21 +6,11 @@
 
 #include <type_traits>
 
-#include "cuda/elementwise/chain_program.cuh"
-#include "cuda/runtime/typed.cuh"
-#include "math/operations.hpp"
+#include "cuda/elementwise/chain_kinds.cuh"
 
 namespace mt::cuda::chain {
 
 using detail::Bits;
-
-/// A packet has this many lanes, or half as many if the chain has a type of 8 bytes.
-inline constexpr int most_lanes = 4;
-
-struct Slots {
-  Packet<std::uint32_t, most_lanes> wide[detail::cuda_chain_limits.wide_slots][block_threads];
-  Packet<std::uint8_t, most_lanes> bytes[detail::cuda_chain_limits.byte_slots][block_threads];
-};
 
 /// The types that the elements of a packet of `Width` may be moved as, and that may be computed in.
 template <int Width>
@@ -30,10 +20,6 @@ using NarrowKernelTypes = Among<float, std::uint8_t, std::int32_t, std::uint32_t
 template <int Width>
 using ComputedIn = std::conditional_t<Width == most_lanes, NarrowKernelTypes,
                                       NarrowKernelTypes::And<double, std::int64_t, std::uint64_t>>;
-
-MT_DEVICE DType unsigned_of(int bytes) {
-  return bytes == 4 ? DType::uint32 : (bytes == 1 ? DType::uint8 : (bytes == 2 ? DType::uint16 : DType::uint64));
-}
 
 MT_DEVICE int bytes_of(DType dtype) {
   int bytes = 0;
@@ -83,9 +69,20 @@ MT_OUTLINED inline Bits convert_any(DType to, DType from, Bits bits) {
   return result;
 }
 
-template <int Width>
+/// Calls `function` with the unsigned type of the size of `dtype`.
+template <int Width, class Function>
+MT_DEVICE void by_size(DType dtype, const Function& function) {
+  const int bytes = bytes_of(dtype);
+  MovedAs<Width>::visit(
+      bytes == 4 ? DType::uint32 : (bytes == 1 ? DType::uint8 : (bytes == 2 ? DType::uint16 : DType::uint64)),
+      function);
+}
+
+template <class K, int Width = K::width>
 class Interpreter {
  public:
+  using Slots = typename K::Slots;
+
   MT_DEVICE Interpreter(const Program& program, Slots& slots) : program_(program), slots_(slots) {}
 
   /// Leaves the results of the packet at `position` for `get`.
@@ -95,9 +92,10 @@ class Interpreter {
     for (int i = 0; i < program_.steps; ++i) {
       const Step step = program_.step[i];
       if (step.action == Action::map) {
-        ComputedIn<Width>::visit(step.from, [&]<class T>(std::type_identity<T>) { map<T>(step); });
+        std::conditional_t<K::is_lean, Among<float, std::uint8_t>, ComputedIn<Width>>::visit(
+            step.from, [&]<class T>(std::type_identity<T>) { map<T>(step); });
       } else if (step.action == Action::choose) {
-        by_size(step.dtype, [&]<class U>(std::type_identity<U>) { choose<U>(step); });
+        MovedAs<Width>::visit(step.from, [&]<class U>(std::type_identity<U>) { choose<U>(step); });
       } else {
         convert(step);
       }
@@ -111,15 +109,9 @@ class Interpreter {
     return make_packet<T, Width>([&](int /*lane*/) { return value; });
   }
 
-  /// Calls `function` with the unsigned type of the size of `dtype`.
-  template <class Function>
-  MT_DEVICE static void by_size(DType dtype, const Function& function) {
-    MovedAs<Width>::visit(unsigned_of(bytes_of(dtype)), function);
-  }
-
   /// The bits of each lane of a value.
   MT_DEVICE void get_bits(Home home, DType dtype, Bits (&lanes)[Width]) const {
-    by_size(dtype, [&]<class U>(std::type_identity<U>) {
+    by_size<Width>(dtype, [&]<class U>(std::type_identity<U>) {
       const auto packet = get<U>(home);
 #pragma unroll
       for (int lane = 0; lane < Width; ++lane) lanes[lane] = packet[lane];
@@ -144,10 +136,20 @@ class Interpreter {
 #pragma unroll 1
     for (int i = 0; i < program_.inputs; ++i) {
       const Input input = program_.input[i];
-      const Stretch stretch = position.stretch(program_, most_outputs + i);
-      MovedAs<Width>::visit(unsigned_of(input.bytes), [&]<class U>(std::type_identity<U>) {
-        const U* const first = reinterpret_cast<const U*>(input.pointer) + stretch.offset;
-        if constexpr (sizeof(Packet<U, Width>) >= 4) {
+      MovedAs<Width>::visit(input.moved_as, [&]<class U>(std::type_identity<U>) {
+        constexpr bool can_copy = sizeof(Packet<U, Width>) >= 4;
+        if (position.is_flat(most_outputs + i)) {
+          const auto* const packet = reinterpret_cast<const Packet<U, Width>*>(input.pointer) + position.packet();
+          if constexpr (can_copy) {
+            start_copy(&slot<U>(input.home), packet);
+          } else {
+            slot<U>(input.home) = *packet;
+          }
+          return;
+        }
+        const Stretch stretch = position.stretch(program_, most_outputs + i);
+        if constexpr (can_copy) {
+          const U* const first = reinterpret_cast<const U*>(input.pointer) + stretch.offset;
           if (is_whole_and_aligned<U, Width>(first, stretch)) return start_copy(&slot<U>(input.home), first);
         }
         slot<U>(input.home) = load<U, Width>({input.pointer, DType{}, 0}, stretch);
@@ -158,33 +160,35 @@ class Interpreter {
 
   template <class T>
   MT_DEVICE void map(const Step& step) const {
-    using U = unsigned_t<sizeof(T)>;
     const auto a = get<T>(step.operands[0]);
     const auto b = get<T>(step.operands[1]);
-    const auto inline_if = [&]<class Functor>(Functor /*functor*/, Operation operation) {
-      if (step.operation != operation) return false;
-      using Out = std::conditional_t<Functor::is_predicate, std::uint8_t, U>;
-      put<Out>(step.home, [&](int lane) { return static_cast<Out>(apply<Functor>(a[lane], b[lane], T{})); });
-      return true;
-    };
-    // The commonest operations cost less than a call would.
-    if constexpr (std::is_floating_point_v<T>) {
-      if (inline_if(math::Multiply{}, Operation::multiply) || inline_if(math::Add{}, Operation::add) ||
-          inline_if(math::Subtract{}, Operation::subtract) || inline_if(math::Divide{}, Operation::divide) ||
-          inline_if(math::Square{}, Operation::square) || inline_if(math::Greater{}, Operation::greater) ||
-          inline_if(math::Less{}, Operation::less) || inline_if(math::Abs{}, Operation::abs) ||
-          inline_if(math::Sqrt{}, Operation::sqrt) || inline_if(math::Exp{}, Operation::exp)) {
-        return;
-      }
-    } else if constexpr (sizeof(T) == 1) {
-      if (inline_if(math::BitAnd{}, Operation::bit_and) || inline_if(math::BitOr{}, Operation::bit_or)) return;
+    switch (step.operation) {
+#define MT_CASE(name, functor, rule)                                                         \
+  case Operation::name:                                                                      \
+    if constexpr (is_inline<math::functor, T>) return map_inline<math::functor>(step, a, b); \
+    break;
+      MT_DETAIL_OPERATIONS(MT_CASE)  // NOLINT(bugprone-branch-clone)
+#undef MT_CASE
     }
-    const auto c = get<T>(step.operands[2]);
-    const auto bits =
-        make_packet<U, Width>([&](int lane) { return apply_any(step.operation, a[lane], b[lane], c[lane]); });
-    if (step.dtype == DType::boolean)
-      return put<std::uint8_t>(step.home, [&](int lane) { return static_cast<std::uint8_t>(bits[lane]); });
-    slot<U>(step.home) = bits;
+    MT_KERNEL_ASSERT(!K::is_lean);
+    if constexpr (!K::is_lean) {
+      using U = unsigned_t<sizeof(T)>;
+      const auto c = get<T>(step.operands[2]);
+      const auto bits =
+          make_packet<U, Width>([&](int lane) { return apply_any(step.operation, a[lane], b[lane], c[lane]); });
+      if (step.dtype == DType::boolean) {
+        put<std::uint8_t>(step.home, [&](int lane) { return static_cast<std::uint8_t>(bits[lane]); });
+      } else {
+        slot<U>(step.home) = bits;
+      }
+    }
+  }
+
+  template <class Functor, class T>
+  MT_DEVICE void map_inline(const Step& step, Packet<T, Width> a, Packet<T, Width> b) const {
+    using Out = std::conditional_t<Functor::is_predicate, std::uint8_t, unsigned_t<sizeof(T)>>;
+    const auto c = Functor::arity == 3 ? get<T>(step.operands[2]) : b;
+    put<Out>(step.home, [&](int lane) { return static_cast<Out>(apply<Functor>(a[lane], b[lane], c[lane])); });
   }
 
   template <class U>
@@ -196,23 +200,25 @@ class Interpreter {
   }
 
   MT_DEVICE void convert(const Step& step) const {
-    const auto inline_if = [&]<class From, class To>(From /*from*/, To /*to*/) {
-      if (step.from != detail::dtype_of<From> || step.dtype != detail::dtype_of<To>) return false;
-      const auto from = get<From>(step.operands[0]);
-      slot<To>(step.home) = converted<To>(from);
-      return true;
-    };
-    if (inline_if(float16{}, 0.0F) || inline_if(0.0F, float16{}) || inline_if(bfloat16{}, 0.0F) ||
-        inline_if(0.0F, bfloat16{}) || inline_if(std::uint8_t{}, 0.0F)) {
-      return;
+    if (is_inline_conversion(step.dtype, step.from)) {
+      return InlineTypes::visit(step.from == DType::float32 ? step.dtype : step.from,
+                                [&]<class T>(std::type_identity<T>) {
+                                  if (step.from == DType::float32) {
+                                    slot<T>(step.home) = converted<T>(get<float>(step.operands[0]));
+                                  } else {
+                                    slot<float>(step.home) = converted<float>(get<T>(step.operands[0]));
+                                  }
+                                });
     }
-    Bits lanes[Width] = {};
-    get_bits(step.operands[0], step.from, lanes);
+    if constexpr (!K::is_lean) {
+      Bits lanes[Width] = {};
+      get_bits(step.operands[0], step.from, lanes);
 #pragma unroll
-    for (int lane = 0; lane < Width; ++lane) lanes[lane] = convert_any(step.dtype, step.from, lanes[lane]);
-    by_size(step.dtype, [&]<class U>(std::type_identity<U>) {
-      put<U>(step.home, [&](int lane) { return static_cast<U>(lanes[lane]); });
-    });
+      for (int lane = 0; lane < Width; ++lane) lanes[lane] = convert_any(step.dtype, step.from, lanes[lane]);
+      by_size<Width>(step.dtype, [&]<class U>(std::type_identity<U>) {
+        put<U>(step.home, [&](int lane) { return static_cast<U>(lanes[lane]); });
+      });
+    }
   }
 
   const Program& program_;

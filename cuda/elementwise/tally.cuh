@@ -15,6 +15,8 @@ using detail::Reduction;
 struct Rule {
   Reduction reduction;
   DType wide;  ///< what the values are converted to: `float64`, `int64` or `uint64`
+
+  [[nodiscard]] MT_DEVICE bool adds() const { return reduction != Reduction::amin && reduction != Reduction::amax; }
 };
 
 /// Any number of values, gathered. It is empty when value-initialised.
@@ -26,7 +28,7 @@ struct Tally {
     Among<double, std::int64_t, std::uint64_t>::visit(rule.wide, [&]<class T>(std::type_identity<T>) {
       const T own = element_of<T>(value);
       const T given = element_of<T>(other.value);
-      if (rule.reduction != Reduction::amin && rule.reduction != Reduction::amax) {
+      if (rule.adds()) {
         value = std::is_floating_point_v<T> ? bits_of(static_cast<double>(own) + static_cast<double>(given))
                                             : value + other.value;
       } else if (other.count != 0) {
@@ -78,7 +80,7 @@ struct Destination {
       tally.value = bits_of(element_of<double>(tally.value) / static_cast<double>(tally.count));
     }
     const Bits result = specified ? convert_any(out.dtype, rule.wide, tally.value) : 0;
-    Interpreter<most_lanes / 2>::by_size(out.dtype, [&]<class U>(std::type_identity<U>) {
+    by_size<Wide::width>(out.dtype, [&]<class U>(std::type_identity<U>) {
       reinterpret_cast<U*>(out.pointer)[offset] = static_cast<U>(result);
     });
     if (out_mask != nullptr) out_mask[offset] = specified;
