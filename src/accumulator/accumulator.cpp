@@ -8,6 +8,7 @@
 #include "accumulator/statistics.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "ops/fusion/recording.hpp"
 #include "ops/reductions.hpp"
 #include "ops/views.hpp"
 
@@ -31,6 +32,7 @@ void add_chunk(Accumulation& target, const Tensor& chunk) {
     fail<ShapeError>(call, "the chunk has shape ", chunk.shape, ", but those before it had ",
                      chunk_pattern(outline_of(target)));
   }
+  const fusion::Pause pause;
   take_in(call, target, statistics_of(call, chunk, target.axes));
 }
 

@@ -55,10 +55,12 @@ Plane put_off_unfold(const Frame& frame, const WindowAxes& axes, std::size_t spa
                     : band_of_blocks(outermost, box.corner[last] / row, box.extents[last] / row);
   };
   step->read(plane, dtype, image);
-  step->reach = [=](Box& box, std::size_t /*input*/) {
+  step->widen = [=](Box& box) {
     const index_t end = math::round_up(box.corner[last] + box.extents[last], row);
     box.corner[last] = box.corner[last] / row * row;
     box.extents[last] = end - box.corner[last];
+  };
+  step->reach = [=](const Box& box, std::size_t /*input*/) {
     Box cells = fusion::whole_box(image);
     if (last == 2) cells.corner[0] = box.corner[0];
     if (last == 2) cells.extents[0] = box.extents[0];

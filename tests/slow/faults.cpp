@@ -93,6 +93,21 @@ TEST_SUITE("faults") {
     CHECK(left_waiting > 0);
   }
 
+  TEST_CASE("a tensor that can never fit does not keep others from being computed" *
+            doctest::skip(device().is_cuda())) {
+    const SmallFusion small;
+    const Floats x = {1, na};
+    Floats huge;
+    Floats little;
+    const auto job = [&] {
+      huge = broadcast_to(x, {index_t{1} << 50, 2}) + 1;
+      little = x + 1;
+    };
+    CHECK_THROWS_AS(fuse(job), std::bad_alloc);
+    CHECK(shown(little) == "[2, --]");
+    CHECK_THROWS_AS(static_cast<void>(huge.at(0, 0)), std::bad_alloc);
+  }
+
   TEST_CASE("every operation survives it in large cases, inside its threads too" * doctest::skip(device().is_cuda())) {
     const ThreadScope threads(3);
     check_every_record(some_large_cases(1), survives_with_lvalues());

@@ -23,11 +23,6 @@ constexpr int deepest = 48;
 /// A mask as the set of other masks that it is the AND of. Joins in any order or grouping then give one instruction.
 using Factors = std::bitset<most_drafted>;
 
-bool is_same_view(const Read& a, const Read& b) {
-  return has_same_origin(a, b) && a.dtype == b.dtype && a.plane.offset == b.plane.offset &&
-         same_steps(a.shape, a.plane.strides, b.plane.strides);
-}
-
 /// `input`, which a step reads, as seen through `view` of that step's result. It needs no `AxisMap` if it is laid out
 /// as the result is.
 std::optional<Read> seen_through(const Read& view, const std::optional<AxisMap>& map, Read input) {

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <exception>
 #include <ranges>
 #include <unordered_map>
 #include <utility>
 
 #include "core/dtype.hpp"
+#include "ops/fusion/slab_plan.hpp"
 #include "ops/fusion/slabs.hpp"
 
 namespace mt::detail::fusion {
@@ -25,9 +27,19 @@ bool is_wanted(Step& step) {
 
 template <class Function>
 void for_each_source(const Step& step, const Function& function) {
-  for (const Read& read : step.inputs) {
-    if (read.source != nullptr) function(*read.source->step);
+  for (const Read& read : step.waiting_reads()) function(*read.source->step);
+}
+
+/// The borrowed memory that steps read. A run holds it to its end: letting go of it calls the user's code, which may
+/// ask for a result.
+std::vector<Buffer> loans_of(const Steps& steps) {
+  std::vector<Buffer> loans;
+  for (const auto& step : steps) {
+    for (const Read& read : step->inputs) {
+      if (read.plane.buffer.is_borrowed()) loans.push_back(read.plane.buffer);
+    }
   }
+  return loans;
 }
 
 /// Those of `steps` that are marked as stored, and all that they need.
@@ -62,6 +74,11 @@ void mark_companions(const Steps& steps) {
 
 void Result::keep() { step->graph->run_for(*this); }
 
+bool is_temporary(const Read& read, index_t positions) {
+  return read.source != nullptr && !read.source->step->marks.is_stored && read.dtype != DType::boolean &&
+         product(read.source->shape) >= positions;
+}
+
 void Step::add_result(DType dtype, const Shape& shape, const Shape& strides) {
   Result& result = results[result_count++];
   result.step = this;
@@ -93,7 +110,8 @@ void Graph::add(const std::shared_ptr<Step>& step) {
 bool Graph::holds_too_much(const Step& next) {
   for (const Read& read : next.inputs) {
     const Storage* storage = Storage::of(read.plane.buffer);
-    if (storage != nullptr) unchecked_bytes_ += product(read.shape) * size_of(read.dtype);
+    if (storage != nullptr)
+      unchecked_bytes_ += std::min(product(read.shape) * size_of(read.dtype), most_orphaned_bytes);
   }
   if (unchecked_bytes_ < most_orphaned_bytes / 2) return false;
   unchecked_bytes_ = 0;
@@ -135,10 +153,22 @@ Steps Graph::waiting() {
 void Graph::run_for(Result& result) {
   const std::scoped_lock lock(mutex_);
   if (result.is_kept) return;
-  const Frame frame = result.step->frame;
-  Steps steps = waiting();
   const bool is_owner = std::this_thread::get_id() == owner_;
-  if (is_owner) {
+  try {
+    run_around(result, is_owner);
+  } catch (const std::exception&) {
+    // It may have been another result that there was no room for.
+    if (!is_owner) throw;
+    if (!result.is_kept) run_around(result, false);
+  }
+  // The owner will use the results in the order of its own stream, which may not be this thread's.
+  if (!is_owner) result.step->frame.backend().synchronize();
+}
+
+void Graph::run_around(Result& result, bool with_others) {
+  Steps steps = waiting();
+  const std::vector<Buffer> loans = loans_of(steps);
+  if (with_others) {
     // Tensors that nothing reads yet are the other results of the job, which may share its passes.
     for (const auto& step : steps) step->marks.is_stored = is_wanted(*step);
     for (const auto& step : steps) for_each_source(*step, [](Step& source) { source.marks.is_stored = false; });
@@ -148,8 +178,6 @@ void Graph::run_for(Result& result) {
   mark_companions(steps);
   for (const auto& step : steps) step->has_run = true;
   run_marked(std::move(steps));
-  // The owner will use the results in the order of its own stream, which may not be this thread's.
-  if (!is_owner) frame.backend().synchronize();
 }
 
 void Graph::run_all() {
@@ -159,6 +187,7 @@ void Graph::run_all() {
 
 void Graph::run_wanted() {
   Steps steps = waiting();
+  const std::vector<Buffer> loans = loans_of(steps);
   for (const auto& step : steps) step->marks.is_stored = is_wanted(*step);
   run_marked(needed_of(std::move(steps)));
 }
@@ -216,8 +245,6 @@ void Graph::publish(Step& step, std::span<const Buffer> memory, std::vector<Pass
     if (step.results[i].is_wanted) step.results[i].kept = memory[i];
     step.results[i].is_kept = true;
   }
-  step.run = nullptr;
-  step.reach = nullptr;
   step.inputs.clear();
 }
 

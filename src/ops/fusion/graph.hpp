@@ -28,6 +28,7 @@ class Graph {
   /// The steps that have not been run and are still owned, in the order of recording, with their marks cleared.
   Steps waiting();
   bool holds_too_much(const Step& next);
+  void run_around(Result& result, bool with_others);
   void run_wanted();
   void run_marked(Steps steps);
   void publish(Step& step, std::span<const Buffer> memory, std::vector<Pass>& passes) noexcept;

@@ -2,6 +2,7 @@
 // step that runs alone. `(x - mean(x, 0)) / stddev(x, 0)` is two passes: both reductions, and then the arithmetic.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <vector>
@@ -19,6 +20,12 @@ struct Pass {
   std::vector<FedReduction> reductions = {};
 
   [[nodiscard]] const Step& first() const { return *steps.front(); }
+  [[nodiscard]] bool writes(const Read& read) const {
+    return read.source != nullptr && std::ranges::count(steps, read.source->step, &std::shared_ptr<Step>::get) != 0;
+  }
+  [[nodiscard]] bool reads(const Pass& writer) const {
+    return std::ranges::any_of(inputs, [&](const Read& read) { return writer.writes(read); });
+  }
   [[nodiscard]] const Shape& shape() const { return first().frame.shape; }
 };
 
@@ -31,8 +38,5 @@ void run_pass(const Pass& pass, const Part& part);
 
 /// The strides of the input that takes up most memory, which a pass's loops follow. Null if it has no input.
 const Shape* leading_strides(const Pass& pass, std::span<const Plane> inputs);
-
-/// Whether two reads are of the same memory, or the same result.
-bool has_same_origin(const Read& a, const Read& b);
 
 }  // namespace mt::detail::fusion

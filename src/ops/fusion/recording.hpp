@@ -15,6 +15,7 @@
 #include <initializer_list>
 #include <memory>
 #include <span>
+#include <utility>
 
 #include "ops/fusion/step.hpp"
 
@@ -22,6 +23,19 @@ namespace mt::detail::fusion {
 
 /// How many scopes of `fuse` the thread is in.
 extern constinit thread_local int depth;
+
+/// While one lives, the thread's calls run at once. It is for many steps on few elements, each of which would take
+/// longer to plan than to run.
+class Pause {
+ public:
+  Pause() = default;
+  Pause(const Pause&) = delete;
+  Pause& operator=(const Pause&) = delete;
+  ~Pause() { depth = before_; }
+
+ private:
+  int before_ = std::exchange(depth, 0);
+};
 
 bool is_worth_putting_off(const Frame& frame, std::span<const Plane* const> inputs);
 

@@ -70,7 +70,7 @@ class SlabRunner {
       const Pass& pass = *member.pass;
       const Box& box = shares_[m].box;
       inputs_.clear();
-      if (product(box.extents) == 0) continue;  // what it holds from the slab before will do
+      if (shares_[m].is_idle()) continue;  // what it holds from the slab before will do
       outputs_.clear();
       InputSet cached;
       for (std::size_t i = 0; i < pass.inputs.size(); ++i) {

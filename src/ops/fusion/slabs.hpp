@@ -1,9 +1,9 @@
-// Running a group of passes (see `slab_plan.hpp`).
+// Running a group of passes (see `group.hpp`).
 #pragma once
 
 #include <unordered_map>
 
-#include "ops/fusion/slab_plan.hpp"
+#include "ops/fusion/group.hpp"
 
 namespace mt::detail::fusion {
 

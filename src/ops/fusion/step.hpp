@@ -9,6 +9,7 @@
 
 #include <functional>
 #include <memory>
+#include <ranges>
 #include <span>
 #include <variant>
 #include <vector>
@@ -41,6 +42,19 @@ struct Read {
 
   [[nodiscard]] bool is_constant() const { return source == nullptr && detail::is_constant(plane); }
 };
+
+/// Whether a reader with so many positions reads a *temporary*: values of its own size that only steps will ever need.
+bool is_temporary(const Read& read, index_t positions);
+
+/// Whether two reads are of the same memory, or the same result.
+inline bool has_same_origin(const Read& a, const Read& b) {
+  return a.source != nullptr ? a.source == b.source : a.plane.buffer.shares_with(b.plane.buffer);
+}
+
+inline bool is_same_view(const Read& a, const Read& b) {
+  return has_same_origin(a, b) && a.dtype == b.dtype && a.plane.offset == b.plane.offset && a.shape == b.shape &&
+         same_steps(a.shape, a.plane.strides, b.plane.strides);
+}
 
 /// A step of `Backend::map`, `choose` or `convert`. Its inputs are the operands, and then the guard.
 struct MapWork {
@@ -97,14 +111,15 @@ struct Step {
   std::function<bool(const Part& part, std::span<Plane> results)> view;
   /// Whether `run` can only write row-major planes.
   bool writes_row_major = false;
-  /// For a step whose inputs differ from its positions in shape: gives the box of an input that a part reads. It may
-  /// first enlarge the part's box to one that it can run.
-  std::function<Box(Box& box, std::size_t input)> reach;
+  /// For a step whose inputs differ from its positions in shape: gives the box of an input that a part reads.
+  std::function<Box(const Box& box, std::size_t input)> reach;
+  /// For a step that cannot run every box: enlarges one to the next that it can.
+  std::function<void(Box& box)> widen;
 
   Result results[most_results];
   int result_count = 0;
   std::shared_ptr<Graph> graph;
-  /// It has been computed as part of something else, but not stored.
+  /// It, or a step that it needs, has been computed as part of something else but not stored.
   bool has_run = false;
   Marks marks;
 
@@ -113,6 +128,11 @@ struct Step {
   void read(const Plane& plane, DType dtype) { read(plane, dtype, frame.shape); }
   void read(const Plane& plane, DType dtype, const Shape& shape) { inputs.push_back({plane, dtype, shape}); }
   void add_result(DType dtype, const Shape& shape, const Shape& strides);
+
+  /// The inputs that other steps are yet to make.
+  [[nodiscard]] auto waiting_reads() const {
+    return inputs | std::views::filter([](const Read& read) { return read.source != nullptr; });
+  }
 
   [[nodiscard]] std::span<Result> made() { return std::span(results).first(result_count); }
   [[nodiscard]] bool is_map() const { return std::holds_alternative<MapWork>(work); }

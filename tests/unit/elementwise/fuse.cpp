@@ -213,6 +213,37 @@ TEST_SUITE("fuse") {
     CHECK(most <= 6 * size * index_t{sizeof(float)});
   }
 
+  TEST_CASE("the temporaries of a loop are not all alive at once" *
+            doctest::skip(device().is_cuda() || !large_cases())) {
+    const Floats x = field({1 << 20});
+    const auto planes_for = [&](const auto& term) {
+      const auto job = [&] {
+        Floats total = zeros<float>({});
+        for (int round = 0; round < 20; ++round) total = total + term(x * round);
+        return total;
+      };
+      const Floats expected = job();
+      return bytes_needed([&] { CHECK(identical(fuse(job), expected)); }) / (x.size() * index_t{sizeof(float)});
+    };
+    CHECK(planes_for([](const Floats& y) { return amax(cummax(y, 0)); }) <= 3);
+    CHECK(planes_for([](const Floats& y) { return cummax(y, 0); }) <= 7);
+  }
+
+  TEST_CASE("the owner of borrowed memory may use a tensor as it is let go") {
+    const SmallFusion small;
+    const std::vector<float> memory = {1, 2};
+    Floats late;
+    float seen = 0;
+    const Floats last = fuse([&] {
+      std::shared_ptr<const void> owner(memory.data(), [&](const void* /*memory*/) { seen = late.at(1); });
+      late = cumsum(cumsum(borrow<float>({2}, {memory.data()}, {}, {}, owner), 0) + 1, 0);
+      owner.reset();
+      return cumsum(late, 0);
+    });
+    CHECK(seen == 6);
+    CHECK(shown(last) == "[2, 8]");
+  }
+
   TEST_CASE("whole jobs need no temporary of the input's size" * doctest::skip(device().is_cuda() || !large_cases())) {
     const ThreadScope two(2);
     const Floats a = field({64, 16, 4096});

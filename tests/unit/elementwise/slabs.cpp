@@ -42,13 +42,24 @@ TEST_SUITE("slabs" * doctest::skip(device().is_cuda())) {
       if (random.chance(0.5)) shape.insert(shape.begin(), random.between(1, 3));
       const Floats image = field(shape);
       const FoldMode mode = random.pick({FoldMode::rescale, FoldMode::mean, FoldMode::sum, FoldMode::strict});
-      const bool keeps_patches = random.chance(0.2);
+      const index_t also_kept = random.between(0, 3);
       CAPTURE(round);
       check_in_slabs([&] {
-        const Floats patches = unfold(image + 1, window);
+        const Floats shifted = image + 1;
+        const Floats patches = unfold(shifted, window);
         const Floats whole = coalesce(patches, amax(patches, -2, {.keepdims = true}));
         const Floats result = coalesce(image, fold(whole, cells, window, mode));
-        return keeps_patches ? std::vector{result, whole} : std::vector{result};
+        return also_kept < 2 ? std::vector{result, also_kept == 0 ? whole : shifted} : std::vector{result};
+      });
+    }
+  }
+
+  TEST_CASE("a tensor that is kept is written whole, though windows skip some of it") {
+    const Floats x = field({41, 50});
+    for (const index_t step : {2, 4, 5}) {
+      check_in_slabs([&] {
+        const Floats y = x * 2;
+        return std::vector{y, fold_axis(unfold_axis(y, 0, 1, step), 0, 41, step)};
       });
     }
   }
