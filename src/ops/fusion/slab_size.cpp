@@ -16,6 +16,9 @@ namespace {
 constexpr index_t shortest_stretch = 256;
 constexpr index_t stretches_in_slab = 64;
 
+/// A job that is no larger than this many slabs stays in the caches of a few cores anyway.
+constexpr double fewest_slabs = 4;
+
 /// A slab is made no thinner once it would copy more of a result than it computes.
 constexpr double most_overlap = 0.5;
 
@@ -77,7 +80,9 @@ Load load_of(const Group& group) {
 
 }  // namespace
 
-bool needs_slabs(const Group& group) { return load_of(group).bytes > static_cast<double>(fusion_tuning().slab_bytes); }
+bool needs_slabs(const Group& group) {
+  return load_of(group).bytes > fewest_slabs * static_cast<double>(fusion_tuning().slab_bytes);
+}
 
 bool cut(Group& group, std::vector<std::size_t> axes) {
   const Pass& last = *group.members.back().pass;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cstdlib>
 #include <utility>
 
 #include "backend/cpu.hpp"
@@ -42,6 +44,16 @@ bool is_read_by(std::span<const Member> members, const Read& read) {
   return std::ranges::any_of(members, [&](const Member& member) {
     return std::ranges::any_of(member.pass->inputs, [&](const Read& other) { return has_same_origin(other, read); });
   });
+}
+
+/// Whether the rows of a part lie a multiple of so large a power of two apart that they fall on few sets of a cache,
+/// and evict each other.
+bool crowds_cache(const Plane& plane, DType dtype, const Shape& extents) {
+  const Loop loop = plan_loop(extents, {&plane.strides}, Traversal::memory);
+  if (loop.rank == 1) return false;
+  const auto step = static_cast<std::uint64_t>(std::abs(loop.strides[0][loop.rank - 2]) * size_of(dtype));
+  return std::cmp_greater(std::countr_zero(step),
+                          std::bit_width(static_cast<std::uint64_t>(loop.inner_extent() * size_of(dtype))));
 }
 
 /// Unlike a plain copy, a chain prefetches the rows ahead.
@@ -166,14 +178,13 @@ class SlabRunner {
            (read.source == nullptr && !inputs_.back().buffer.shares_with(read.plane.buffer));
   }
 
-  /// Rows that lie far apart fall on few sets of the cache, and evict each other. So the part of an input that is not
-  /// in one piece is copied, if a later member will read it again.
+  /// The slab's part of an input, or a dense copy if it would not stay in the cache for a later member that reads it.
   Plane staged(std::size_t m, const Read& read, Plane plane, const Shape& extents) {
     for (const Copy& copy : std::span(copies_).first(copies_used_)) {
       if (is_same_plane(copy.from, plane) && copy.extents == extents) return copy.plane;
     }
     if (is_constant(plane) || !is_read_by(std::span(group_.members).subspan(m + 1), read) ||
-        may_overlap(extents, plane.strides) || plan_loop(extents, {&plane.strides}, Traversal::memory).rank == 1) {
+        may_overlap(extents, plane.strides) || !crowds_cache(plane, read.dtype, extents)) {
       return plane;
     }
     if (copies_used_ == copies_.size()) copies_.emplace_back();
