@@ -1,6 +1,7 @@
 # Built once.
 cpu_sources = files(
   'elementwise/chain.cpp',
+  'elementwise/chain_plan.cpp',
   'elementwise/chain_worker.cpp',
   'elementwise/copy.cpp',
   'elementwise/map.cpp',
@@ -48,6 +49,7 @@ cpu_sources = files(
 # Built once for each instruction set.
 cpu_kernel_sources = files(
   'elementwise/kernels/chain.cpp',
+  'elementwise/kernels/formula.cpp',
   'elementwise/kernels/map.cpp',
   'index/kernels/select.cpp',
   'linalg/kernels/attention.cpp',

@@ -13,9 +13,9 @@ namespace {
 using detail::ChainJob;
 
 /// The most elements in a block. It may be larger than a tile if no plane of it goes through a buffer.
-index_t block_capacity(const ChainJob& job) {
+index_t block_capacity(const ChainJob& job, const ChainPlan& plan) {
   const detail::Loop& loop = job.loop;
-  const index_t tile = tile_bytes / widest_element(job.chain);
+  const index_t tile = tile_bytes / plan.widest;
   bool is_in_place = loop.inner_extent() >= ChainWorker::shortest_row;
   for (int operand = 0; operand < loop.operands(); ++operand) {
     is_in_place = is_in_place && (loop.inner_stride(operand) == 1 || loop.inner_stride(operand) == 0);
@@ -27,10 +27,10 @@ index_t block_capacity(const ChainJob& job) {
 
 class BlockRunner {
  public:
-  explicit BlockRunner(const ChainJob& job)
+  BlockRunner(const ChainJob& job, const ChainPlan& plan)
       : job_(job),
-        tile_elements_(tile_bytes / widest_element(job.chain)),
-        worker_(job.chain, job.inputs, job.cached),
+        tile_elements_(tile_bytes / plan.widest),
+        worker_(plan, job.inputs, job.cached),
         outputs_(job.outputs.size()) {
     for (const detail::Target& output : job.outputs) writers_.emplace_back(output, output.dtype, job.streams);
   }
@@ -78,11 +78,12 @@ class BlockRunner {
 }  // namespace
 
 void CpuBackend::run_chain(const ChainJob& job) {
-  const index_t capacity = block_capacity(job);
-  const bool is_buffered = capacity * widest_element(job.chain) <= tile_bytes;
+  const ChainPlan plan(job.chain);
+  const index_t capacity = block_capacity(job, plan);
+  const bool is_buffered = capacity * plan.widest <= tile_bytes;
   const Tiling blocks(job.loop, capacity, is_buffered ? transposed_axis(job.loop) : -1);
   parallel_for(blocks.count(), job.loop.size(), [&](index_t begin, index_t end) {
-    BlockRunner runner(job);
+    BlockRunner runner(job, plan);
     for (index_t index = begin; index < end; ++index) runner.run(blocks[index]);
   });
 }

@@ -1,6 +1,7 @@
 #include "cpu/elementwise/chain_worker.hpp"
 
 #include <algorithm>
+#include <bitset>
 #include <cstring>
 #include <utility>
 
@@ -10,17 +11,27 @@ namespace {
 using detail::Action;
 using detail::Instruction;
 
-/// The size of a piece of the widest type. Half as much spends a tenth more time on calls; with four times as much,
-/// loads and arithmetic no longer overlap.
-constexpr index_t piece_bytes = 2048;
+constexpr index_t page_bytes = 4096;
+constexpr index_t fetch_bytes = Fetch::lines * cache_line;
+
+/// In shorter rows, one more piece costs more than the copy that it spares.
+constexpr index_t shortest_aligned_row = 2048;
+
+/// The size of a piece of the widest type. Large pieces spend less time on calls, but those that pass between stages
+/// must stay in the first-level cache, with the inputs that go by.
+index_t piece_bytes(const ChainPlan& plan) {
+  std::bitset<detail::cpu_chain_limits.wide_slots> slots;
+  for (const int value : plan.kept) {
+    const Instruction& step = plan.chain.instructions[value];
+    if (plan.uses[value].is_loaded && size_of(step.dtype) > 1) slots.set(step.slot);
+  }
+  const index_t size = std::ssize(plan.uses);
+  if (slots.count() <= 1 && size <= 24) return 2 * page_bytes;
+  return slots.count() <= 4 && size <= 48 ? page_bytes : page_bytes / 2;
+}
 
 /// A piece, its packed flags, and a line more so that the rooms do not all fall on the same sets of the cache.
-constexpr index_t room_bytes = piece_bytes + piece_bytes / 8 + cache_line;
-
-/// How many pieces ahead the inputs are prefetched.
-constexpr index_t pieces_ahead = 2;
-
-constexpr index_t lines_in_fetch = 4;
+index_t room_bytes(index_t piece_bytes) { return piece_bytes + piece_bytes / 8 + cache_line; }
 
 index_t rooms_for(const detail::Chain& chain) {
   const auto is_leaf = [](const Instruction& each) { return each.slot == Instruction::none; };
@@ -29,89 +40,62 @@ index_t rooms_for(const detail::Chain& chain) {
 
 }  // namespace
 
-index_t widest_element(const detail::Chain& chain) {
-  index_t widest = 1;
-  for (const Instruction& instruction : chain.instructions) widest = std::max(widest, size_of(instruction.dtype));
-  return widest;
-}
-
-ChainWorker::ChainWorker(const detail::Chain& chain, std::span<const detail::Source> inputs, detail::InputSet cached)
-    : chain_(chain),
+ChainWorker::ChainWorker(const ChainPlan& plan, std::span<const detail::Source> inputs, detail::InputSet cached)
+    : plan_(plan),
+      chain_(plan.chain),
       cached_(cached),
-      piece_(piece_bytes / widest_element(chain)),
-      rooms_(rooms_for(chain) * room_bytes),
+      piece_(piece_bytes(plan) / plan.widest),
+      rooms_(rooms_for(chain_) * room_bytes(piece_ * plan.widest)),
       inputs_(inputs.size()),
-      values_(chain.instructions.size()),
-      upcoming_(inputs.size()) {
+      values_(chain_.instructions.size()),
+      places_(values_.size()) {
   for (const detail::Source& input : inputs) readers_.emplace_back(input, input.dtype);
-  for (index_t i = 0; i < std::ssize(values_); ++i) {
+  for (int i = 0; i < std::ssize(values_); ++i) {
     // The inputs and constants come first in the list, and have no slots: their rooms follow those of the slots.
-    const Instruction& instruction = chain.instructions[i];
+    const Instruction& instruction = chain_.instructions[i];
     Value& value = values_[i];
     value.bytes = size_of(instruction.dtype);
     const index_t room = instruction.slot == Instruction::none
-                             ? chain.wide_slots + chain.byte_slots + i
-                             : instruction.slot + (value.bytes == 1 ? chain.wide_slots : 0);
-    value.room = rooms_.bytes() + room * room_bytes;
-    value.packed = reinterpret_cast<std::uint64_t*>(value.room + piece_bytes);
-  }
-  for (int result = static_cast<int>(chain.results.size()); result-- > 0;) {
-    values_[chain.results[result]].result = result;
-    values_[chain.results[result]].must_be_whole = true;
-  }
-  find_kernels();
-  plan_fetches();
-  for (std::size_t i = 0; i < values_.size(); ++i) {
-    const Instruction& instruction = chain.instructions[i];
+                             ? chain_.wide_slots + chain_.byte_slots + i
+                             : instruction.slot + (value.bytes == 1 ? chain_.wide_slots : 0);
+    value.room = rooms_.bytes() + room * room_bytes(piece_ * plan.widest);
+    value.packed = reinterpret_cast<std::uint64_t*>(value.room + piece_ * plan.widest);
     if (instruction.action != Action::constant) continue;
-    repeat(values_[i], reinterpret_cast<const std::byte*>(&instruction.constant), piece_);
+    repeat(i, reinterpret_cast<const std::byte*>(&instruction.constant), piece_);
   }
 }
 
-void ChainWorker::find_kernels() {
-  steps_.reserve(values_.size());
-  for (std::size_t i = 0; i < values_.size(); ++i) {
-    const Instruction& instruction = chain_.instructions[i];
-    if (instruction.slot == Instruction::none) continue;
-    Step step{.instruction = &instruction, .value = &values_[i], .map = nullptr, .convert = nullptr, .last_fetch = 0};
-    if (instruction.action == Action::map) step.map = kernels::find_chain_map(instruction.operation, instruction.from);
-    if (instruction.action == Action::choose) step.map = kernels::find_chain_choose(size_of(instruction.dtype));
-    const bool takes_repeated = step.map != nullptr;
-    if (instruction.action == Action::convert) {
-      step.convert = kernels::find_convert(instruction.dtype, instruction.from);
-    } else if (!takes_repeated) {
-      step.map = kernels::find_map(instruction.operation, instruction.from);
+/// Lists the fetches for pieces of `size` elements. The inputs take turns, and so do the two pages of a large piece:
+/// the processor reads several streams at once faster than one.
+void ChainWorker::plan_fetches(index_t size) {
+  if (std::exchange(fetched_size_, size) == size) return;
+  fetches_.clear();
+  fetches_.reserve(inputs_.size() * math::divide_up(size * plan_.widest, fetch_bytes));
+  for (index_t element = 0; element < size; element += fetch_bytes / plan_.widest) {
+    for (int i = 0; i < chain_.inputs; ++i) {
+      const index_t offset = element * values_[i].bytes;
+      if (inputs_[i].ahead == 0 || offset % fetch_bytes != 0) continue;
+      const index_t turn = offset / fetch_bytes;
+      const bool has_two_pages = size * values_[i].bytes == 2 * page_bytes;
+      fetches_.push_back({.piece = &inputs_[i].upcoming,
+                          .offset = has_two_pages ? turn % 2 * page_bytes + turn / 2 * fetch_bytes : offset});
     }
-    for (const int operand : instruction.operands) {
-      if (operand == Instruction::none) break;
-      values_[operand].is_read_later = true;
-      if (!takes_repeated) values_[operand].must_be_whole = true;
-    }
-    if (instruction.guard != Instruction::none) {
-      values_[instruction.guard].is_read_later = values_[instruction.guard].is_guard = true;
-    }
-    steps_.push_back(step);
   }
 }
 
-void ChainWorker::plan_fetches() {
-  for (int input = 0; input < chain_.inputs; ++input) {
-    if (cached_[input]) continue;
-    const index_t bytes = values_[input].bytes;
-    for (index_t byte = 0; byte < piece_ * bytes; byte += lines_in_fetch * cache_line) {
-      fetches_.push_back({.input = input, .element = byte / bytes, .byte = byte});
-    }
-  }
-  for (std::size_t i = 0; i < steps_.size(); ++i) steps_[i].last_fetch = (i + 1) * fetches_.size() / steps_.size();
+/// Makes a value the same at each of `count` positions.
+void ChainWorker::repeat(int value, const std::byte* element, index_t count) {
+  const bool is_whole = plan_.uses[value].must_be_whole;
+  places_[value] = {.pointer = values_[value].room, .offset_mask = is_whole ? -1 : 0};
+  values_[value].coverage = *element == std::byte{0} ? Coverage::none : Coverage::all;
+  const index_t size = is_whole ? std::min(round_up(count, chain_unit), piece_) : chain_unit;
+  kernels::fill(values_[value].room, element, values_[value].bytes, size);
 }
 
-/// Makes `value` the same at each of `count` positions.
-void ChainWorker::repeat(Value& value, const std::byte* element, index_t count) const {
-  value.pointer = value.room;
-  value.is_repeated = !value.must_be_whole;
-  value.coverage = *element == std::byte{0} ? Coverage::none : Coverage::all;
-  const index_t size = value.is_repeated ? widest_vector : std::min(round_up(count, widest_vector), piece_);
-  kernels::fill(value.room, element, value.bytes, size);
+void ChainWorker::pack(int value, index_t size) {
+  if (!plan_.uses[value].is_guard) return;
+  const auto* const flags = reinterpret_cast<const bool*>(places_[value].pointer);
+  values_[value].coverage = kernels::pack_guard(values_[value].packed, flags, size);
 }
 
 void ChainWorker::read(const Tile& rows, const Tile& columns, int first_operand, bool is_one_row) {
@@ -131,8 +115,10 @@ void ChainWorker::read(const Tile& rows, const Tile& columns, int first_operand,
     }
     input.rows = readers_[i].read_rows(down, across);
     if (cached_[i] || down.rank > 1 || !across.is_contiguous()) continue;
-    const index_t distance = pieces_ahead * piece_;
-    const bool goes_along = rows_ == 1 || columns_ > 2 * distance;
+    // A mask is read at the start of a piece, all at once.
+    const index_t distance =
+        std::max(page_bytes / plan_.widest, values_[i].bytes == 1 ? std::min(piece_, columns_) : 0);
+    const bool goes_along = rows_ == 1 || columns_ > 2 * distance || input.rows.step == columns_;
     input.ahead = (goes_along ? distance : math::divide_up(distance, columns_) * input.rows.step) * values_[i].bytes;
   }
 }
@@ -159,101 +145,147 @@ void ChainWorker::run(std::span<const Output> outputs) {
   if (std::ranges::all_of(inputs_, is_gapless_input) && std::ranges::all_of(outputs, is_gapless_output)) {
     columns *= std::exchange(rows, 1);
   }
-  for (index_t row = 0; row < rows; ++row) {
-    for (int i = 0; i < chain_.inputs; ++i) {
-      if (inputs_[i].is_broadcast) repeat(values_[i], inputs_[i].rows.pointer + row * values_[i].bytes, columns);
-    }
-    for (index_t column = 0; column < columns; column += piece_) {
-      const index_t size = std::min(piece_, columns - column);
-      start_piece(row, column, size);
-      run_piece(outputs, row, column, size);
-    }
+  plan_fetches(std::min(piece_, columns));
+  for (index_t row = 0; row < rows; ++row) run_row(outputs, row, columns);
+}
+
+void ChainWorker::run_row(std::span<const Output> outputs, index_t row, index_t columns) {
+  for (int i = 0; i < chain_.inputs; ++i) {
+    if (inputs_[i].is_broadcast) repeat(i, inputs_[i].rows.pointer + row * values_[i].bytes, columns);
+  }
+  // Only whole units at aligned places can be streamed as they are made, so a long row begins with a short piece.
+  index_t head = 0;
+  if (outputs[0].streams && columns >= shortest_aligned_row) {
+    const index_t bytes = values_[chain_.results[0]].bytes;
+    const auto start = reinterpret_cast<std::uintptr_t>(outputs[0].pointer) / bytes + row * outputs[0].step;
+    head = static_cast<index_t>(-start % widest_vector);
+  }
+  for (index_t column = 0; column < columns;) {
+    const index_t size = column < head ? head : std::min(piece_, columns - column);
+    const index_t padded = round_up(size, chain_unit);
+    const index_t skipped = padded <= columns ? std::max<index_t>(column + padded - columns, 0) : 0;
+    const Piece piece{.row = row, .column = column, .size = size, .padded = padded, .skipped = skipped};
+    start_piece(piece, columns);
+    run_piece(outputs, piece);
+    column += size;
   }
 }
 
-/// Points the values of the inputs at a piece.
-void ChainWorker::start_piece(index_t row, index_t column, index_t size) {
-  const index_t padded = round_up(size, widest_vector);
+/// Points the places of the inputs at a piece.
+void ChainWorker::start_piece(const Piece& piece, index_t columns) {
   for (int i = 0; i < chain_.inputs; ++i) {
-    const Input& input = inputs_[i];
-    Value& value = values_[i];
-    upcoming_[i] = 0;
+    Input& input = inputs_[i];
+    const Value& value = values_[i];
+    input.upcoming = reinterpret_cast<std::uintptr_t>(value.room);  // which costs nothing to prefetch
     if (input.is_broadcast) continue;
-    value.pointer = input.rows.pointer + (row * input.rows.step + column) * value.bytes;
-    value.is_repeated = false;
+    Place& place = places_[i];
+    place.pointer = input.rows.pointer + (piece.row * input.rows.step + piece.column - piece.skipped) * value.bytes;
+    place.offset_mask = -1;
     // Gaps come in stretches, so after a piece of them only the masks are likely to be needed.
     if (input.ahead != 0 && (!was_all_gaps_ || value.bytes == 1)) {
-      upcoming_[i] = reinterpret_cast<std::uintptr_t>(value.pointer) + input.ahead;
+      input.upcoming = reinterpret_cast<std::uintptr_t>(place.pointer) + piece.skipped * value.bytes + input.ahead;
     }
-    if (padded != size) {
-      // Kernels take whole vectors. The spare lanes repeat the last element, and so raise nothing that it does not.
-      std::memcpy(value.room, value.pointer, size * value.bytes);
+    if (piece.padded > columns) {
+      // The spare lanes repeat the last element, and so raise nothing that it does not.
+      std::memcpy(value.room, place.pointer, piece.size * value.bytes);
       visit_size(value.bytes, [&]<class U>(std::type_identity<U>) {
         auto* const elements = reinterpret_cast<U*>(value.room);
-        std::fill(elements + size, elements + padded, elements[size - 1]);
+        std::fill(elements + piece.size, elements + piece.padded, elements[piece.size - 1]);
       });
-      value.pointer = value.room;
+      place.pointer = value.room;
     }
-    if (value.is_guard) value.pack(padded);
+    pack(i, piece.padded);
   }
 }
 
-void ChainWorker::prefetch(std::size_t first, std::size_t last, index_t size) const {
+void ChainWorker::prefetch(index_t first, index_t last) const {
   asm volatile("");  // or GCC takes a function that only prefetches to do nothing, and drops the call
-  for (const Fetch& fetch : std::span(fetches_).subspan(first, last - first)) {
-    const std::uintptr_t start = upcoming_[fetch.input];
-    if (start == 0 || fetch.element >= size) continue;
-    for (index_t line = 0; line < lines_in_fetch; ++line) {
+  for (index_t fetch = first; fetch < last; ++fetch) {
+    const std::uintptr_t start = *fetches_[fetch].piece + fetches_[fetch].offset;
+    for (index_t line = 0; line < Fetch::lines; ++line) {
       // NOLINTNEXTLINE(performance-no-int-to-ptr): it may be past the end of the plane
-      __builtin_prefetch(reinterpret_cast<const void*>(start + fetch.byte + line * cache_line), 0, 3);
+      __builtin_prefetch(reinterpret_cast<const void*>(start + line * cache_line), 0, 3);
     }
   }
 }
 
-void ChainWorker::run_piece(std::span<const Output> outputs, index_t row, index_t column, index_t size) {
-  const index_t padded = round_up(size, widest_vector);
-  const auto place_in = [&](const Output& output, const Value& value) {
-    return output.pointer + (row * output.step + column) * value.bytes;
-  };
-  std::size_t fetched = 0;
-  was_all_gaps_ = false;
-  for (const Step& step : steps_) {
-    if (fetched < step.last_fetch) prefetch(std::exchange(fetched, step.last_fetch), step.last_fetch, size);
-    const Instruction& instruction = *step.instruction;
-    Value& value = *step.value;
-    MapCall call{.out = value.room, .inputs = {}, .guard = nullptr, .size = padded, .stream = false};
-    if (instruction.guard != Instruction::none) {
-      const Value& guard = values_[instruction.guard];
-      if (guard.coverage == Coverage::none) {
-        value.pointer = zero_tile;
-        value.coverage = Coverage::none;
-        was_all_gaps_ = true;
-        continue;
-      }
-      if (guard.coverage == Coverage::mixed) call.guard = reinterpret_cast<const bool*>(guard.pointer);
-      call.packed_guard = guard.packed;
-    }
-    for (unsigned i = 0; i < 3 && instruction.operands[i] != Instruction::none; ++i) {
-      const Value& operand = values_[instruction.operands[i]];
-      call.inputs[i] = operand.pointer;
-      call.repeated |= static_cast<unsigned>(operand.is_repeated) << i;
-    }
-    if (value.result != Instruction::none && padded == size) {
-      const Output& output = outputs[value.result];
-      std::byte* const place = place_in(output, value);
-      call.stream = output.streams && step.map != nullptr && !value.is_read_later && is_aligned(place);
-      if (call.stream || !output.streams) call.out = place;
-    }
-    step.map != nullptr ? step.map(call) : step.convert(call.out, call.inputs[0], padded);
-    value.pointer = call.out;
-    if (value.is_guard) value.pack(padded);
+/// Decides where a stage writes a value: straight to its output if it can.
+void ChainWorker::choose_place(int value, std::span<const Output> outputs, const Piece& piece,
+                               const ChainPlan::Stage& stage) {
+  const ChainPlan::Use& use = plan_.uses[value];
+  Place& place = places_[value];
+  place.pointer = place.out = values_[value].room;
+  place.streamed = nullptr;
+  if (use.result == Instruction::none || piece.padded != piece.size) return;
+  const Output& output = outputs[use.result];
+  std::byte* const target = output.pointer + (piece.row * output.step + piece.column) * values_[value].bytes;
+  const bool can_stream = stage.formula != nullptr ? values_[value].bytes > 1 : stage.map && !use.is_loaded;
+  if (!output.streams) {
+    place.pointer = place.out = target;
+  } else if (can_stream && is_aligned(target)) {
+    place.streamed = target;
+    if (!use.is_loaded) place = {.pointer = target, .streamed = target};
   }
-  prefetch(fetched, fetches_.size(), size);
+}
+
+void ChainWorker::run_step(const ChainPlan::Stage& stage, const bool* guard, index_t size) {
+  const Place& place = places_[stage.begin];
+  const bool streams = place.streamed != nullptr;
+  MapCall call{
+      .out = streams ? place.streamed : place.out, .inputs = {}, .guard = guard, .size = size, .stream = streams};
+  const auto& operands = chain_.instructions[stage.begin].operands;
+  for (unsigned i = 0; i < 3 && operands[i] != Instruction::none; ++i) {
+    call.inputs[i] = places_[operands[i]].pointer;
+    call.repeated |= static_cast<unsigned>(places_[operands[i]].offset_mask == 0) << i;
+  }
+  stage.map != nullptr ? stage.map(call) : stage.convert(call.out, call.inputs[0], size);
+}
+
+void ChainWorker::run_piece(std::span<const Output> outputs, const Piece& piece) {
+  const index_t fetch_count = piece.size == fetched_size_
+                                  ? std::ssize(fetches_)
+                                  : math::divide_up(std::ssize(fetches_) * piece.size, fetched_size_);
+  index_t fetched = 0;
+  was_all_gaps_ = false;
+  for (const ChainPlan::Stage& stage : plan_.stages) {
+    const int guard = plan_.uses[stage.begin].guard;
+    const Coverage covered = guard == Instruction::none ? Coverage::all : values_[guard].coverage;
+    const auto kept = std::span(plan_.kept).subspan(stage.first_kept, stage.last_kept - stage.first_kept);
+    if (covered == Coverage::none) {
+      for (const int i : kept) {
+        places_[i] = {.pointer = zero_tile};
+        values_[i].coverage = Coverage::none;
+      }
+      was_all_gaps_ = true;
+      continue;
+    }
+    for (const int i : kept) choose_place(i, outputs, piece, stage);
+    const auto* flags = covered == Coverage::mixed ? reinterpret_cast<const bool*>(places_[guard].pointer) : nullptr;
+    const index_t first = std::exchange(fetched, fetch_count * stage.fetched / ChainPlan::all_fetched);
+    if (stage.formula != nullptr) {
+      stage.formula({.moves = &plan_.moves[stage.first_move],
+                     .places = places_.data(),
+                     .guard = flags,
+                     .packed_guard = flags == nullptr ? nullptr : values_[guard].packed,
+                     .size = piece.padded,
+                     .fetches = fetches_.data() + first,
+                     .fetches_end = fetches_.data() + fetched,
+                     .fetching_moves = stage.fetching_moves});
+    } else {
+      prefetch(first, fetched);
+      run_step(stage, flags, piece.padded);
+    }
+    for (const int i : kept) pack(i, piece.padded);
+  }
+  prefetch(fetched, fetch_count);
   for (std::size_t result = 0; result < outputs.size(); ++result) {
     const Output& output = outputs[result];
-    const Value& value = values_[chain_.results[result]];
-    if (output.pointer == nullptr || value.pointer == place_in(output, value)) continue;
-    copy_bytes(place_in(output, value), value.pointer, size * value.bytes, output.streams);
+    if (output.pointer == nullptr) continue;
+    const Place& place = places_[chain_.results[result]];
+    const index_t bytes = values_[chain_.results[result]].bytes;
+    std::byte* const target = output.pointer + (piece.row * output.step + piece.column) * bytes;
+    if (place.pointer == target || place.streamed == target) continue;
+    copy_bytes(target, place.pointer + piece.skipped * bytes, piece.size * bytes, output.streams);
   }
 }
 

@@ -1,10 +1,10 @@
 // The interpreter of chains (see `backend/chain_jobs.hpp`).
 //
-// A driver hands it a block of rows at a time. It cuts each row into *pieces* of a few hundred elements, and calls a
-// kernel for each step on one piece before it goes on to the next. So the values between steps never leave the
-// first-level cache. Between the steps it prefetches a later piece of the inputs, so that memory is never idle.
+// A driver hands it a block of rows at a time. It cuts each row into *pieces* of a few kilobytes, and calls a
+// kernel for each stage of the plan on one piece before it goes on to the next. So the values between stages never
+// leave the first-level cache. Meanwhile it prefetches a later piece of the inputs, so that memory is never idle.
 //
-//     ChainWorker worker(chain, inputs, cached);
+//     ChainWorker worker(plan, inputs, cached);
 //     worker.read(rows, columns, first_input_operand);
 //     worker.run(outputs);
 #pragma once
@@ -15,8 +15,7 @@
 #include <span>
 #include <vector>
 
-#include "backend/chain_jobs.hpp"
-#include "cpu/elementwise/map_kernels.hpp"
+#include "cpu/elementwise/chain_plan.hpp"
 #include "cpu/runtime/staging.hpp"
 
 namespace mt::cpu {
@@ -34,7 +33,7 @@ class ChainWorker {
     bool streams = false;
   };
 
-  ChainWorker(const detail::Chain& chain, std::span<const detail::Source> inputs, detail::InputSet cached);
+  ChainWorker(const ChainPlan& plan, std::span<const detail::Source> inputs, detail::InputSet cached);
 
   /// Turns to the block that has all of `columns` at each position of `rows`. Any input that is not dense or broadcast
   /// along `columns` must fit in a tile. With `is_one_row`, the rows are read end to end, and so must be written.
@@ -51,50 +50,41 @@ class ChainWorker {
   void run(std::span<const Output> outputs);
 
  private:
-  /// What each instruction has given for the current piece.
+  /// What each instruction has besides its `Place`.
   struct Value {
-    const std::byte* pointer = nullptr;
-    std::byte* room = nullptr;   ///< for one piece
-    index_t bytes = 0;           ///< of an element
-    bool is_repeated = false;    ///< see `MapCall::repeated`
-    bool must_be_whole = false;  ///< some reader cannot take it so
-    bool is_read_later = false;
-    bool is_guard = false;
+    std::byte* room = nullptr;            ///< for one piece
+    index_t bytes = 0;                    ///< of an element
     Coverage coverage = Coverage::mixed;  ///< of a guard
     std::uint64_t* packed = nullptr;      ///< and its packed form
-    int result = detail::Instruction::none;
-
-    void pack(index_t size) { coverage = kernels::pack_guard(packed, reinterpret_cast<const bool*>(pointer), size); }
   };
 
   struct Input {
     Reader::Rows rows = {};
-    bool is_broadcast = false;  ///< along each row, so that `rows` has one element for each
-    index_t ahead = 0;          ///< bytes from a piece to the one to prefetch; 0 for none
+    bool is_broadcast = false;    ///< along each row, so that `rows` has one element for each
+    index_t ahead = 0;            ///< bytes from a piece to the one to prefetch; 0 for none
+    std::uintptr_t upcoming = 0;  ///< that piece
   };
 
-  struct Step {
-    const detail::Instruction* instruction;
-    Value* value;
-    MapKernel map;
-    ConvertKernel convert;
-    std::size_t last_fetch;  ///< it prefetches up to this entry of `fetches_`
+  /// Kernels take whole units, so they compute `padded` elements, of which `size` are wanted after the first `skipped`.
+  struct Piece {
+    index_t row;
+    index_t column;  ///< of the first that is wanted
+    index_t size;
+    index_t padded;
+    index_t skipped;
   };
 
-  /// A few cache lines of a piece of one input.
-  struct Fetch {
-    int input;
-    index_t element;
-    index_t byte;
-  };
+  void plan_fetches(index_t size);
+  void repeat(int value, const std::byte* element, index_t count);
+  void pack(int value, index_t size);
+  void run_row(std::span<const Output> outputs, index_t row, index_t columns);
+  void start_piece(const Piece& piece, index_t columns);
+  void prefetch(index_t first, index_t last) const;
+  void run_piece(std::span<const Output> outputs, const Piece& piece);
+  void choose_place(int value, std::span<const Output> outputs, const Piece& piece, const ChainPlan::Stage& stage);
+  void run_step(const ChainPlan::Stage& stage, const bool* guard, index_t size);
 
-  void find_kernels();
-  void plan_fetches();
-  void repeat(Value& value, const std::byte* element, index_t count) const;
-  void start_piece(index_t row, index_t column, index_t size);
-  void prefetch(std::size_t first, std::size_t last, index_t size) const;
-  void run_piece(std::span<const Output> outputs, index_t row, index_t column, index_t size);
-
+  const ChainPlan& plan_;
   const detail::Chain& chain_;
   detail::InputSet cached_;
   index_t piece_;  ///< in elements
@@ -102,15 +92,12 @@ class ChainWorker {
   std::deque<Reader> readers_;
   std::vector<Input> inputs_;
   std::vector<Value> values_;
-  std::vector<Step> steps_;
+  std::vector<Place> places_;
   std::vector<Fetch> fetches_;
-  std::vector<std::uintptr_t> upcoming_;  ///< for each input, the piece to prefetch, or 0
+  index_t fetched_size_ = 0;  ///< of the pieces that they are for
   index_t rows_ = 0;
   index_t columns_ = 0;
-  bool was_all_gaps_ = false;  ///< some step of the last piece was
+  bool was_all_gaps_ = false;  ///< some stage of the last piece was
 };
-
-/// The bytes in the largest element of a chain.
-index_t widest_element(const detail::Chain& chain);
 
 }  // namespace mt::cpu

@@ -12,18 +12,23 @@ using detail::ChainReduceJob;
 using detail::FedReduction;
 using detail::Instruction;
 
+struct PlannedJob {
+  const ChainReduceJob& job;
+  ChainPlan plan;
+};
+
 /// The `Feed` of `reduce_driver.hpp` that computes its blocks.
 class ChainFeed {
  public:
-  ChainFeed(const ChainReduceJob& job, const ReducePass& pass)
-      : job_(job),
+  ChainFeed(const PlannedJob& planned, const ReducePass& pass)
+      : job_(planned.job),
         pass_(pass),
-        worker_(job.chain, job.inputs, job.cached),
-        made_(job.chain.results.size()),
-        converted_(2 * job.reductions.size()),
-        outputs_(job.chain.results.size()),
-        results_(job.chain.results.size()),
-        blocks_(job.reductions.size()) {}
+        worker_(planned.plan, job_.inputs, job_.cached),
+        made_(job_.chain.results.size()),
+        converted_(2 * job_.reductions.size()),
+        outputs_(job_.chain.results.size()),
+        results_(job_.chain.results.size()),
+        blocks_(job_.reductions.size()) {}
 
   void read(const Tile& rows, const Tile& columns) {
     const bool is_interleaved = pass_.plan.interleaved > 1;
@@ -103,7 +108,8 @@ class ChainFeed {
 
 void CpuBackend::reduce_chain(const ChainReduceJob& job) {
   std::vector<ReduceOutput> outputs;
-  index_t widest = widest_element(job.chain);
+  const PlannedJob planned{job, ChainPlan(job.chain)};
+  index_t widest = planned.plan.widest;
   for (const FedReduction& reduction : job.reductions) {
     outputs.push_back({.kernel = find_kernels(reduction.reduction, reduction.dtype),
                        .out = reduction.out,
@@ -113,11 +119,11 @@ void CpuBackend::reduce_chain(const ChainReduceJob& job) {
                        .ddof = reduction.ddof});
     widest = std::max(widest, size_of(outputs.back().kernel.input));
   }
-  run_reductions<ChainFeed>(job, {.call = job.call,
-                                  .kept = job.kept,
-                                  .reduced = job.reduced,
-                                  .plan = plan_buffered(job.kept, job.reduced, tile_bytes / widest),
-                                  .outputs = outputs});
+  run_reductions<ChainFeed>(planned, {.call = job.call,
+                                      .kept = job.kept,
+                                      .reduced = job.reduced,
+                                      .plan = plan_buffered(job.kept, job.reduced, tile_bytes / widest),
+                                      .outputs = outputs});
 }
 
 }  // namespace mt::cpu

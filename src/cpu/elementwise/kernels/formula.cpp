@@ -1,0 +1,185 @@
+// The kernel of formulas (see `chain_kernels.hpp`).
+#include <limits>
+
+#include "cpu/elementwise/chain_kernels.hpp"
+#include "cpu/elementwise/kernels/ordered.hpp"
+#include "math/operations.hpp"
+
+namespace mt::cpu::MT_ISA {
+namespace {
+
+#if XSIMD_WITH_AVX512F
+
+/// The batches that go through the steps together. With fewer, the moves cost more to find than to make.
+constexpr index_t batches = 8;
+
+template <class T>
+struct Guard {
+  using Bits = typename BatchMask<T>::register_type;
+  static constexpr std::uint64_t all[2] = {~std::uint64_t{0}, ~std::uint64_t{0}};
+  const std::byte* bits;
+
+  MT_INLINE Guard(const FormulaCall& call, index_t first)
+      : bits(call.guard == nullptr ? reinterpret_cast<const std::byte*>(all)
+                                   : reinterpret_cast<const std::byte*>(call.packed_guard) + (first >> 3)) {}
+
+  /// Assembly, or the bits would go through a general register.
+  MT_INLINE BatchMask<T> operator[](index_t batch) const {
+    using Stored [[gnu::may_alias]] = Bits;
+    const Stored& stored = reinterpret_cast<const Stored*>(bits)[batch];
+    Bits mask = 0;
+    if constexpr (sizeof(Bits) == 2) asm volatile("kmovw %1, %0" : "=k"(mask) : "m"(stored));
+    if constexpr (sizeof(Bits) == 1) asm volatile("kmovb %1, %0" : "=k"(mask) : "m"(stored));
+    return BatchMask<T>(mask);
+  }
+};
+
+#else
+
+/// The batches that go through the steps together. They and their guards fill half of the registers.
+constexpr index_t batches = 4;
+
+template <class T>
+struct Guard {
+  BatchMask<T> masks[batches];
+
+  MT_INLINE Guard(const FormulaCall& call, index_t first) {
+    for (index_t i = 0; i < batches; ++i) {
+      masks[i] = call.guard == nullptr ? BatchMask<T>(true) : load_mask<T>(call.guard + first + i * lanes<T>);
+    }
+  }
+
+  MT_INLINE BatchMask<T> operator[](index_t batch) const { return masks[batch]; }
+};
+
+#endif
+
+#define MT_EACH_BATCH _Pragma("GCC unroll 8") for (index_t i = 0; i < batches; ++i)
+
+template <class T>
+struct Machine {
+  const Place* places;
+  index_t first;  ///< the element at which `x` starts
+  Guard<T> guard;
+  Batch<T> x[batches];
+
+  [[nodiscard]] MT_INLINE const T* operand(const Move& move) const {
+    const Place& place = places[move.operand];
+    return reinterpret_cast<const T*>(place.pointer) + (first & place.offset_mask);
+  }
+
+  [[nodiscard]] MT_INLINE Batch<T> hidden_as_nan(index_t i, Batch<T> values) const {
+    return xsimd::select(guard[i], values, Batch<T>(std::numeric_limits<T>::quiet_NaN()));
+  }
+
+  MT_INLINE void store_at(std::byte* start, bool streams) const {
+    if (start == nullptr) return;
+    T* out = reinterpret_cast<T*>(start) + first;
+    asm("" : "+r"(out));  // or GCC keeps the offset of each batch in a variable of its own
+    MT_EACH_BATCH store(out + i * lanes<T>, x[i], streams);
+  }
+
+  template <class F>
+  MT_INLINE void apply() {
+    MT_EACH_BATCH x[i] = F::apply(x[i]);
+  }
+
+  template <class F, int Form>
+  MT_INLINE void apply(const Move& move) {
+    constexpr bool has_constant = (Form & Move::with_constant) != 0;
+    T constant = 0;
+    std::memcpy(&constant, &move.constant, sizeof constant);
+    const T* const values = has_constant ? nullptr : operand(move);
+    bool* const flags = F::is_predicate ? reinterpret_cast<bool*>(places[move.result].out) + first : nullptr;
+    MT_EACH_BATCH {
+      // A constant that raises an exception in a hidden lane raises it in the specified ones too.
+      const Batch<T> y = has_constant ? Batch<T>(constant) : keep(guard[i], load(values + i * lanes<T>));
+      if constexpr (F::is_predicate) {
+        store_mask(flags + i * lanes<T>, F::apply(x[i], y));
+      } else {
+        x[i] = (Form & Move::swapped) != 0 ? apply_in_order<F>(y, x[i]) : apply_in_order<F>(x[i], y);
+      }
+    }
+  }
+};
+
+#define MT_FORM(kind, Functor, form) \
+  case Move::kind + (form): machine.template apply<math::Functor, form>(*move); continue
+#define MT_TWO_FORMS(kind, Functor) \
+  MT_FORM(kind, Functor, 0);        \
+  MT_FORM(kind, Functor, Move::with_constant)
+#define MT_FOUR_FORMS(kind, Functor)     \
+  MT_TWO_FORMS(kind, Functor);           \
+  MT_FORM(kind, Functor, Move::swapped); \
+  MT_FORM(kind, Functor, Move::swapped + Move::with_constant)
+
+template <class T>
+void run_formula(const FormulaCall& call) {
+  constexpr index_t width = batches * lanes<T>;
+  static_assert(chain_unit % width == 0);
+  // A fetch is due each time that the fetching moves have earned its price.
+  const Fetch* fetch = call.fetches;
+  const index_t wage = call.fetches_end - fetch;
+  const index_t price = call.fetching_moves * (call.size / width);
+  index_t earned = 0;
+  for (index_t first = 0; first < call.size; first += width) {
+    Machine<T> machine{.places = call.places, .first = first, .guard = {call, first}, .x = {}};
+    for (const Move* move = call.moves;; ++move) {
+      switch (move->code) {
+        case Move::end: break;
+        case Move::fetch:
+          for (earned += wage; earned >= price; earned -= price, ++fetch) {
+            const Forecast lines{.start = *fetch->piece + fetch->offset, .column_bytes = cache_line};
+            for (index_t line = 0; line < Fetch::lines; ++line) prefetch(lines, 0, line);
+          }
+          continue;
+        case Move::load: {
+          const T* const values = machine.operand(*move);
+          MT_EACH_BATCH machine.x[i] = machine.hidden_as_nan(i, load(values + i * lanes<T>));
+          continue;
+        }
+        case Move::store:
+          machine.store_at(machine.places[move->result].out, false);
+          machine.store_at(machine.places[move->result].streamed, true);
+          continue;
+        case Move::hide_as_nan: MT_EACH_BATCH machine.x[i] = machine.hidden_as_nan(i, machine.x[i]); continue;
+        case Move::hide_as_zero: MT_EACH_BATCH machine.x[i] = keep(machine.guard[i], machine.x[i]); continue;
+        case Move::exp: machine.template apply<math::Exp>(); continue;
+        case Move::square: machine.template apply<math::Square>(); continue;
+        case Move::sqrt: machine.template apply<math::Sqrt>(); continue;
+        case Move::negate: machine.template apply<math::Negate>(); continue;
+        case Move::abs:
+          machine.template apply<math::Abs>();
+          continue;
+          MT_FOUR_FORMS(add, Add);
+          MT_FOUR_FORMS(subtract, Subtract);
+          MT_FOUR_FORMS(multiply, Multiply);
+          MT_FOUR_FORMS(divide, Divide);
+          MT_TWO_FORMS(minimum, Minimum);
+          MT_TWO_FORMS(maximum, Maximum);
+          MT_TWO_FORMS(equal, Equal);
+          MT_TWO_FORMS(not_equal, NotEqual);
+          MT_TWO_FORMS(less, Less);
+          MT_TWO_FORMS(less_equal, LessEqual);
+          MT_TWO_FORMS(greater, Greater);
+          MT_TWO_FORMS(greater_equal, GreaterEqual);
+        default: __builtin_unreachable();
+      }
+      break;
+    }
+  }
+}
+
+#undef MT_FOUR_FORMS
+#undef MT_TWO_FORMS
+#undef MT_FORM
+#undef MT_EACH_BATCH
+
+}  // namespace
+
+FormulaKernel find_formula(DType compute) {
+  if (compute == DType::float32) return run_formula<float>;
+  return compute == DType::float64 ? run_formula<double> : nullptr;
+}
+
+}  // namespace mt::cpu::MT_ISA
