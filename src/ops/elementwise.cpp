@@ -8,6 +8,7 @@
 #include "core/invariant.hpp"
 #include "core/layout.hpp"
 #include "mt/create.hpp"
+#include "mt/fuse.hpp"
 #include "mt/logic.hpp"
 #include "ops/arguments.hpp"
 #include "ops/operands.hpp"
@@ -83,6 +84,48 @@ Plane has_result(const Frame& frame, const Signature& signature, const Tensor& b
   }
 }
 
+[[gnu::always_inline]] inline Tensor apply(const Frame& frame, const Signature& signature, Tensor& a, Tensor& b,
+                                           Join join) {
+  Plane mask = joined_mask(frame, signature, a, b, join);
+  if (!is_floating(signature.common)) mask = both(frame, std::move(mask), has_result(frame, signature, b));
+  Plane data = map_planes(frame, signature, {take_data(a), take_data(b)}, mask);
+  return computed(frame, signature.result, std::move(data), std::move(mask));
+}
+
+Tensor apply(const Frame& frame, const Signature& signature, Tensor& a, Tensor& b, Tensor& c) {
+  Plane mask = both(frame, both(frame, std::move(a.mask), std::move(b.mask)), std::move(c.mask));
+  Plane data = map_planes(frame, signature, {take_data(a), take_data(b), take_data(c)}, mask);
+  return computed(frame, signature.result, std::move(data), std::move(mask));
+}
+
+/// Fewer elements than this are in a cache, where a second pass over the masks costs less than planning a chain.
+constexpr index_t smallest_chained = index_t{1} << 21;
+
+/// Whether a call on large operands had better run as a chain, which joins their masks in the same pass as their data.
+/// A chain cannot write its result over an operand, so it is not for a call that could.
+[[gnu::noinline]] bool gains_as_chain(const Frame& frame, std::initializer_list<const Tensor*> operands) {
+  if (frame.device.is_cuda()) return false;
+  const Plane* first_mask = nullptr;
+  bool joins_masks = false;
+  for (const Tensor* x : operands) {
+    if (x->data.buffer.is_exclusive() || x->mask.buffer.is_exclusive()) return false;
+    if (is_constant(x->mask)) continue;
+    if (size_of(x->dtype) == 1) return false;  // there is no guard, and so no mask is read twice
+    if (first_mask == nullptr) first_mask = &x->mask;
+    const auto lies_alike = [&](const Plane& plane) {
+      return same_steps(frame.shape, plane.strides, first_mask->strides);
+    };
+    if (!lies_alike(x->mask) || !lies_alike(x->data)) return false;
+    joins_masks = joins_masks || !is_same_plane(x->mask, *first_mask);
+  }
+  return joins_masks;
+}
+
+template <class Call>
+[[gnu::noinline]] Tensor as_chain(const Call& call) {
+  return fuse(call);
+}
+
 }  // namespace
 
 Tensor unary(const Signature& signature, Tensor x) {
@@ -99,18 +142,19 @@ Tensor binary(const Signature& signature, Operand a, Operand b, Join join) {
     check_numbers(signature.call, signature.common, {&a, &b});
   }
   const Frame frame = align(signature.call, {&a, &b});
-  Plane mask = joined_mask(frame, actual, a.tensor, b.tensor, join);
-  if (!is_floating(actual.common)) mask = both(frame, std::move(mask), has_result(frame, actual, b.tensor));
-  Plane data = map_planes(frame, actual, {take_data(a.tensor), take_data(b.tensor)}, mask);
-  return computed(frame, signature.result, std::move(data), std::move(mask));
+  if (frame.size() >= smallest_chained && join == Join::both && gains_as_chain(frame, {&a.tensor, &b.tensor})) {
+    return as_chain([&] { return apply(frame, actual, a.tensor, b.tensor, join); });
+  }
+  return apply(frame, actual, a.tensor, b.tensor, join);
 }
 
 Tensor ternary(const Signature& signature, Operand a, Operand b, Operand c) {
   check_numbers(signature.call, signature.common, {&a, &b, &c});
   const Frame frame = align(signature.call, {&a, &b, &c});
-  Plane mask = both(frame, both(frame, std::move(a.tensor.mask), std::move(b.tensor.mask)), std::move(c.tensor.mask));
-  Plane data = map_planes(frame, signature, {take_data(a.tensor), take_data(b.tensor), take_data(c.tensor)}, mask);
-  return computed(frame, signature.result, std::move(data), std::move(mask));
+  if (frame.size() >= smallest_chained && gains_as_chain(frame, {&a.tensor, &b.tensor, &c.tensor})) {
+    return as_chain([&] { return apply(frame, signature, a.tensor, b.tensor, c.tensor); });
+  }
+  return apply(frame, signature, a.tensor, b.tensor, c.tensor);
 }
 
 void update(const Signature& signature, Tensor& target, Operand other) {

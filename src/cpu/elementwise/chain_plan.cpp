@@ -50,11 +50,11 @@ FormulaKernel formula_for(const Instruction& step) {
 bool is_slow(Move::Kind kind) { return kind == Move::divide || kind == Move::sqrt || kind == Move::exp; }
 bool is_arithmetic(Move::Kind kind) { return kind >= Move::square && kind <= Move::divide; }
 
-/// A step's share of the prefetches. Only a formula can spread them over its time, so a costly step gets no more unless
-/// it is in one.
+/// A rough time for a step, which sets its share of the prefetches. Most floating maps that no formula has are slow.
 int cost_of(const Instruction& step) {
   if (size_of(step.from) == 1) return 1;
-  return is_slow(move_for(step)) ? 24 : 6;
+  const Move::Kind kind = move_for(step);
+  return is_slow(kind) || (kind == Move::end && step.action == Action::map && is_floating(step.from)) ? 40 : 8;
 }
 
 }  // namespace

@@ -14,6 +14,9 @@ using detail::Instruction;
 constexpr index_t page_bytes = 4096;
 constexpr index_t fetch_bytes = Fetch::lines * cache_line;
 
+/// About as many lines as a core can wait for at once.
+constexpr index_t fetches_in_burst = 3;
+
 /// In shorter rows, one more piece costs more than the copy that it spares.
 constexpr index_t shortest_aligned_row = 2048;
 
@@ -32,6 +35,16 @@ index_t piece_bytes(const ChainPlan& plan) {
 
 /// A piece, its packed flags, and a line more so that the rooms do not all fall on the same sets of the cache.
 index_t room_bytes(index_t piece_bytes) { return piece_bytes + piece_bytes / 8 + cache_line; }
+
+void prefetch(std::span<const Fetch> fetches) {
+  asm volatile("");  // or GCC takes a function that only prefetches to do nothing, and drops the call
+  for (const Fetch& fetch : fetches) {
+    for (index_t line = 0; line < Fetch::lines; ++line) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): it may be past the end of the plane
+      __builtin_prefetch(reinterpret_cast<const void*>(*fetch.piece + fetch.offset + line * cache_line), 0, 3);
+    }
+  }
+}
 
 index_t rooms_for(const detail::Chain& chain) {
   const auto is_leaf = [](const Instruction& each) { return each.slot == Instruction::none; };
@@ -198,17 +211,6 @@ void ChainWorker::start_piece(const Piece& piece, index_t columns) {
   }
 }
 
-void ChainWorker::prefetch(index_t first, index_t last) const {
-  asm volatile("");  // or GCC takes a function that only prefetches to do nothing, and drops the call
-  for (index_t fetch = first; fetch < last; ++fetch) {
-    const std::uintptr_t start = *fetches_[fetch].piece + fetches_[fetch].offset;
-    for (index_t line = 0; line < Fetch::lines; ++line) {
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): it may be past the end of the plane
-      __builtin_prefetch(reinterpret_cast<const void*>(start + line * cache_line), 0, 3);
-    }
-  }
-}
-
 /// Decides where a stage writes a value: straight to its output if it can.
 void ChainWorker::choose_place(int value, std::span<const Output> outputs, const Piece& piece,
                                const ChainPlan::Stage& stage) {
@@ -228,17 +230,32 @@ void ChainWorker::choose_place(int value, std::span<const Output> outputs, const
   }
 }
 
-void ChainWorker::run_step(const ChainPlan::Stage& stage, const bool* guard, index_t size) {
+/// A step's kernel cannot prefetch, and a long burst before it would stall. So the two take turns.
+void ChainWorker::run_step(const ChainPlan::Stage& stage, const bool* guard, index_t size,
+                           std::span<const Fetch> fetches) {
   const Place& place = places_[stage.begin];
-  const bool streams = place.streamed != nullptr;
-  MapCall call{
-      .out = streams ? place.streamed : place.out, .inputs = {}, .guard = guard, .size = size, .stream = streams};
   const auto& operands = chain_.instructions[stage.begin].operands;
-  for (unsigned i = 0; i < 3 && operands[i] != Instruction::none; ++i) {
-    call.inputs[i] = places_[operands[i]].pointer;
-    call.repeated |= static_cast<unsigned>(places_[operands[i]].offset_mask == 0) << i;
+  const bool streams = place.streamed != nullptr;
+  const index_t turns =
+      values_[stage.begin].bytes == 1 && guard == nullptr ? 1 : std::ssize(fetches) / fetches_in_burst;
+  const index_t part = turns <= 1 ? size : round_up(size / turns, chain_unit);
+  const index_t burst = turns <= 1 ? std::ssize(fetches) : math::divide_up(std::ssize(fetches) * part, size);
+  for (index_t first = 0; first < size; first += part) {
+    const index_t count = std::min(burst, std::ssize(fetches));
+    prefetch(fetches.first(count));
+    fetches = fetches.subspan(count);
+    MapCall call{.out = (streams ? place.streamed : place.out) + first * values_[stage.begin].bytes,
+                 .inputs = {},
+                 .guard = guard == nullptr ? nullptr : guard + first,
+                 .size = std::min(part, size - first),
+                 .stream = streams};
+    for (unsigned i = 0; i < 3 && operands[i] != Instruction::none; ++i) {
+      const Place& operand = places_[operands[i]];
+      call.inputs[i] = operand.pointer + (first & operand.offset_mask) * values_[operands[i]].bytes;
+      call.repeated |= static_cast<unsigned>(operand.offset_mask == 0) << i;
+    }
+    stage.map != nullptr ? stage.map(call) : stage.convert(call.out, call.inputs[0], call.size);
   }
-  stage.map != nullptr ? stage.map(call) : stage.convert(call.out, call.inputs[0], size);
 }
 
 void ChainWorker::run_piece(std::span<const Output> outputs, const Piece& piece) {
@@ -272,12 +289,11 @@ void ChainWorker::run_piece(std::span<const Output> outputs, const Piece& piece)
                      .fetches_end = fetches_.data() + fetched,
                      .fetching_moves = stage.fetching_moves});
     } else {
-      prefetch(first, fetched);
-      run_step(stage, flags, piece.padded);
+      run_step(stage, flags, piece.padded, std::span(fetches_).subspan(first, fetched - first));
     }
     for (const int i : kept) pack(i, piece.padded);
   }
-  prefetch(fetched, fetch_count);
+  prefetch(std::span(fetches_).subspan(fetched, fetch_count - fetched));
   for (std::size_t result = 0; result < outputs.size(); ++result) {
     const Output& output = outputs[result];
     if (output.pointer == nullptr) continue;

@@ -79,10 +79,9 @@ class ChainWorker {
   void pack(int value, index_t size);
   void run_row(std::span<const Output> outputs, index_t row, index_t columns);
   void start_piece(const Piece& piece, index_t columns);
-  void prefetch(index_t first, index_t last) const;
   void run_piece(std::span<const Output> outputs, const Piece& piece);
   void choose_place(int value, std::span<const Output> outputs, const Piece& piece, const ChainPlan::Stage& stage);
-  void run_step(const ChainPlan::Stage& stage, const bool* guard, index_t size);
+  void run_step(const ChainPlan::Stage& stage, const bool* guard, index_t size, std::span<const Fetch> fetches);
 
   const ChainPlan& plan_;
   const detail::Chain& chain_;

@@ -1,6 +1,7 @@
 // What `fuse` promises beyond the results of single calls, which the ninth law checks for every record.
 #include <atomic>
 #include <cfenv>
+#include <limits>
 #include <memory>
 #include <mutex>
 #include <stdexcept>
@@ -17,6 +18,32 @@ using Floats = MaskedTensor<float>;
 
 /// 0 to 6 again and again, with a gap in place of each 3.
 Floats field(const Shape& shape) { return cast<float>(hide_equal(counting<int>(shape) % 7, 3)); }
+
+/// 1 to 5 again and again, with a gap at each multiple of `period` that hides a signalling NaN.
+template <class T>
+MaskedTensor<T> mined(const Shape& shape, int period) {
+  const auto count = counting<int>(shape);
+  const std::vector<T> nan = {std::numeric_limits<T>::signaling_NaN()};
+  return keep_where(where(count % period == 0, from_range({1}, nan), cast<T>(count % 5 + 1)), count % period != 0);
+}
+
+/// Each step that the CPU does in registers, with a tensor and a number on either side, after steps of each kind.
+template <class T>
+std::vector<MaskedTensor<T>> formulas(const MaskedTensor<T>& a, const MaskedTensor<T>& b) {
+  const auto root = sqrt(square(a) + b);
+  const auto compared = [](const auto& x, const auto& y) {
+    return cast<T>(x < y) + 2 * cast<T>(x <= y) + 4 * cast<T>(x > y) + 8 * cast<T>(x >= y) + 16 * cast<T>(x == y) +
+           32 * cast<T>(x != y);
+  };
+  return {((a + b) * a - b) / a,
+          b / (a - (b * (a + (b + 9)))),
+          3 / (7 + 0.3 * (2 - (a - 0.1) / 3 * 0.7 + 20)),
+          exp(-abs(a - b)) / clamp(exp(a / b), 2, 9) + clamp(a, b, b * 2),
+          minimum(a / 3, b) * maximum(b, a * a) - maximum(minimum(a, 4), 2),
+          root,
+          a / root,
+          compared(a + 1, b) / compared(a * 2, 4)};
+}
 
 }  // namespace
 
@@ -139,7 +166,41 @@ TEST_SUITE("fuse") {
     fedisableexcept(FE_ALL_EXCEPT);
     CHECK(allclose(result, job()));
   }
+
+  TEST_CASE_TEMPLATE("formulas round as single steps do, and spring no trap in a gap", T, float, double) {
+    if (device().is_cuda()) return;
+    const SmallFusion small;
+    const ThreadScope alone(1);
+    // Rows that are padded, that end in a piece which overlaps the one before, and that are long enough to be streamed.
+    for (const Shape& shape : {Shape{3, 50}, Shape{3, 131}, Shape{2, 4500}, Shape{large_cases() ? 520 : 2, 4100}}) {
+      const auto a = slice(mined<T>(shape, 3), {range(0, {}), range(1, {})});
+      const auto b = slice(mined<T>(shape, 7), {range(0, {}), range(0, -1)});
+      const auto expected = formulas(a, b);
+      for (std::size_t i = 0; i < expected.size(); ++i) {
+        CAPTURE(i);
+        feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
+        const auto result = fuse([&] { return formulas(a, b)[i]; });
+        fedisableexcept(FE_ALL_EXCEPT);
+        CHECK(identical(result, expected[i]));
+      }
+      const auto together = fuse([&] { return formulas(a, b); });
+      for (std::size_t i = 0; i < expected.size(); ++i) CHECK(identical(together[i], expected[i]));
+    }
+  }
 #endif
+
+  TEST_CASE("a single call on large operands with two masks is right, and may still reuse one" *
+            doctest::skip(!large_cases())) {
+    const Shape shape = {1031, 2053};
+    const auto count = counting<int>(shape);
+    Floats a = mined<float>(shape, 3);
+    const Floats b = mined<float>(shape, 7);
+    const Floats expected = keep_where(cast<float>(2 * (count % 5 + 1)), count % 3 != 0 && count % 7 != 0);
+    CHECK(identical(a + b, expected));
+    CHECK(identical(clamp(expected, a, b) * 2, expected));
+    CHECK(bytes_needed([&] { a = std::move(a) + b; }) < a.size());
+    CHECK(identical(a, expected));
+  }
 
   TEST_CASE("other threads may use its tensors while it goes on") {
     const SmallFusion small;
