@@ -172,7 +172,8 @@ TEST_SUITE("fuse") {
     const SmallFusion small;
     const ThreadScope alone(1);
     // Rows that are padded, that end in a piece which overlaps the one before, and that are long enough to be streamed.
-    for (const Shape& shape : {Shape{3, 50}, Shape{3, 131}, Shape{2, 4500}, Shape{large_cases() ? 520 : 2, 4100}}) {
+    for (const Shape& shape :
+         {Shape{3, 50}, Shape{3, 131}, Shape{2, 4500}, Shape{large_cases() ? 2080 / index_t{sizeof(T)} : 2, 4100}}) {
       const auto a = slice(mined<T>(shape, 3), {range(0, {}), range(1, {})});
       const auto b = slice(mined<T>(shape, 7), {range(0, {}), range(0, -1)});
       const auto expected = formulas(a, b);
@@ -195,7 +196,7 @@ TEST_SUITE("fuse") {
     const auto count = counting<int>(shape);
     Floats a = mined<float>(shape, 3);
     const Floats b = mined<float>(shape, 7);
-    const Floats expected = keep_where(cast<float>(2 * (count % 5 + 1)), count % 3 != 0 && count % 7 != 0);
+    const Floats expected = keep_where(cast<float>(2 * (count % 5 + 1)), (count % 3) * (count % 7) != 0);
     CHECK(identical(a + b, expected));
     CHECK(identical(clamp(expected, a, b) * 2, expected));
     CHECK(bytes_needed([&] { a = std::move(a) + b; }) < a.size());
