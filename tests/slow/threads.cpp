@@ -6,6 +6,7 @@
 #include <latch>
 #include <optional>
 #include <thread>
+#include <vector>
 
 #include "io/bytes.hpp"
 #include "laws/driver.hpp"
@@ -115,6 +116,26 @@ TEST_SUITE("threads") {
         require_that(sum(x * 2).item() == 2 * ramp_total(200'000), "a sum is wrong");
       }
     }));
+  }
+
+  TEST_CASE("threads read, write and drop the tensors of a fuse that is still going on") {
+    const ThreadScope threads(2);
+    const Doubles x = ramp(200'000);
+    std::atomic<int> wrong = 0;
+    fuse([&] {
+      std::vector<std::jthread> others;
+      Doubles y = x;
+      for (int step = 1; step <= 120; ++step) {
+        y = y + x;
+        others.emplace_back([&wrong, step, own = y, centred = y - amax(y)]() mutable {
+          if (step % 4 == 0) return;
+          if (step % 3 == 0) own *= 1;
+          const double total = fuse([&] { return sum(own + centred * 0); }).item();
+          wrong += total != (step + 1) * ramp_total(200'000) ? 1 : 0;
+        });
+      }
+    });
+    CHECK(wrong == 0);
   }
 
   TEST_CASE("a load that races with saves gets one of their files") {
