@@ -60,8 +60,7 @@ simulated_kernels = static_library(
   'simulated-kernels',
   simulated_sources,
   'cublas_stand_in.cpp',
-  # Without -fpch-deps, ccache does not see a change to a header that is precompiled, and gives stale objects.
-  cpp_args: simt_kernel_args + rounding_args + simulated_sanitizer_args + '-fpch-deps',
+  cpp_args: simt_kernel_args + rounding_args + simulated_sanitizer_args,
   cpp_pch: 'pch/simulated.hpp',
   include_directories: cuda_includes,
   dependencies: simt_dep.partial_dependency(compile_args: true, includes: true),
