@@ -15,6 +15,7 @@ namespace {
 struct Recorder {
   std::shared_ptr<Graph>* graph = nullptr;  ///< made for the first step
   std::uint64_t earlier_loans = 0;
+  bool is_paused = false;
 };
 
 constinit thread_local Recorder recorder;
@@ -31,7 +32,12 @@ std::shared_ptr<Graph> leave() noexcept {
 
 constinit thread_local int depth = 0;
 
+Pause::Pause() : was_paused_(std::exchange(recorder.is_paused, true)) {}
+
+Pause::~Pause() { recorder.is_paused = was_paused_; }
+
 bool is_worth_putting_off(const Frame& frame, std::span<const Plane* const> inputs) {
+  if (recorder.is_paused) return false;
   const index_t size = frame.size();
   // On a GPU a launch costs more than recording a step does.
   bool is_worth = size >= tuning.smallest_put_off || frame.device.is_cuda();

@@ -15,7 +15,6 @@
 #include <initializer_list>
 #include <memory>
 #include <span>
-#include <utility>
 
 #include "ops/fusion/step.hpp"
 
@@ -28,13 +27,13 @@ extern constinit thread_local int depth;
 /// longer to plan than to run.
 class Pause {
  public:
-  Pause() = default;
+  Pause();
   Pause(const Pause&) = delete;
   Pause& operator=(const Pause&) = delete;
-  ~Pause() { depth = before_; }
+  ~Pause();
 
  private:
-  int before_ = std::exchange(depth, 0);
+  bool was_paused_;
 };
 
 bool is_worth_putting_off(const Frame& frame, std::span<const Plane* const> inputs);
