@@ -31,7 +31,7 @@ MUTANTS = [
     ),
     Mutant(
         "a slab's view of a table ignores the sign of its index",
-        "src/ops/indexing.cpp",
+        "src/ops/gather.cpp",
         "place < 0 ? place + extent : place",
         "place < 0 ? -place - 1 : place",
     ),
@@ -91,7 +91,7 @@ MUTANTS = [
     ),
     Mutant(
         "gather drops the mask of the indices",
-        "src/ops/indexing.cpp",
+        "src/ops/gather.cpp",
         "both(frame, line_mask, indices.mask)",
         "line_mask",
     ),
