@@ -14,8 +14,8 @@ MUTANTS = [
     Mutant(
         "a step of a chain loses its guard",
         "src/cpu/elementwise/chain_worker.cpp",
-        "guard.coverage == Coverage::mixed",
-        "false",
+        "covered == Coverage::mixed ?",
+        "false ?",
     ),
     Mutant(
         "a slab takes one layer too many from the slab before",
