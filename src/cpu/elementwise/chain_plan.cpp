@@ -158,14 +158,15 @@ void ChainPlan::write_formula(Stage& stage) {
   const auto hide = [&](Move::Kind how) {
     if (std::exchange(hidden, how) != how) moves.push_back({.code = how});
   };
-  for (auto i = static_cast<Index>(stage.begin); i < stage.end; ++i) {
+  for (int i = stage.begin; i < stage.end; ++i) {
+    const auto result = static_cast<Index>(i);
     const Instruction& step = chain.instructions[i];
     const Move::Kind kind = move_for(step);
     const auto [first, second, third] = operands_in_formula(i, stage.begin);
     const auto add_move = [&](int code, Index operand) {
       const Instruction& other = chain.instructions[operand];
       if (other.action == Action::constant) code += Move::with_constant;
-      moves.push_back({.code = code, .operand = operand, .result = i, .constant = other.constant});
+      moves.push_back({.code = code, .operand = operand, .result = result, .constant = other.constant});
     };
     if (i == stage.begin || is_slow(kind)) {
       moves.push_back({.code = Move::fetch});
@@ -184,7 +185,7 @@ void ChainPlan::write_formula(Stage& stage) {
     if (!uses[i].is_loaded && uses[i].result == none) continue;
     kept.push_back(i);
     if (uses[i].is_converted) hide(Move::hide_as_zero);  // a conversion has no guard
-    if (step.dtype != DType::boolean) moves.push_back({.code = Move::store, .result = i});
+    if (step.dtype != DType::boolean) moves.push_back({.code = Move::store, .result = result});
   }
   moves.push_back({.code = Move::end});
 }

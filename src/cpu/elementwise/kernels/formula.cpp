@@ -81,7 +81,7 @@ struct Machine {
 
   template <class F>
   MT_INLINE void apply() {
-    MT_EACH_BATCH x[i] = F::apply(x[i]);
+    MT_EACH_BATCH x[i] = F::apply(x[i]);  // NOLINT(modernize-loop-convert)
   }
 
   template <class F, int Form>
