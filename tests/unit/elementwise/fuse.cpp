@@ -24,7 +24,8 @@ template <class T>
 MaskedTensor<T> mined(const Shape& shape, int period) {
   const auto count = counting<int>(shape);
   const std::vector<T> nan = {std::numeric_limits<T>::signaling_NaN()};
-  return keep_where(where(count % period == 0, from_range({1}, nan), cast<T>(count % 5 + 1)), count % period != 0);
+  const auto values = where(count % period == 0, from_range({1}, nan).to(device()), cast<T>(count % 5 + 1));
+  return keep_where(values, count % period != 0);
 }
 
 /// Each step that the CPU does in registers, with a tensor and a number on either side, after steps of each kind.

@@ -126,6 +126,18 @@ void run_formula(const FormulaCall& call) {
     Machine<T> machine{.places = call.places, .first = first, .guard = {call, first}, .x = {}};
     for (const Move* move = call.moves;; ++move) {
       switch (move->code) {
+        MT_FOUR_FORMS(add, Add);
+        MT_FOUR_FORMS(subtract, Subtract);
+        MT_FOUR_FORMS(multiply, Multiply);
+        MT_FOUR_FORMS(divide, Divide);
+        MT_TWO_FORMS(minimum, Minimum);
+        MT_TWO_FORMS(maximum, Maximum);
+        MT_TWO_FORMS(equal, Equal);
+        MT_TWO_FORMS(not_equal, NotEqual);
+        MT_TWO_FORMS(less, Less);
+        MT_TWO_FORMS(less_equal, LessEqual);
+        MT_TWO_FORMS(greater, Greater);
+        MT_TWO_FORMS(greater_equal, GreaterEqual);
         case Move::end: break;
         case Move::fetch:
           for (earned += wage; earned >= price; earned -= price, ++fetch) {
@@ -149,20 +161,6 @@ void run_formula(const FormulaCall& call) {
         case Move::sqrt: machine.template apply<math::Sqrt>(); continue;
         case Move::negate: machine.template apply<math::Negate>(); continue;
         case Move::abs: machine.template apply<math::Abs>(); continue;
-        // clang-format off: it takes these for statements of the case above
-        MT_FOUR_FORMS(add, Add);
-        MT_FOUR_FORMS(subtract, Subtract);
-        MT_FOUR_FORMS(multiply, Multiply);
-        MT_FOUR_FORMS(divide, Divide);
-        MT_TWO_FORMS(minimum, Minimum);
-        MT_TWO_FORMS(maximum, Maximum);
-        MT_TWO_FORMS(equal, Equal);
-        MT_TWO_FORMS(not_equal, NotEqual);
-        MT_TWO_FORMS(less, Less);
-        MT_TWO_FORMS(less_equal, LessEqual);
-        MT_TWO_FORMS(greater, Greater);
-        MT_TWO_FORMS(greater_equal, GreaterEqual);
-        // clang-format on
         default: __builtin_unreachable();
       }
       break;
