@@ -42,7 +42,7 @@ struct Place {
 struct Move {
   enum Kind : std::uint8_t {
     end,
-    fetch,  ///< takes its share of the call's prefetches
+    fetch,  ///< takes its share of the call's prefetches, as the start of the list does too
     load,   ///< with NaN in the hidden lanes
     store,
     hide_as_nan,   ///< before any of the moves from `square` to `divide`
@@ -78,7 +78,7 @@ struct Move {
 };
 
 struct FormulaCall {
-  const Move* moves;
+  const Move* moves;  ///< the first is a `load`
   const Place* places;
   const bool* guard;                  ///< null if all are specified
   const std::uint64_t* packed_guard;  ///< what `pack_guard` made of it

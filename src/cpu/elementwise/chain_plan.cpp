@@ -168,7 +168,7 @@ void ChainPlan::write_formula(Stage& stage) {
       if (other.action == Action::constant) code += Move::with_constant;
       moves.push_back({.code = code, .operand = operand, .result = result, .constant = other.constant});
     };
-    if (i == stage.begin || is_slow(kind)) {
+    if (i > stage.begin && is_slow(kind)) {
       moves.push_back({.code = Move::fetch});
       ++stage.fetching_moves;
     }

@@ -8,10 +8,19 @@
 namespace mt::cpu::MT_ISA {
 namespace {
 
-#if XSIMD_WITH_AVX512F
-
 /// The batches that go through the steps together. With fewer, the moves cost more to find than to make.
 constexpr index_t batches = 8;
+
+#define MT_EACH_BATCH _Pragma("GCC unroll 8") for (index_t i = 0; i < batches; ++i)
+
+/// Without it, GCC keeps the offset of each batch in a variable of its own.
+template <class T>
+MT_INLINE T* opaque(T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
+#if XSIMD_WITH_AVX512F
 
 template <class T>
 struct Guard {
@@ -32,56 +41,82 @@ struct Guard {
     if constexpr (sizeof(Bits) == 1) asm volatile("kmovb %1, %0" : "=k"(mask) : "m"(stored));
     return BatchMask<T>(mask);
   }
+
+  [[nodiscard]] MT_INLINE Batch<T> or_zero(index_t batch, Batch<T> x) const { return keep((*this)[batch], x); }
+
+  [[nodiscard]] MT_INLINE Batch<T> or_nan(index_t batch, Batch<T> x) const {
+    return xsimd::select((*this)[batch], x, Batch<T>(std::numeric_limits<T>::quiet_NaN()));
+  }
 };
 
 #else
 
-/// The batches that go through the steps together. They and their guards fill half of the registers.
-constexpr index_t batches = 4;
-
 template <class T>
 struct Guard {
-  BatchMask<T> masks[batches];
+  using U = unsigned_t<T>;
+  Batch<T> hidden[batches];  ///< every bit is set in a hidden lane, which makes a quiet NaN
 
   MT_INLINE Guard(const FormulaCall& call, index_t first) {
-    for (index_t i = 0; i < batches; ++i) {
-      masks[i] = call.guard == nullptr ? BatchMask<T>(true) : load_mask<T>(call.guard + first + i * lanes<T>);
+    if (call.guard == nullptr) {
+      MT_EACH_BATCH hidden[i] = Batch<T>(0);  // NOLINT(modernize-loop-convert)
+    } else {
+      const bool* const flags = opaque(call.guard + first);
+      MT_EACH_BATCH hidden[i] = xsimd::bitwise_cast<T>(load_bytes<U>(flags + i * lanes<T>) - Batch<U>(1));
     }
+    asm("" : "+m"(hidden));  // they stay in memory, to leave the registers to the values
   }
 
-  MT_INLINE BatchMask<T> operator[](index_t batch) const { return masks[batch]; }
+  [[nodiscard]] MT_INLINE Batch<T> or_zero(index_t batch, Batch<T> x) const {
+    return xsimd::bitwise_andnot(x, hidden[batch]);
+  }
+
+  [[nodiscard]] MT_INLINE Batch<T> or_nan(index_t batch, Batch<T> x) const { return x | hidden[batch]; }
 };
 
 #endif
-
-#define MT_EACH_BATCH _Pragma("GCC unroll 8") for (index_t i = 0; i < batches; ++i)
 
 template <class T>
 struct Machine {
   const Place* places;
   index_t first;  ///< the element at which `x` starts
-  Guard<T> guard;
+  const Guard<T>& guard;
   Batch<T> x[batches];
+
+  /// Makes the first move.
+  MT_INLINE Machine(const FormulaCall& call, index_t start, const Guard<T>& its_guard)
+      : places(call.places), first(start), guard(its_guard) {
+    load_operand(call.moves[0]);
+  }
 
   [[nodiscard]] MT_INLINE const T* operand(const Move& move) const {
     const Place& place = places[move.operand];
-    return reinterpret_cast<const T*>(place.pointer) + (first & place.offset_mask);
+    return opaque(reinterpret_cast<const T*>(place.pointer) + (first & place.offset_mask));
   }
 
-  [[nodiscard]] MT_INLINE Batch<T> hidden_as_nan(index_t i, Batch<T> values) const {
-    return xsimd::select(guard[i], values, Batch<T>(std::numeric_limits<T>::quiet_NaN()));
+  MT_INLINE void load_operand(const Move& move) {
+    const T* const values = operand(move);
+    MT_EACH_BATCH x[i] = guard.or_nan(i, load(values + i * lanes<T>));
   }
 
   MT_INLINE void store_at(std::byte* start, bool streams) const {
     if (start == nullptr) return;
-    T* out = reinterpret_cast<T*>(start) + first;
-    asm("" : "+r"(out));  // or GCC keeps the offset of each batch in a variable of its own
+    T* const out = opaque(reinterpret_cast<T*>(start) + first);
     MT_EACH_BATCH store(out + i * lanes<T>, x[i], streams);
   }
 
   template <class F>
   MT_INLINE void apply() {
     MT_EACH_BATCH x[i] = F::apply(x[i]);  // NOLINT(modernize-loop-convert)
+  }
+
+  /// With only 16 registers, the values wait in memory and leave those to the constants.
+  MT_INLINE void exp() {
+    if constexpr (vector_bytes == widest_vector) return apply<math::Exp>();
+    Batch<T> held[batches];
+    MT_EACH_BATCH held[i] = x[i];
+#pragma GCC unroll 2
+    for (Batch<T>& each : held) each = math::Exp::apply(each);
+    MT_EACH_BATCH x[i] = held[i];
   }
 
   template <class F, int Form>
@@ -93,7 +128,7 @@ struct Machine {
     bool* const flags = F::is_predicate ? reinterpret_cast<bool*>(places[move.result].out) + first : nullptr;
     MT_EACH_BATCH {
       // A constant that raises an exception in a hidden lane raises it in the specified ones too.
-      const Batch<T> y = has_constant ? Batch<T>(constant) : keep(guard[i], load(values + i * lanes<T>));
+      const Batch<T> y = has_constant ? Batch<T>(constant) : guard.or_zero(i, load(values + i * lanes<T>));
       if constexpr (F::is_predicate) {
         store_mask(flags + i * lanes<T>, F::apply(x[i], y));
       } else {
@@ -120,11 +155,19 @@ void run_formula(const FormulaCall& call) {
   // A fetch is due each time that the fetching moves have earned its price.
   const Fetch* fetch = call.fetches;
   const index_t wage = call.fetches_end - fetch;
-  const index_t price = call.fetching_moves * (call.size / width);
+  const index_t price = (call.fetching_moves + 1) * (call.size / width);
   index_t earned = 0;
+  const auto fetch_share = [&]() __attribute__((always_inline)) {
+    for (earned += wage; earned >= price; earned -= price, ++fetch) {
+      const Forecast lines{.start = *fetch->piece + fetch->offset, .column_bytes = cache_line};
+      for (index_t line = 0; line < Fetch::lines; ++line) prefetch(lines, 0, line);
+    }
+  };
   for (index_t first = 0; first < call.size; first += width) {
-    Machine<T> machine{.places = call.places, .first = first, .guard = {call, first}, .x = {}};
-    for (const Move* move = call.moves;; ++move) {
+    const Guard<T> guard(call, first);
+    fetch_share();
+    Machine<T> machine(call, first, guard);
+    for (const Move* move = call.moves + 1;; ++move) {
       switch (move->code) {
         MT_FOUR_FORMS(add, Add);
         MT_FOUR_FORMS(subtract, Subtract);
@@ -139,24 +182,15 @@ void run_formula(const FormulaCall& call) {
         MT_TWO_FORMS(greater, Greater);
         MT_TWO_FORMS(greater_equal, GreaterEqual);
         case Move::end: break;
-        case Move::fetch:
-          for (earned += wage; earned >= price; earned -= price, ++fetch) {
-            const Forecast lines{.start = *fetch->piece + fetch->offset, .column_bytes = cache_line};
-            for (index_t line = 0; line < Fetch::lines; ++line) prefetch(lines, 0, line);
-          }
-          continue;
-        case Move::load: {
-          const T* const values = machine.operand(*move);
-          MT_EACH_BATCH machine.x[i] = machine.hidden_as_nan(i, load(values + i * lanes<T>));
-          continue;
-        }
+        case Move::fetch: fetch_share(); continue;
+        case Move::load: machine.load_operand(*move); continue;
         case Move::store:
           machine.store_at(machine.places[move->result].out, false);
           machine.store_at(machine.places[move->result].streamed, true);
           continue;
-        case Move::hide_as_nan: MT_EACH_BATCH machine.x[i] = machine.hidden_as_nan(i, machine.x[i]); continue;
-        case Move::hide_as_zero: MT_EACH_BATCH machine.x[i] = keep(machine.guard[i], machine.x[i]); continue;
-        case Move::exp: machine.template apply<math::Exp>(); continue;
+        case Move::hide_as_nan: MT_EACH_BATCH machine.x[i] = guard.or_nan(i, machine.x[i]); continue;
+        case Move::hide_as_zero: MT_EACH_BATCH machine.x[i] = guard.or_zero(i, machine.x[i]); continue;
+        case Move::exp: machine.exp(); continue;
         case Move::square: machine.template apply<math::Square>(); continue;
         case Move::sqrt: machine.template apply<math::Sqrt>(); continue;
         case Move::negate: machine.template apply<math::Negate>(); continue;
