@@ -43,14 +43,25 @@ MT_SHARED_CODE V upper_tail(V x) {
   return multiply_add(bell, erfc_series(x / (x + V(3)) - constant<V>(0.5)), bell) / multiply_add(x, V(2), V(1));
 }
 
+/// `upper_tail`, but only as accurate as `1 - erfc(x)` needs, for `x` from 0.875 to where that rounds to 1.
+template <class V>
+MT_SHARED_CODE V rough_upper_tail(V x) {
+  if constexpr (is_single<V>) {
+    return scaled_exponential<0>(polynomial(x - V(1), -1.8496056, -2.6389678, -0.8431014, -0.041557085, 0.009944839,
+                                            -0.0018277024, 0.00017502127));
+  } else {
+    return upper_tail(x);
+  }
+}
+
 struct Erf : Functor<1, Domain::floating> {
   template <class V>
   MT_SHARED_CODE static V apply(V x) {
     // By here it rounds to 1.
-    const V size = at_most(magnitude(x), V(6));
+    const V size = at_most(magnitude(x), constant<V>(4, 6));
     const mask_t<V> far = size > constant<V>(0.875);
     const V near = multiply_add(size, erf_series(size * size), size);
-    return times_sign_of(Lanes<V>::any(far) ? math::select<V>(far, V(1) - upper_tail(size), near) : near, x);
+    return times_sign_of(Lanes<V>::any(far) ? math::select<V>(far, V(1) - rough_upper_tail(size), near) : near, x);
   }
 };
 

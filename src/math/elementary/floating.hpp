@@ -4,7 +4,7 @@
 // its neighbours: branches only skip work whose result no lane would select. Gaps reach a function as ones, so that
 // argument must raise no floating-point exception.
 //
-// The polynomials are minimax fits, by the Remez exchange, for the relative error of the function that they serve.
+// The polynomials are minimax fits for the relative error of the function that they serve.
 #pragma once
 
 #include <limits>
