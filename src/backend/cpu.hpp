@@ -14,6 +14,9 @@ detail::Backend& backend();
 /// The name of the instruction set in use.
 const char* instruction_set_name();
 
+/// Whether a core reads its third-level cache nearly as fast as its second. AMD's do; Intel's servers do not.
+bool has_fast_last_cache() noexcept;
+
 void set_thread_limit(int count);
 int thread_limit();
 

@@ -30,6 +30,9 @@ struct FusionTuning {
   index_t smallest_put_off = index_t{1} << 17;
   /// What a slab may keep in the cache: most of a second-level one.
   index_t slab_bytes = index_t{768} << 10;
+  /// Whether slabs may live in the third-level cache. They can then be larger, and need no dense copies of their
+  /// inputs.
+  bool has_fast_last_cache = false;
 };
 
 /// Those of the calling thread.

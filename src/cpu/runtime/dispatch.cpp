@@ -55,4 +55,13 @@ const char* instruction_set_name() {
   return names[chosen_set];
 }
 
+bool has_fast_last_cache() noexcept {
+#ifdef __x86_64__
+  __builtin_cpu_init();
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
 }  // namespace mt::cpu

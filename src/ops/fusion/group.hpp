@@ -45,7 +45,8 @@ struct Group {
   std::vector<Member> members;  ///< in the order in which they run
   Shape sides;                  ///< of a slab: the last member's whole shape if it runs alone
   bool fits_cache = false;
-  bool has_overlap = false;  ///< some slab has results left from the one before
+  bool stages_inputs = false;  ///< may copy their parts that would not stay in the cache
+  bool has_overlap = false;    ///< some slab has results left from the one before
 
   [[nodiscard]] const Shape& shape() const { return members.back().pass->shape(); }
   [[nodiscard]] index_t slabs() const;

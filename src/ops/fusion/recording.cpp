@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/cpu.hpp"
 #include "mt/detail/fusion.hpp"
 #include "ops/fusion/graph.hpp"
 
@@ -19,7 +20,7 @@ struct Recorder {
 };
 
 constinit thread_local Recorder recorder;
-constinit thread_local FusionTuning tuning;
+thread_local FusionTuning tuning{.has_fast_last_cache = cpu::has_fast_last_cache()};
 
 /// Leaves a scope, and gives the graph if that was the outermost.
 std::shared_ptr<Graph> leave() noexcept {

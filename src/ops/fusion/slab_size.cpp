@@ -28,6 +28,11 @@ constexpr index_t side_unit = 64;
 /// Slabs that do not fit the cache still save memory, if temporaries are this share of what they touch.
 constexpr double least_temporary = 0.125;
 
+/// In a third-level cache a slab may be this many times as large, so long as it is no more than a small share of the
+/// job.
+constexpr double largest_growth = 4;
+constexpr double small_share = 1.0 / 32;
+
 /// What a slab asks of the machine.
 struct Load {
   double bytes = 0;                ///< that should stay in the cache
@@ -91,8 +96,13 @@ bool cut(Group& group, std::vector<std::size_t> axes) {
   if (const Shape* strides = last.first().reach ? nullptr : leading_strides(last, inputs)) {
     std::ranges::stable_sort(axes, std::greater(), [&](std::size_t axis) { return spacing((*strides)[axis]); });
   }
-  const auto budget = static_cast<double>(fusion_tuning().slab_bytes);
   Load load = load_of(group);
+  auto budget = static_cast<double>(fusion_tuning().slab_bytes);
+  // The thinner a slab is, the likelier that a step can give a view and spare a copy.
+  const auto has_view = [](const Member& member) { return member.pass->first().view != nullptr; };
+  if (fusion_tuning().has_fast_last_cache && std::ranges::none_of(group.members, has_view)) {
+    budget = std::clamp(small_share * load.bytes, budget, largest_growth * budget);
+  }
   const index_t least_stretch =
       std::min({shortest_stretch, load.stretch, fusion_tuning().slab_bytes / stretches_in_slab});
   for (const std::size_t axis : axes) {
@@ -109,6 +119,7 @@ bool cut(Group& group, std::vector<std::size_t> axes) {
   }
   group.has_overlap = load.overlap > 0;
   group.fits_cache = load.bytes <= 2 * budget;
+  group.stages_inputs = group.fits_cache && !fusion_tuning().has_fast_last_cache;
   return group.slabs() > 1 && (group.fits_cache || load.temporary > least_temporary * load.bytes);
 }
 

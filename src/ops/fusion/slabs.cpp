@@ -165,7 +165,7 @@ class SlabRunner {
     }
     Plane plane = starting_at(read.plane, read.dtype, box.corner);
     if (read.source != nullptr) plane.buffer = written_.at(read.source.get());
-    const bool may_stage = writer < 0 && group_.fits_cache && !group_.members[m].pass->first().reach;
+    const bool may_stage = writer < 0 && group_.stages_inputs && !group_.members[m].pass->first().reach;
     return may_stage ? staged(m, read, std::move(plane), box.extents) : plane;
   }
 
