@@ -94,7 +94,7 @@ MT_DEVICE void add_packet(const ReduceTask& task, const Interpreter<K>& interpre
 }
 
 template <class K>
-MT_KERNEL_IN(K::is_lean ? 4 : 2)
+MT_KERNEL_IN(K::is_lean ? 3 : 2)
 reduce_results(MT_PARAMETER(ReduceTask) task) {
   constexpr int width = K::width;
   MT_BLOCK_SHARED(slots, typename K::Slots);

@@ -4,8 +4,7 @@
 // 1. A warp counts the true flags of each segment, and packs them as bits, 32 to a *word*.
 // 2. The counts are scanned, in a tree of levels.
 // 3. A warp moves the elements of each segment in packets, whose ranks it finds by counting bits. Where a flag selects
-// a
-//    whole row, a thread moves each packet of each row.
+//    a whole row, a thread moves each packet of each row.
 #include "backend/selection.hpp"
 #include "core/dtype.hpp"
 #include "cuda/runtime/packet.cuh"
