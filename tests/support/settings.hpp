@@ -42,8 +42,9 @@ class ThreadScope {
 /// Until the end of a scope, `fuse` on this thread treats the smallest tensors as it does large ones.
 class SmallFusion {
  public:
-  explicit SmallFusion(index_t slab_bytes = 256) : before_(detail::fusion_tuning()) {
-    detail::fusion_tuning() = {.smallest_put_off = 0, .slab_bytes = slab_bytes};
+  explicit SmallFusion(index_t slab_bytes = 256, bool has_fast_last_cache = false) : before_(detail::fusion_tuning()) {
+    detail::fusion_tuning() = {
+        .smallest_put_off = 0, .slab_bytes = slab_bytes, .has_fast_last_cache = has_fast_last_cache};
   }
   SmallFusion(const SmallFusion&) = delete;
   SmallFusion& operator=(const SmallFusion&) = delete;

@@ -17,10 +17,13 @@ Floats field(const Shape& shape) { return cast<float>(hide_equal(counting<int>(s
 void check_in_slabs(const Job& job) {
   const std::vector<Floats> expected = job();
   for (const index_t slab_bytes : {300, 3000, 30000}) {
-    CAPTURE(slab_bytes);
-    const SmallFusion small(slab_bytes);
-    const std::vector<Floats> results = fuse(job);
-    for (std::size_t i = 0; i < results.size(); ++i) CHECK(identical(results[i], expected[i]));
+    for (const bool has_fast_last_cache : {false, true}) {
+      CAPTURE(slab_bytes);
+      CAPTURE(has_fast_last_cache);
+      const SmallFusion small(slab_bytes, has_fast_last_cache);
+      const std::vector<Floats> results = fuse(job);
+      for (std::size_t i = 0; i < results.size(); ++i) CHECK(identical(results[i], expected[i]));
+    }
   }
 }
 
