@@ -109,7 +109,7 @@ struct Machine {
     MT_EACH_BATCH x[i] = F::apply(x[i]);  // NOLINT(modernize-loop-convert)
   }
 
-  /// With only 16 registers, the values wait in memory and leave those to the constants.
+  /// Without AVX-512, the values wait in memory and leave the registers to the constants.
   MT_INLINE void exp() {
     if constexpr (vector_bytes == widest_vector) return apply<math::Exp>();
     Batch<T> held[batches];
