@@ -93,6 +93,7 @@ MT_DEVICE void add_packet(const ReduceTask& task, const Interpreter<K>& interpre
   add_all(rule, [&](int lane) { return is_ready ? values[lane] : convert_any(rule.wide, task.dtype, values[lane]); });
 }
 
+/// With room for four blocks at once, the lean form would have too few registers on sm_80, and spill.
 template <class K>
 MT_KERNEL_IN(K::is_lean ? 3 : 2)
 reduce_results(MT_PARAMETER(ReduceTask) task) {

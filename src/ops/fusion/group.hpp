@@ -45,8 +45,10 @@ struct Group {
   std::vector<Member> members;  ///< in the order in which they run
   Shape sides;                  ///< of a slab: the last member's whole shape if it runs alone
   bool fits_cache = false;
-  bool stages_inputs = false;  ///< may copy their parts that would not stay in the cache
-  bool has_overlap = false;    ///< some slab has results left from the one before
+  /// Whether a slab may work on a dense copy of its part of an input. It is settled here because it depends on the
+  /// tuning of the calling thread, and other threads run the slabs.
+  bool stages_inputs = false;
+  bool has_overlap = false;  ///< some slab has results left from the one before
 
   [[nodiscard]] const Shape& shape() const { return members.back().pass->shape(); }
   [[nodiscard]] index_t slabs() const;

@@ -13,7 +13,7 @@ constexpr index_t batches = 8;
 
 #define MT_EACH_BATCH _Pragma("GCC unroll 8") for (index_t i = 0; i < batches; ++i)
 
-/// Without it, GCC keeps the offset of each batch in a variable of its own.
+/// Hides how a pointer was computed. GCC would otherwise keep the address of each batch in a variable of its own.
 template <class T>
 MT_INLINE T* opaque(T* pointer) {
   asm("" : "+r"(pointer));
@@ -152,13 +152,14 @@ template <class T>
 void run_formula(const FormulaCall& call) {
   constexpr index_t width = batches * lanes<T>;
   static_assert(chain_unit % width == 0);
-  // A fetch is due each time that the fetching moves have earned its price.
+  // The fetches are spread evenly over the *turns*: the start of the moves, and each `fetch` move, for every `width`
+  // elements. `owed` counts those that are due, times `turns`.
   const Fetch* fetch = call.fetches;
-  const index_t wage = call.fetches_end - fetch;
-  const index_t price = (call.fetching_moves + 1) * (call.size / width);
-  index_t earned = 0;
+  const index_t fetch_count = call.fetches_end - fetch;
+  const index_t turns = (call.fetching_moves + 1) * (call.size / width);
+  index_t owed = 0;
   const auto fetch_share = [&]() __attribute__((always_inline)) {
-    for (earned += wage; earned >= price; earned -= price, ++fetch) {
+    for (owed += fetch_count; owed >= turns; owed -= turns, ++fetch) {
       const Forecast lines{.start = *fetch->piece + fetch->offset, .column_bytes = cache_line};
       for (index_t line = 0; line < Fetch::lines; ++line) prefetch(lines, 0, line);
     }
