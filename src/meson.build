@@ -37,6 +37,7 @@ library_sources = cpu_sources + files(
   'ops/access.cpp',
   'ops/attention.cpp',
   'ops/convolution.cpp',
+  'ops/covariance.cpp',
   'ops/create.cpp',
   'ops/elementwise.cpp',
   'ops/equality.cpp',

@@ -1,4 +1,4 @@
-// Norms, log-sum-exp, weighted means, covariance and correlation.
+// Norms, log-sum-exp and weighted means.
 #include "mt/moments.hpp"
 
 #include <algorithm>
@@ -6,7 +6,6 @@
 #include <limits>
 #include <utility>
 
-#include "backend/covariance_job.hpp"
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
@@ -39,37 +38,6 @@ ReduceRequest request_for(const char* call, Reduction reduction, DType result, R
           .keepdims = options.keepdims,
           .min_count = std::max<index_t>(options.min_count, 1),
           .compute = compute_type(result)};
-}
-
-Tensor pairwise(const char* call, const Tensor& x, DType result, bool correlates, index_t ddof) {
-  if (x.rank() != 1 && x.rank() != 2) {
-    fail<ShapeError>(call, "needs variables by observations, or one variable, but the shape is ", x.shape);
-  }
-  const bool is_table = x.rank() == 2;
-  const index_t variables = is_table ? x.shape[0] : 1;
-  const index_t observations = x.shape[x.shape.size() - 1];
-  const Frame frame{call, x.device, repeated(is_table ? 2 : 0, variables)};
-  if (observations <= ddof || is_all_false(x.mask)) return unspecified(call, result, frame.shape, x.device);
-
-  Plane data = frame.allocate(result);
-  Plane mask = is_all_true(x.mask) ? frame.all_true() : frame.allocate(DType::boolean);
-  const auto table_of = [&](const Plane& plane, DType dtype) {
-    return TableSource{source_of(plane, dtype), is_table ? plane.strides[0] : 0, plane.strides[x.shape.size() - 1]};
-  };
-  if (variables > 0) {
-    frame.backend().covariance({
-        .call = call,
-        .variables = variables,
-        .observations = observations,
-        .data = table_of(x.data, x.dtype),
-        .mask = table_of(x.mask, DType::boolean),
-        .out = {data.pointer(), result},
-        .out_mask = reinterpret_cast<bool*>(mask.pointer()),
-        .correlates = correlates,
-        .ddof = ddof,
-    });
-  }
-  return frame.tensor(result, std::move(data), std::move(mask));
 }
 
 }  // namespace
@@ -112,12 +80,5 @@ Tensor average(const Tensor& x, Tensor weights, DType result, const Axes& axes, 
   request.second = &weights;
   return reduce(request, values, axes);
 }
-
-Tensor cov(const Tensor& x, DType result, index_t ddof) {
-  check_not_negative("cov", "ddof", ddof);
-  return pairwise("cov", x, result, false, ddof);
-}
-
-Tensor corrcoef(const Tensor& x, DType result) { return pairwise("corrcoef", x, result, true, 1); }
 
 }  // namespace mt::detail
