@@ -8,8 +8,12 @@
 namespace mt::detail::io {
 namespace {
 
-/// A member's stated size is trusted up to this many times the bytes that have been seen of it. Deflate can expand by
-/// 1032, which would let a corrupt file of 10 MB ask for 10 GB. So a member that states more is first inflated, and
+/// Deflate's densest code gives 258 bytes for two bits. miniz up to 3.1.1 does not hold a damaged stream to that, and
+/// gives zeros for as long as it is asked.
+constexpr std::uint64_t greatest_expansion = 1032;
+
+/// A member's stated size is trusted up to this many times the bytes that have been seen of it. The greatest expansion
+/// would let a corrupt file of 10 MB ask for 10 GB. So a member that states more is first inflated, and
 /// thrown away, up to an eighth of its size: that costs at most an eighth more time, and no memory.
 constexpr std::uint64_t trusted_expansion = 8;
 
@@ -78,7 +82,9 @@ ZipMember::ZipMember(ZipReader& reader, const mz_zip_archive_file_stat& entry)
   if (!is_stored && entry.m_method != MZ_DEFLATED) {
     refuse(name(), "uses ZIP compression method ", entry.m_method, ", but only stored and deflated members load");
   }
-  if (entry.m_comp_size > reader.file_->size() || (is_stored && entry.m_uncomp_size != entry.m_comp_size)) {
+  const bool is_possible = is_stored ? entry.m_uncomp_size == entry.m_comp_size
+                                     : entry.m_uncomp_size / greatest_expansion <= entry.m_comp_size;
+  if (entry.m_comp_size > reader.file_->size() || !is_possible) {
     refuse(name(), "is corrupt: it claims ", entry.m_uncomp_size, " bytes, packed into ", entry.m_comp_size,
            ", in a file of ", reader.file_->size());
   }

@@ -99,6 +99,18 @@ TEST_CASE("a directory and a header that lie together still cannot ask for memor
   CHECK(mentions(refusal(zip({liar}, {.method = deflated, .zip64 = true})), "corrupt"));
 }
 
+TEST_CASE("a deflate stream whose codes have no length is refused, whatever size it claims") {
+  for (const std::uint64_t size : {std::uint64_t{1000}, std::uint64_t{100'000}, std::uint64_t{1} << 50U}) {
+    const std::string header = npy("|u1", "(" + std::to_string(size) + ",)", "");
+    const auto length = static_cast<std::uint16_t>(header.size());
+    // A stored block, and then a last block whose tables are all zeros.
+    const std::string stream = '\0' + encode<std::uint16_t>({length, static_cast<std::uint16_t>(~length)}) + header +
+                               '\5' + std::string(16, '\0');
+    const Member endless = {.name = "data.npy", .contents = stream, .claimed_size = length + size, .is_packed = true};
+    CHECK(mentions(refusal(zip({endless}, {.method = deflated, .zip64 = true})), "corrupt"));
+  }
+}
+
 TEST_CASE("a member that is shorter or longer than it should be is refused") {
   const std::string array = data_member().contents;
   for (const ZipOptions& kind : kinds_of_archive()) {

@@ -108,7 +108,8 @@ std::string zip(const std::vector<Member>& members, const ZipOptions& options) {
   std::string body;
   std::string directory;
   for (const Member& member : members) {
-    const std::string packed = options.method == deflated ? deflate(member.contents) : member.contents;
+    const std::string packed =
+        options.method == deflated && !member.is_packed ? deflate(member.contents) : member.contents;
     const std::uint64_t size = member.claimed_size.value_or(member.contents.size());
     const std::string sizes = encode<std::uint64_t>({size, packed.size()});
     const std::string local_extra = options.zip64 ? encode<std::uint16_t>({1, 16}) + sizes : "";

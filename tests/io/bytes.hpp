@@ -60,6 +60,7 @@ struct Member {
   std::string name;
   std::string contents;
   std::optional<std::uint64_t> claimed_size = {};  ///< to make the directory lie
+  bool is_packed = false;                          ///< the contents are a deflate stream already
 };
 
 inline constexpr int stored = 0;
