@@ -116,6 +116,10 @@ Tensor read_file(const io::InputFile& file) {
   const std::string start = file.peek(0, io::npy_signature.size());
   if (start.empty()) io::refuse(file.name(), "is empty");
   if (start.starts_with("PK")) return read_archive(file);
+  // From its second protocol on, a pickle starts with this byte and the protocol's number.
+  if (start.size() > 1 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5) {
+    io::refuse(file.name(), "is a Python pickle; save the array with numpy.savez(path, data=x.data, mask=x.mask)");
+  }
   if (!io::npy_signature.starts_with(start)) {
     io::refuse(file.name(), "is neither a .npy nor an .npz file: it starts with ", io::excerpt(start));
   }

@@ -115,6 +115,12 @@ TEST_CASE("a type that no tensor holds is refused by name") {
   CHECK(mentions(refusal(npy_with_header(record, one_to_six())), "structured"));
 }
 
+TEST_CASE("a pickle is refused as one, with the way to save its array") {
+  for (const std::string start : {"\x80\2cnumpy.ma.core\n_mareconstruct\n", "\x80\4\x95"}) {
+    CHECK(mentions(refusal(start), "is a Python pickle; save the array with numpy.savez"));
+  }
+}
+
 TEST_CASE("a malformed header is refused") {
   for (const char* dictionary :
        {"", "{", "{}", "{'descr", "{'descr': '<f8', 'fortran_order': False}",
