@@ -84,5 +84,14 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const int method = choice % 5 == 0 ? file_bytes::deflated : file_bytes::stored;
     check(file_bytes::zip({values, mask}, {.method = method, .zip64 = choice % 7 == 0}), choice);
   }
+  // Nor does it often have a damaged deflate stream and a huge size at once. So the bytes are also tried as the stream
+  // of a member that claims a size of any magnitude.
+  if (!bytes.starts_with("\x93NUMPY") && !bytes.starts_with("PK")) {
+    const file_bytes::Member stream = {.name = "data.npy",
+                                       .contents = std::string(bytes),
+                                       .claimed_size = std::uint64_t{1} << (size % 64),
+                                       .is_packed = true};
+    check_as<double>(file_with(file_bytes::zip({stream}, {.method = file_bytes::deflated, .zip64 = true})));
+  }
   return 0;
 }

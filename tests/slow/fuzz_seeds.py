@@ -3,6 +3,7 @@
 import io
 import itertools
 import sys
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,7 @@ def seeds():
         mask = np.asarray(random.random(shape[number % 2 :]) < 0.3).astype(["?", "?", ">i2"][number % 3])
         yield npy(data, (1 + number % 3, 0))
         yield npy(data) + npy(mask)
+        yield zlib.compress(npy(data), number % 10, wbits=-15)
         yield npz([np.savez, np.savez_compressed][number // 6 % 2], data=data, mask=mask)
     yield npz(np.savez_compressed, alone=np.zeros(5000))
     yield npz(np.savez, a=[1], b=[2], c=[3])

@@ -52,4 +52,4 @@ if has_simt
 endif
 
 # Clang links the fuzzer, outside Meson. This is for the linter.
-static_library('fuzz-files', 'fuzz_files.cpp', kwargs: slow_options, dependencies: doctest_dep)
+static_library('fuzz-files', 'fuzz_files.cpp', 'fuzz_miniz.cpp', kwargs: slow_options, dependencies: [doctest_dep, miniz_dep])
