@@ -64,6 +64,10 @@ struct KeyKernels {
   /// Gives each value its place in a stable order, laid out as the keys are. The gaps get the places after those.
   void (*rank_columns)(Key* ranks, const KeyColumns<Key>& lines);
 
+  /// Sorts one line, which must have room for a whole number of vectors.
+  void (*sort_line)(Key* keys, index_t size);
+  /// `sort_line` beats a radix sort up to this many keys for each pass that the latter would make.
+  index_t network_keys_per_pass;
   KeyRange<Key> (*range)(const Key* keys, index_t size);
   /// `(key - least) >> shift` of each key, or 255 if that is more.
   void (*digits)(std::uint8_t* out, const Key* keys, index_t size, Key least, int shift);

@@ -99,8 +99,8 @@ math::Selected<Key> select_rank(const KeyLine<Key>& line, index_t rank, Key* roo
 template <class Key>
 void keep_smallest(KeyLine<Key>& line, index_t k);
 
-/// Sorts keys of which only the low `bytes` bytes are used, stably and in linear time. It may swap the line's arrays
-/// with the spare ones.
+/// Sorts keys of which only the low `bytes` bytes are used, stably, and in linear time if they are many. It may swap
+/// the line's arrays with the spare ones.
 template <class Key>
 void sort_keys(KeyLine<Key>& line, int bytes);
 

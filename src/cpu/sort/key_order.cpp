@@ -1,6 +1,7 @@
-// Selecting among a line's keys and sorting them. Both take linear time on any input.
+// Selecting among a line's keys and sorting them. Both take linear time on any long line.
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <utility>
 
 #include "cpu/sort/key_lines.hpp"
@@ -11,8 +12,8 @@ namespace {
 using math::last_key;
 using math::Selected;
 
-/// Up to here, insertion costs less than clearing and summing the counts of a radix sort.
-constexpr index_t longest_insertion = 32;
+/// Up to here, a network costs less than clearing and summing the counts of any radix sort.
+constexpr index_t always_by_network = 48;
 
 /// From this many keys on, choosing the pivot from a large sample pays for itself in passes saved.
 constexpr index_t worth_large_sample = 16384;
@@ -93,15 +94,29 @@ void move_to_spare(KeyLine<Key>& line) {
   std::swap(line.positions, line.spare_positions);
 }
 
+/// A network is not stable and moves no positions, so it sorts words that have a key's leading bits and then its place.
+/// False if some keys differ only in the bits that were cut off: those are then still in their first order.
 template <class Key>
-void insertion_sort(const KeyLine<Key>& line) {
-  for (index_t i = 1; i < line.size; ++i) {
-    const Key key = line.keys[i];
-    index_t place = i;
-    for (; place > 0 && line.keys[place - 1] > key; --place) line.keys[place] = line.keys[place - 1];
-    line.keys[place] = key;
-    if (line.positions != nullptr) std::rotate(line.positions + place, line.positions + i, line.positions + i + 1);
+bool sort_with_places(KeyLine<Key>& line) {
+  auto* const words = reinterpret_cast<std::uint64_t*>(line.spare_positions);
+  const index_t size = line.size;
+  const Key* const keys = line.keys;
+  const KeyRange<Key> range = key_kernels<Key>().range(keys, size);
+  // The range leaves out the last key, which can stand just above it.
+  const Key top = std::max<Key>(range.most, range.most + 1);
+  const int unused_bits = std::countl_zero(std::uint64_t{top - range.least} | 1U);
+  const std::uint64_t place_mask = std::bit_ceil(static_cast<std::uint64_t>(size)) - 1;
+  for (index_t i = 0; i < size; ++i) {
+    words[i] = (std::uint64_t{std::min(keys[i], top) - range.least} << unused_bits & ~place_mask) | i;
   }
+  key_kernels<std::uint64_t>().sort_line(words, size);
+  for (index_t i = 0; i < size; ++i) {
+    const std::uint64_t place = words[i] & place_mask;
+    line.spare[i] = keys[place];
+    line.spare_positions[i] = line.positions[place];
+  }
+  move_to_spare(line);
+  return std::is_sorted(line.keys, line.keys + size);
 }
 
 using DigitCounts = std::array<index_t, digit_values>;
@@ -242,8 +257,14 @@ void keep_smallest(KeyLine<Key>& line, index_t k) {
 
 template <class Key>
 void sort_keys(KeyLine<Key>& line, int bytes) {
-  if (line.size <= longest_insertion) return insertion_sort(line);
   if (std::is_sorted(line.keys, line.keys + line.size)) return;
+  // A radix sort makes a pass for each byte. A network that carries places needs wide lanes whatever the key.
+  const KeyKernels<Key>& kernel = key_kernels<Key>();
+  const bool widens = line.positions != nullptr && sizeof(Key) < sizeof(index_t);
+  if (line.size <= std::max(kernel.network_keys_per_pass * bytes / (widens ? 10 : 1), always_by_network)) {
+    if (line.positions == nullptr) return kernel.sort_line(line.keys, line.size);
+    if (sort_with_places(line)) return;
+  }
   line.chunks().count() == 1 ? radix_sort_serial(line, bytes) : radix_sort_parallel(line, bytes);
 }
 

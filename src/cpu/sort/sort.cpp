@@ -17,8 +17,11 @@ using math::KeyCode;
 /// The longest line for a sorting network, in bytes of keys: a tile's rows then still hold two of the widest vectors.
 constexpr index_t longest_network_bytes = 512;
 
-/// Ranking compares every pair, which beyond this costs more than a radix sort.
+/// Ranking compares every pair, which beyond this costs more than sorting each line by itself.
 constexpr index_t longest_ranked = 64;
+
+/// That comes sooner, in bytes of keys, for a line that lies in order in memory and needs no positions.
+constexpr index_t longest_plain_ranked_bytes = 128;
 
 template <class Key>
 void interpolate_one_by_one(double* results, double q, const KeyCode<Key> code, const ColumnTile<Key> tile) {
@@ -176,11 +179,12 @@ template <class Key>
 void sort_lines(const SortJob& job) {
   const KeyCode<Key> code(job.lines.data.dtype, math::Zeros::equal, job.descending);
   const index_t length = job.lines.along.size();
-  if (length <= longest_ranked) {
+  const bool with_positions = job.positions != nullptr || job.k < length;
+  const bool is_plain = !with_positions && job.lines.along.inner_stride(Lines::data_operand) == 1;
+  if (length <= (is_plain ? longest_plain_ranked_bytes / index_t{sizeof(Key)} : longest_ranked)) {
     return for_each_column_tile<Key>(
         job.lines, code, [&](const Tile& kept, const ColumnTile<Key>& tile) { write_columns(job, code, kept, tile); });
   }
-  const bool with_positions = job.positions != nullptr || job.k < length;
   for_each_line<Key>(job.lines, code, with_positions, [&](const Tile& place, KeyLine<Key> line) {
     if (job.k < line.size) keep_smallest(line, job.k);
     sort_keys(line, code.bytes);

@@ -4,6 +4,7 @@
 
 #include "cpu/index/select_kernels.hpp"
 #include "cpu/runtime/kernels/simd.hpp"
+#include "cpu/sort/kernels/bitonic.hpp"
 #include "cpu/sort/kernels/column_quantiles.hpp"
 #include "cpu/sort/kernels/key_columns.hpp"
 #include "cpu/sort/key_kernels.hpp"
@@ -144,6 +145,8 @@ constexpr KeyKernels<Key> key_kernels = {encode<Key>,
                                          interpolate_columns<Key>,
                                          quantiles_in_registers<Key>,
                                          rank_columns<Key>,
+                                         Bitonic<Key>::sort,
+                                         vector_bytes > 16 ? 512 : 24,
                                          range<Key>,
                                          digits<Key>,
                                          count_around<Key>,
