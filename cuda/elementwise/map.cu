@@ -14,8 +14,8 @@ using detail::Operation;
 
 /// Costly functors get a kernel of their own, so that their registers do not limit the occupancy of the cheap ones.
 template <class Functor>
-inline constexpr bool is_costly = !Functor::is_predicate && (!Functor::template is_vectorised<std::int32_t> ||
-                                                             Functor::domain == math::Domain::floating);
+inline constexpr bool is_costly =
+    !Functor::is_predicate && (Functor::is_costly || Functor::domain == math::Domain::floating);
 
 struct MapTask {
   PacketIndexer<1 + MapJob::builtin_inputs> packets;

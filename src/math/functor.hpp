@@ -24,9 +24,7 @@ struct Functor {
   static constexpr Domain domain = D;
   static constexpr bool is_predicate = false;
 
-  /// Whether `apply` takes whole batches of `T`. If not, the CPU calls it for each specified element.
-  template <class T>
-  static constexpr bool is_vectorised = true;
+  static constexpr bool is_costly = false;
 
   template <class T>
   static constexpr bool accepts =
@@ -40,11 +38,11 @@ struct Predicate : Functor<Arity, D> {
   static constexpr bool is_predicate = true;
 };
 
-/// A functor that SIMD units have no instruction for.
+/// A functor that takes many steps on integers too, and more for some values than for others. Its `apply` takes
+/// integers one at a time; the CPU has its own forms for batches of them.
 template <int Arity, Domain D>
-struct ScalarFunctor : Functor<Arity, D> {
-  template <class T>
-  static constexpr bool is_vectorised = false;
+struct CostlyFunctor : Functor<Arity, D> {
+  static constexpr bool is_costly = true;
 };
 
 }  // namespace mt::math

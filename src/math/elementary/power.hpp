@@ -115,10 +115,7 @@ MT_SHARED_CODE T integer_power(T base, T exponent) {
   return static_cast<T>(power);
 }
 
-struct Pow : Functor<2, Domain::numbers> {
-  template <class T>
-  static constexpr bool is_vectorised = std::is_floating_point_v<T>;
-
+struct Pow : CostlyFunctor<2, Domain::numbers> {
   template <class V>
   MT_SHARED_CODE static V apply(V base, V exponent) {
     if constexpr (std::is_integral_v<V>) {

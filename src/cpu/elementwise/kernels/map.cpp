@@ -1,6 +1,7 @@
 // Elementwise kernels.
 #include <utility>
 
+#include "cpu/elementwise/kernels/integers.hpp"
 #include "cpu/elementwise/kernels/ordered.hpp"
 #include "cpu/elementwise/map_kernels.hpp"
 #include "math/operations.hpp"
@@ -20,29 +21,22 @@ MT_INLINE void map_batches(const MapCall call) {
   };
   for (index_t i = 0; i < call.size; i += lanes<T>) {
     if constexpr (Guarded) prefetch_next_page(call.guard + i);
-    const auto result = apply_in_order<Functor>(operand(Input, i)...);
     if constexpr (Functor::is_predicate) {
-      store_mask(reinterpret_cast<bool*>(call.out) + i, result);
+      store_mask(reinterpret_cast<bool*>(call.out) + i, Functor::apply(operand(Input, i)...));
+    } else if constexpr (Functor::is_costly && std::is_integral_v<T>) {
+      store(reinterpret_cast<T*>(call.out) + i, apply_to_integers<Functor>(operand(Input, i)...), call.stream);
     } else {
-      store(reinterpret_cast<T*>(call.out) + i, result, call.stream);
+      store(reinterpret_cast<T*>(call.out) + i, apply_in_order<Functor>(operand(Input, i)...), call.stream);
     }
   }
 }
 
 template <class Functor, class T, std::size_t... Input>
 void map(const MapCall& call) {
-  if constexpr (Functor::template is_vectorised<T>) {
-    if constexpr (std::is_floating_point_v<T>) {
-      if (call.guard != nullptr) return map_batches<Functor, T, true, Input...>(call);
-    }
-    map_batches<Functor, T, false, Input...>(call);
-  } else {
-    for (index_t i = 0; i < call.size; ++i) {
-      const bool specified = call.guard == nullptr || call.guard[i];
-      reinterpret_cast<T*>(call.out)[i] =
-          specified ? Functor::apply(reinterpret_cast<const T*>(call.inputs[Input])[i]...) : T(0);
-    }
+  if constexpr (std::is_floating_point_v<T> || (Functor::is_costly && sizeof(T) > 1)) {
+    if (call.guard != nullptr) return map_batches<Functor, T, true, Input...>(call);
   }
+  map_batches<Functor, T, false, Input...>(call);
 }
 
 template <class Functor, class T, std::size_t... Input>

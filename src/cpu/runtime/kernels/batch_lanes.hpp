@@ -11,16 +11,14 @@
 
 namespace mt::cpu::MT_ISA {
 
-/// `result`, but with the scalar function `exact(x)` in the lanes that are `faulty`.
-template <class T, class Function>
-[[gnu::noinline, gnu::cold]] Batch<T> mended(Batch<T> result, BatchMask<T> faulty, Batch<T> x, Function exact) {
+/// `result`, but with the scalar function `exact(x...)` in the lanes that are `faulty`.
+template <class T, class Function, class... Batches>
+[[gnu::noinline, gnu::cold]] Batch<T> mended(Batch<T> result, BatchMask<T> faulty, Function exact, Batches... x) {
   T results[lanes<T>];
-  T arguments[lanes<T>];
   result.store_unaligned(results);
-  x.store_unaligned(arguments);
   const std::uint64_t bits = faulty.mask();
   for (index_t lane = 0; lane < lanes<T>; ++lane) {
-    if (((bits >> lane) & 1U) != 0) results[lane] = static_cast<T>(exact(arguments[lane]));
+    if (((bits >> lane) & 1U) != 0) results[lane] = static_cast<T>(exact(x.data[lane]...));
   }
   return load(results);
 }
@@ -75,11 +73,11 @@ struct mt::math::Lanes<xsimd::batch<T>> {
     return cpu::MT_ISA::narrow({Function::apply(widen(x).low...), Function::apply(widen(x).high...)});
   }
 
-  template <class Function>
-  MT_INLINE static V mend(V result, Mask faulty, V x) {
+  template <class Function, class... Batches>
+  MT_INLINE static V mend(V result, Mask faulty, Batches... x) {
     // Without `always_inline`, Clang would emit a symbol that the builds for different instruction sets share.
-    const auto exact = [](double v) __attribute__((always_inline)) { return Function::exact(v); };
-    return any(faulty) ? cpu::MT_ISA::mended(result, faulty, x, exact) : result;
+    const auto exact = [](auto... v) __attribute__((always_inline)) { return Function::exact(v...); };
+    return any(faulty) ? cpu::MT_ISA::mended(result, faulty, exact, x...) : result;
   }
 
   /// The fast path scales by a single power of two, which is enough where the result is a normal number. Arguments near
@@ -98,6 +96,6 @@ struct mt::math::Lanes<xsimd::batch<T>> {
   MT_INLINE static V log(V x) {
     const Mask faulty = x > V(0) && x < V(std::numeric_limits<T>::min());
     const V result = xsimd::log(x);
-    return xsimd::any(faulty) ? cpu::MT_ISA::mended(result, faulty, x, [](double v) { return std::log(v); }) : result;
+    return xsimd::any(faulty) ? cpu::MT_ISA::mended(result, faulty, [](double v) { return std::log(v); }, x) : result;
   }
 };
