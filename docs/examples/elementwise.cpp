@@ -51,3 +51,22 @@ TEST_CASE("two kinds of logic") {
   CHECK(identical(kleene_or(known, unknown), mt::Mask{true, na}));
   CHECK(identical(kleene_and(known, unknown), mt::Mask{na, false}));
 }
+
+TEST_CASE("gaps that spread unnoticed") {
+  const MaskedTensor<float> weights = {1, 2};
+  const MaskedTensor<float> step = {0.5, na};
+  CHECK(identical(weights - step, MaskedTensor<float>{0.5, na}));
+  CHECK(identical(weights - filled(step, 0), MaskedTensor<float>{0.5, 2}));
+
+  const MaskedTensor<float> damaged = {1, na};
+  CHECK(amax(abs(weights - damaged)).item() == 0);
+  CHECK(!allclose(weights, damaged));
+}
+
+TEST_CASE("keeping the digits of a timestamp") {
+  const MaskedTensor<std::int64_t> seconds = {1'700'000'001};
+  const MaskedTensor<float> delay = {0.5};
+  CHECK((seconds + delay).item() == 1'700'000'000);
+  CHECK((seconds - 1'700'000'000 + delay).item() == 1.5);
+  CHECK((seconds + cast<double>(delay)).item() == 1'700'000'001.5);
+}

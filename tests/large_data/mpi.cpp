@@ -172,7 +172,8 @@ int main(int argc, char** argv) {
     }
   };
   const bool is_refused_before = is_refused();
-  MPI_Init(&argc, &argv);
+  int level = 0;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &level);
   MPI_Comm_rank(MPI_COMM_WORLD, &mt::test::rank);
   MPI_Comm_size(MPI_COMM_WORLD, &mt::test::size);
   const bool has_all_ranks = argc > 1 && argv[1] == std::to_string(mt::test::size);
