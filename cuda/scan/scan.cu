@@ -1,4 +1,5 @@
 // The kernels of the scans, and the planning that they share with softmax. `scan_plan.cuh` describes the method.
+#include "cuda/scan/nested.cuh"
 #include "cuda/scan/scan_plan.cuh"
 #include "math/scans.hpp"
 
@@ -21,14 +22,39 @@ constexpr index_t shortest_row = 8;
 /// Fewer columns than this cannot fill a warp's loads between them. They are taken as rows.
 constexpr index_t fewest_columns = 8;
 
+/// A line's state as a chunk is scanned. An exact scan carries on from the chunks before. One that rounds starts
+/// afresh, and has those in `start`.
 template <class Scan>
-using State = typename Scan::template State<typename Scan::Lane>;
+struct Progress {
+  using Stored = std::conditional_t<Scan::rounds, ChunkStart<Scan>, State<Scan>>;
 
-template <class Scan>
-MT_DEVICE State<Scan> starting_state(const ScanTask& task, index_t line, index_t chunk) {
-  if (task.writes && task.states != nullptr) return task.state<State<Scan>>(line, chunk);
-  return Scan::template identity<typename Scan::Lane>();
-}
+  State<Scan> state;
+  Stored start;
+
+  MT_DEVICE void load(const ScanTask& task, index_t line, index_t chunk) {
+    state = no_elements<Scan>();
+    start = {};
+    if (!task.writes || task.states == nullptr) return;
+    start = task.state<Stored>(line, chunk);
+    if constexpr (!Scan::rounds) state = start;
+  }
+
+  MT_DEVICE void save(const ScanTask& task, index_t line, index_t chunk) const {
+    if constexpr (Scan::rounds) {
+      task.state<Stored>(line, chunk).in_run = state;
+    } else {
+      task.state<Stored>(line, chunk) = state;
+    }
+  }
+
+  /// The prefix to write, for one that was made from `state`.
+  [[nodiscard]] MT_DEVICE State<Scan> within_line(const ScanTask& task, State<Scan> prefix) const {
+    if constexpr (Scan::rounds) {
+      if (task.states != nullptr) return start.within_line(prefix);
+    }
+    return prefix;
+  }
+};
 
 template <class Scan>
 MT_DEVICE State<Scan> lifted(const ScanTask& task, typename Scan::Input x, bool specified) {
@@ -62,7 +88,8 @@ MT_KERNEL scan_rows(MT_PARAMETER(ScanTask) task) {
   const int stride = width << task.group_shift;
   for (index_t i = thread_index(); i - threadIdx.x < task.threads; i += thread_count()) {
     const Chunk chunk(task, i);
-    State<Scan> carry = starting_state<Scan>(task, chunk.place.position, chunk.number);
+    Progress<Scan> row;
+    row.load(task, chunk.place.position, chunk.number);
     const index_t first = chunk.begin + place * width;
     // Each packet is loaded one step before it is used, which keeps twice as many bytes in flight.
     ScanElements<Input, width> next = read_along<Input, width>(task, chunk, first);
@@ -71,21 +98,25 @@ MT_KERNEL scan_rows(MT_PARAMETER(ScanTask) task) {
       const ScanElements<Input, width> elements = next;
       next = read_along<Input, width>(task, chunk, position + stride);
       const auto element = [&](int k) { return lifted<Scan>(task, elements.values[k], elements.specified[k]); };
-      State<Scan> own = element(0);
+      const auto write_row = [&](const auto& prefix) {
+        if (!task.writes || position >= chunk.end) return;
+        write_prefixes<Scan>(task, elements.specified, prefix,
+                             [&](int operand) { return chunk.along(task, operand, position, width); });
+      };
+      State<Scan> own[width] = {element(0)};
 #pragma unroll
-      for (int k = 1; k < width; ++k) own = Scan::combine(own, element(k));
-      const GroupPrefix<State<Scan>> prefix = scan_group<Scan>(own, task.group_shift);
-      if (task.writes && position < chunk.end) {
-        State<Scan> running = Scan::combine(carry, prefix.before);
-        write_prefixes<Scan>(
-            task, elements.specified, [&](int k) { return running = Scan::combine(running, element(k)); },
-            [&](int operand) { return chunk.along(task, operand, position, width); });
+      for (int k = 1; k < width; ++k) own[k] = Scan::combine(own[k - 1], element(k));
+      if constexpr (Scan::rounds) {
+        scan_nested<Scan>(own, row.state, task.group_shift);
+        write_row([&](int k) { return row.within_line(task, own[k]); });
+      } else {
+        const GroupPrefix<State<Scan>> prefix = scan_group<Scan>(own[width - 1], task.group_shift);
+        State<Scan> running = Scan::combine(row.state, prefix.before);
+        write_row([&](int k) { return running = Scan::combine(running, element(k)); });
+        row.state = Scan::combine(row.state, prefix.whole);
       }
-      carry = Scan::combine(carry, prefix.whole);
     }
-    if (!task.writes && i < task.threads && place == 0) {
-      task.state<State<Scan>>(chunk.place.position, chunk.number) = carry;
-    }
+    if (!task.writes && i < task.threads && place == 0) row.save(task, chunk.place.position, chunk.number);
   }
 }
 
@@ -96,37 +127,42 @@ MT_KERNEL scan_columns(MT_PARAMETER(ScanTask) task) {
   for (index_t i = thread_index(); i < task.threads; i += thread_count()) {
     const Chunk chunk(task, i);
     const Stretch lines{chunk.place.position, 1, chunk.place.lanes};
-    State<Scan> states[width];
+    Progress<Scan> columns[width];
 #pragma unroll
-    for (int k = 0; k < width; ++k) {
-      states[k] = starting_state<Scan>(task, lines.offset + (lines.has(k) ? k : 0), chunk.number);
-    }
+    for (int k = 0; k < width; ++k) columns[k].load(task, lines.offset + (lines.has(k) ? k : 0), chunk.number);
     ScanElements<Input, width> next = read_across<Input, width>(task, chunk, chunk.begin);
     for (index_t position = chunk.begin; position < chunk.end; ++position) {
       const ScanElements<Input, width> elements = next;
       next = read_across<Input, width>(task, chunk, position + 1);
 #pragma unroll
       for (int k = 0; k < width; ++k) {
-        states[k] = Scan::combine(states[k], lifted<Scan>(task, elements.values[k], elements.specified[k]));
+        columns[k].state =
+            Scan::combine(columns[k].state, lifted<Scan>(task, elements.values[k], elements.specified[k]));
       }
       if (!task.writes) continue;
       write_prefixes<Scan>(
-          task, elements.specified, [&](int k) { return states[k]; },
+          task, elements.specified, [&](int k) { return columns[k].within_line(task, columns[k].state); },
           [&](int operand) { return chunk.across(task, operand, position); });
     }
 #pragma unroll
     for (int k = 0; k < width; ++k) {
-      if (!task.writes && lines.has(k)) task.state<State<Scan>>(lines.offset + k, chunk.number) = states[k];
+      if (!task.writes && lines.has(k)) columns[k].save(task, lines.offset + k, chunk.number);
     }
   }
 }
 
 ScanKernels kernels_for(const ScanJob& job) {
   if (job.is_softmax()) return softmax_kernels(job.out.dtype);
-  return math::visit_scan(job.kind, job.out.dtype, []<class Scan>(Scan) {
+  return math::visit_scan(job.kind, job.out.dtype, true, []<class Scan>(Scan) {
     using Input = typename Scan::Input;
-    return ScanKernels{scan_rows<Scan>,       scan_columns<Scan>,       carry_states<Scan>,
-                       scan_row_width<Input>, scan_column_width<Input>, sizeof(State<Scan>)};
+    Kernel<CarryTask> carry = nullptr;
+    if constexpr (Scan::rounds) {
+      carry = carry_in_runs<Scan>;
+    } else {
+      carry = carry_states<Scan>;
+    }
+    return ScanKernels{scan_rows<Scan>,       scan_columns<Scan>,       carry,
+                       scan_row_width<Input>, scan_column_width<Input>, sizeof(typename Progress<Scan>::Stored)};
   });
 }
 

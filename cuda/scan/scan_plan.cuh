@@ -5,7 +5,7 @@
 // three launches:
 //
 // 1. The row or column kernel stores the state of each chunk.
-// 2. `carry_states` combines the states of each line.
+// 2. `carry_states`, or `carry_in_runs` of `nested.cuh`, combines the states of each line.
 // 3. The first kernel runs again, starts each chunk from its combined state, and writes the results.
 //
 // No block waits for another, and the order of every sum depends on the shape and the strides alone.

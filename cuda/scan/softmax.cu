@@ -11,16 +11,16 @@ namespace {
 /// Steps along its columns that a thread loads together. It updates their largest values once for them all.
 constexpr int column_depth = 4;
 
-/// The state of an online softmax: the largest value so far, and the total of the weights relative to it.
+/// The state of an online softmax: the largest value so far, and the excess of the weights relative to it.
 template <class T>
 struct Weights {
   T largest;
-  double total;
+  double excess;
 
-  MT_DEVICE void raise(T candidate) {
-    if (!(candidate > largest)) return;
-    if (total != 0) total = math::reweighed<double>(total, largest, candidate);
-    largest = candidate;
+  /// The total of all the weights, relative to a value that is at least as large.
+  [[nodiscard]] MT_DEVICE double total_beside(T higher) const {
+    const double total = excess + math::top_weight;
+    return total != 0 && higher > largest ? math::reweighed<double>(total, largest, higher) : total;
   }
 
   /// Adds the elements `logit(0)` to `logit(Count - 1)`.
@@ -29,11 +29,17 @@ struct Weights {
     T candidate = largest;
 #pragma unroll
     for (int k = 0; k < Count; ++k) candidate = math::at_least(candidate, logit(k));
-    raise(candidate);
+    bool seeks_top = candidate > largest;
+    if (seeks_top) *this = {candidate, total_beside(candidate)};
     T sum = 0;
 #pragma unroll
-    for (int k = 0; k < Count; ++k) sum += math::softmax_weight(logit(k) - largest);
-    total += sum;
+    for (int k = 0; k < Count; ++k) {
+      const T difference = logit(k) - largest;
+      const bool is_top = seeks_top && difference == 0;
+      sum += math::keep(!is_top, math::softmax_weight(difference));
+      seeks_top = seeks_top && !is_top;
+    }
+    excess += sum;
   }
 };
 
@@ -47,21 +53,20 @@ struct Weighing {
 
   template <class V>
   MT_DEVICE static Weights<V> identity() {
-    return {math::least_finite<V>, 0};
+    return {math::least_finite<V>, -math::top_weight};
   }
 
   MT_DEVICE static Weights<T> combine(Weights<T> earlier, Weights<T> later) {
     const bool rises = later.largest > earlier.largest;
-    Weights<T> lower = rises ? earlier : later;
+    const Weights<T> lower = rises ? earlier : later;
     const Weights<T> higher = rises ? later : earlier;
-    lower.raise(higher.largest);
-    return {higher.largest, lower.total + higher.total};
+    return {higher.largest, lower.total_beside(higher.largest) + higher.excess};
   }
 };
 
 template <class T>
 MT_DEVICE T factor_of(const ScanTask& task, Weights<T> weights) {
-  return static_cast<T>(math::normaliser(weights.total, task.logarithmic));
+  return static_cast<T>(math::normaliser(weights.excess + (task.logarithmic ? 0 : math::top_weight), task.logarithmic));
 }
 
 /// The weights of a chunk of a row, for each thread of its group.
@@ -76,11 +81,11 @@ MT_DEVICE Weights<T> weigh_row(const ScanTask& task, const Chunk& chunk, index_t
     weights.template add<width>([&](int k) { return math::logit(elements.values[k], elements.specified[k]); });
   }
   // Agreeing on the largest value first takes one exponential, where combining weights takes one at each step.
-  weights.raise(
-      scan_group<math::RunningLargest<T>>(math::Prefix<T, 1>{{weights.largest}}, task.group_shift).whole.parts[0]);
-  weights.total =
-      scan_group<math::RunningSum<double>>(math::Prefix<double, 1>{{weights.total}}, task.group_shift).whole.parts[0];
-  return weights;
+  const auto maxima = scan_group<math::RunningLargest<T>>(math::Prefix<T, 1>{{weights.largest}}, task.group_shift);
+  const T largest = maxima.whole.parts[0];
+  const bool has_first_top = weights.largest == largest && maxima.before.parts[0] < largest;
+  const math::Prefix<double, 1> share{{has_first_top ? weights.excess : weights.total_beside(largest)}};
+  return {largest, scan_group<math::RunningSum<double>>(share, task.group_shift).whole.parts[0]};
 }
 
 template <class T>

@@ -12,6 +12,12 @@
 // - `result` is the value that a prefix stands for.
 //
 // `flip` is `ScanJob::flip`, which only `RunningLargest` uses.
+//
+// A scan that `rounds` is only nearly associative, and two groupings of the same elements may differ in the last bit.
+// So its pieces must be *nested*: each prefix of a piece is `combine(before, own)`, where `own` is the prefix within
+// the piece, and `before` is the very prefix that the last element before the piece got. Pieces may hold pieces in the
+// same way. Rounding keeps order, so a sum of terms that are not negative then never falls, and a zero leaves it as it
+// was.
 #pragma once
 
 #include <cstdint>
@@ -21,6 +27,7 @@
 #include "core/invariant.hpp"
 #include "math/aggregators.hpp"
 #include "math/prod_aggregators.hpp"
+#include "math/split.hpp"
 #include "mt/detail/kinds.hpp"
 
 namespace mt::math {
@@ -41,6 +48,7 @@ struct BasicScan {
 
   /// Whether the result has a mask of its own: true where the second part of its prefix is not zero.
   static constexpr bool fills = false;
+  static constexpr bool rounds = false;
 
   template <class V>
   MT_SHARED_CODE static State<V> lift(V x, mask_t<V> /*specified*/) {
@@ -56,6 +64,8 @@ struct BasicScan {
 /// Floating values add up in double, integers modulo 2^64.
 template <class T>
 struct RunningSum : BasicScan<T, wide_t<T>> {
+  static constexpr bool rounds = std::is_floating_point_v<T>;
+
   // -0 is the neutral value: adding it keeps the sign of either zero, which adding +0 would not.
   template <class V>
   MT_SHARED_CODE static Prefix<V, 1> identity() {
@@ -70,6 +80,40 @@ struct RunningSum : BasicScan<T, wide_t<T>> {
   template <class V>
   MT_SHARED_CODE static Prefix<V, 1> combine(Prefix<V, 1> earlier, Prefix<V, 1> later) {
     return {{earlier.parts[0] + later.parts[0]}};
+  }
+};
+
+/// The sum of doubles, which may leave their range and come back. The parts are the low and the high part of a
+/// `SplitTotal`. While no term is huge, the first is the prefix of a `RunningSum`.
+struct RunningSplitSum : BasicScan<double, double, 2> {
+  static constexpr bool rounds = true;
+
+  template <class V>
+  MT_SHARED_CODE static Prefix<V, 2> identity() {
+    return {{V(-0.0), V(-0.0)}};
+  }
+
+  template <class V>
+  MT_SHARED_CODE static V screened(V x, mask_t<V> specified, V flip) {
+    return RunningSum<double>::screened(x, specified, flip);
+  }
+
+  template <class V>
+  MT_SHARED_CODE static Prefix<V, 2> lift(V x, mask_t<V> /*specified*/) {
+    const SplitTotal<V> term = SplitTotal<V>::of(x);
+    // A high part of +0 would turn a sum of -0 into +0.
+    return {{term.low, math::select<V>(term.high == V(0), V(-0.0), term.high)}};
+  }
+
+  template <class V>
+  MT_SHARED_CODE static Prefix<V, 2> combine(Prefix<V, 2> earlier, Prefix<V, 2> later) {
+    return {{earlier.parts[0] + later.parts[0], earlier.parts[1] + later.parts[1]}};
+  }
+
+  template <class V>
+  MT_SHARED_CODE static V result(Prefix<V, 2> state, V /*flip*/) {
+    const SplitTotal<V> total{state.parts[1], state.parts[0]};
+    return total.in_units() * total.unit();
   }
 };
 
@@ -93,6 +137,8 @@ struct RunningWrappingProduct : BasicScan<std::uint64_t, std::uint64_t> {
 /// The parts are a product and its scale, as in `ScaledProduct`: no stretch of a line overflows on its own.
 template <class T>
 struct RunningScaledProduct : BasicScan<T, double, 2> {
+  static constexpr bool rounds = true;
+
   template <class V>
   MT_SHARED_CODE static Prefix<V, 2> identity() {
     return {{V(1), V(0)}};
@@ -200,15 +246,17 @@ struct LatestValue : BasicScan<U, U, 2> {
   }
 };
 
-/// Calls `function` with the scan that makes results of type `result`. Softmax is not among them.
+/// Calls `function` with the scan that makes results of type `result`. Softmax is not among them. Unless it
+/// `is_careful`, a sum of doubles that overflows stays infinite.
 template <class Function>
-auto visit_scan(detail::Scan kind, detail::DType result, const Function& function) {
+auto visit_scan(detail::Scan kind, detail::DType result, bool is_careful, const Function& function) {
   using detail::Scan;
   const bool is_wide = detail::size_of(result) == 8;
   const bool is_floating = detail::is_floating(result);
   switch (kind) {
     case Scan::cumsum:
       if (!is_floating) return function(RunningSum<std::uint64_t>{});
+      if (is_wide && is_careful) return function(RunningSplitSum{});
       return is_wide ? function(RunningSum<double>{}) : function(RunningSum<float>{});
     case Scan::cumprod:
       if (!is_floating) return function(RunningWrappingProduct{});

@@ -3,11 +3,15 @@
 // The *weight* of an element is `exp(x - largest)`, where `largest` is the maximum of its line, and its result is that
 // weight over the line's total. Gaps take part as minus infinity, whose weight is zero. A kernel may find the maximum
 // and the total in one pass (an online softmax), calling `reweighed` whenever the maximum rises.
+//
+// Beside the weight of the maximum, small weights would be rounded away, and yet they are all of its log-softmax. So a
+// kernel sums the *excess* instead: the total less one `top_weight`. That of no elements is `-top_weight`.
 #pragma once
 
 #include <limits>
 
 #include "math/elementary/exponential.hpp"
+#include "math/elementary/logarithm.hpp"
 
 namespace mt::math {
 
@@ -15,6 +19,7 @@ namespace mt::math {
 /// the last multiplication can underflow.
 inline constexpr int weight_exponent = 64;
 inline constexpr double weight_unit = 0x1p-64;
+inline constexpr double top_weight = 1 / weight_unit;
 
 /// Where the search for the largest value starts. It is finite, so that it can be subtracted from a gap.
 template <class V>
@@ -42,13 +47,13 @@ MT_SHARED_CODE V reweighed(V total, V old_largest, V new_largest) {
   return total * (softmax_weight(half + half) * V(weight_unit));
 }
 
-/// The `factor` for `normalised`, in double: the reciprocal of a line's total, or its logarithm. A total of zero gives
-/// NaN without raising a floating-point exception, since the line may be all gaps.
+/// The `factor` for `normalised`, in double: the reciprocal of a line's total, or from its excess the logarithm of the
+/// total. No weight at all gives NaN without raising a floating-point exception, since the line may be all gaps.
 template <class V>
-MT_SHARED_CODE V normaliser(V total, bool logarithmic) {
-  const mask_t<V> is_weightless = total == V(0);
-  const V divisor = math::select<V>(is_weightless, V(1), total);
-  const V factor = logarithmic ? Lanes<V>::log(divisor * V(weight_unit)) : V(1) / divisor;
+MT_SHARED_CODE V normaliser(V sum, bool logarithmic) {
+  const mask_t<V> is_weightless = sum == V(logarithmic ? -top_weight : 0);
+  const V usable = math::select<V>(is_weightless, V(top_weight), sum);
+  const V factor = logarithmic ? log_of_one_plus(usable * V(weight_unit), V(0)) : V(1) / usable;
   return math::select<V>(is_weightless, V(undefined<V>), factor);
 }
 

@@ -5,9 +5,12 @@
 #include "backend/scan_jobs.hpp"
 #include "core/dtype.hpp"
 #include "core/layout.hpp"
+#include "math/split.hpp"
 #include "mt/create.hpp"
 #include "ops/fusion/recording.hpp"
+#include "ops/plane_maps.hpp"
 #include "ops/planes.hpp"
+#include "ops/reductions.hpp"
 #include "ops/views.hpp"
 
 namespace mt::detail {
@@ -60,12 +63,29 @@ Tensor put_off_scan(const Frame& frame, Scan kind, Tensor x, DType result, std::
   return computed(frame, result, std::move(data), std::move(fills ? mask : x.mask));
 }
 
+/// 64-bit integers less the largest of their line, as doubles. Subtracting first leaves their softmax as it is, and
+/// keeps the digits that matter to it.
+Tensor less_largest(const Frame& frame, const Tensor& x, int axis) {
+  const Tensor largest = reduce(frame.call, Reduction::amax, x, x.dtype, axis, {.keepdims = true});
+  // Unsigned, since the distance may be too large for the signed type.
+  constexpr DType bits = DType::uint64;
+  constexpr DType real = DType::float64;
+  Plane data = map_planes(frame, {frame.call, Operation::subtract, bits, bits},
+                          {{spread(largest.data, largest.shape), bits}, {x.data, bits}}, x.mask);
+  data = map_planes(frame, {frame.call, Operation::subtract, real, real},
+                    {{frame.constant(0), real}, {std::move(data), bits}}, x.mask);
+  return frame.tensor(real, std::move(data), x.mask);
+}
+
 }  // namespace
 
 Tensor scan(const char* call, Scan kind, Tensor x, DType result, int axis) {
   const std::size_t along = resolve_axis(call, axis, x.shape);
   const Frame frame = frame_of(call, x);
   if (frame.size() == 0 || is_all_false(x.mask)) return unspecified(call, result, frame.shape, frame.device);
+
+  if ((kind == Scan::softmax || kind == Scan::log_softmax) && math::is_long_integer(x.dtype))
+    x = less_largest(frame, x, axis);
 
   const bool fills = kind == Scan::fill_forward || kind == Scan::fill_backward;
   if (fills && (x.mask.strides[along] == 0 || x.shape[along] == 1)) {

@@ -43,10 +43,7 @@ Array keep_top_k(const Array& x, index_t k, int axis) {
 Array keep_top_p(const Array& x, Real p, int axis, Real& margin) {
   return keep_first(x, axis, [&](const std::vector<Real>& values) {
     if (p == 1 || !std::isfinite(values.front())) return std::ssize(values);
-    // Softmax takes integers as doubles.
-    const auto weight = [&](Real value) {
-      return std::exp(static_cast<double>(value) - static_cast<double>(values.front()));
-    };
+    const auto weight = [&](Real value) { return std::exp(static_cast<double>(value - values.front())); };
     Real total = 0;
     for (const Real value : values) total += weight(value);
     Real mass = 0;

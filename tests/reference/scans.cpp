@@ -24,12 +24,6 @@ std::vector<Estimate> running_extreme(const Line& line, Real sign) {
   });
 }
 
-/// Softmax converts integers to double first.
-Line in_type(Line line, DType type) {
-  for (Cell& cell : line) cell = cell ? Cell(rounded(*cell, type)) : gap;
-  return line;
-}
-
 /// The largest value, and the sum of the exponentials of each value less that.
 struct Shifted {
   Real largest = -infinity;
@@ -136,8 +130,7 @@ std::vector<Estimate> fill_backward(const Line& line, DType result) {
   return {reversed.rbegin(), reversed.rend()};
 }
 
-std::vector<Estimate> softmax(const Line& logits, DType result) {
-  const Line line = in_type(logits, result);
+std::vector<Estimate> softmax(const Line& line, DType result) {
   const Shifted shifted(line);
   return over_values(line, [&](Real value) {
     const Real share = std::exp(value - shifted.largest) / shifted.total;
@@ -145,8 +138,7 @@ std::vector<Estimate> softmax(const Line& logits, DType result) {
   });
 }
 
-std::vector<Estimate> log_softmax(const Line& logits, DType result) {
-  const Line line = in_type(logits, result);
+std::vector<Estimate> log_softmax(const Line& line, DType result) {
   const Shifted shifted(line);
   const Real logarithm = std::log(shifted.total);
   return over_values(line, [&](Real value) {

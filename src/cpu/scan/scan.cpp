@@ -3,13 +3,18 @@
 //
 // Where tiles are too few for the threads, the lines are also cut along their length into chunks. A first pass then
 // finds the state of each chunk, and a second writes the results. Neither cut depends on the number of threads.
+//
+// A `cumsum` of doubles that overflows is done again by a careful kernel. Where it would have overwritten its input by
+// then, it looks at each block first, and changes kernels at the first huge term.
 #include "cpu/scan/scan.hpp"
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 
 #include "cpu/runtime/backend.hpp"
 #include "cpu/runtime/parallel.hpp"
+#include "cpu/runtime/range_watch.hpp"
 #include "cpu/runtime/row_writer.hpp"
 
 namespace mt::cpu {
@@ -44,11 +49,12 @@ using StateBuffer = ScratchOf<widest_tile * largest_state>;
 
 struct Plan {
   ScanKernels kernel;
-  bool is_backward;  ///< the kernel takes each row from its end, so that none need be reversed
-  bool by_rows;      ///< the lines are a block's rows; otherwise its columns
-  index_t lines;     ///< in a tile, at most
-  index_t stretch;   ///< positions along the lines in a block, at most
-  bool is_whole;     ///< softmax only: a block holds its lines from end to end
+  bool is_backward;           ///< the kernel takes each row from its end, so that none need be reversed
+  bool by_rows;               ///< the lines are a block's rows; otherwise its columns
+  index_t lines;              ///< in a tile, at most
+  index_t stretch;            ///< positions along the lines in a block, at most
+  bool is_whole;              ///< softmax only: a block holds its lines from end to end
+  bool may_overflow = false;  ///< and the careful kernel would not
 
   [[nodiscard]] const ScanKernels::Passes& passes() const {
     return is_backward ? kernel.backward_rows : (by_rows ? kernel.rows : kernel.columns);
@@ -71,7 +77,8 @@ index_t even_part(index_t size, index_t longest) {
 }
 
 Plan make_plan(const ScanJob& job) {
-  const ScanKernels kernel = (job.is_softmax() ? kernels::find_softmax : kernels::find_scan)(job.kind, job.out.dtype);
+  const ScanKernels kernel = job.is_softmax() ? kernels::find_softmax(job.kind, job.out.dtype)
+                                              : kernels::find_scan(job.kind, job.out.dtype, false);
   const index_t capacity = tile_bytes / size_of(kernel.element);
   const index_t lines = job.lines.size();
   const bool by_rows = job.length >= shortest_row && (job.has_dense_lines() || lines < fewest_columns);
@@ -105,6 +112,15 @@ Plan make_plan(const ScanJob& job) {
           .is_whole = is_whole};
 }
 
+/// The same cuts, so that lines of ordinary values get the same bits.
+Plan made_careful(const ScanJob& job, Plan plan) {
+  plan.kernel = kernels::find_scan(job.kind, job.out.dtype, true);
+  plan.may_overflow = false;
+  return plan;
+}
+
+bool is_in_place(const ScanJob& job) { return job.out.pointer == job.data.pointer; }
+
 /// One thread's readers and writers, with which it scans any tiles of a job.
 class ScanWorker {
  public:
@@ -125,10 +141,27 @@ class ScanWorker {
     }
   }
 
-  void write(std::byte* states, const Tile& lines, index_t begin, index_t end) {
+  /// For `before`, see `ScanBlock`.
+  void write(std::byte* states, const Tile& lines, index_t begin, index_t end, const std::byte* before = nullptr) {
     for (index_t first = begin; first < end; first += plan_.stretch) {
-      write(states, {lines, first, std::min(plan_.stretch, end - first)});
+      const Stretch stretch{lines, first, std::min(plan_.stretch, end - first)};
+      ScanBlock block{};
+      block.before = before;
+      const bool has_values = read(block, stretch);
+      write(states, stretch, block, has_values);
     }
+  }
+
+  /// `write` of whole lines, up to the first block that has a huge term. Returns where it stopped.
+  index_t write_while_ordinary(std::byte* states, const Tile& lines) {
+    for (index_t first = 0; first < job_.length; first += plan_.stretch) {
+      const Stretch stretch{lines, first, std::min(plan_.stretch, job_.length - first)};
+      ScanBlock block{};
+      const bool has_values = read(block, stretch);
+      if (has_values && kernels::has_huge_terms(block.input)) return first;
+      write(states, stretch, block, has_values);
+    }
+    return job_.length;
   }
 
  private:
@@ -163,9 +196,7 @@ class ScanWorker {
     return true;
   }
 
-  void write(std::byte* states, const Stretch& stretch) {
-    ScanBlock block{};
-    const bool has_values = read(block, stretch);
+  void write(std::byte* states, const Stretch& stretch, ScanBlock& block, bool has_values) {
     const RowGrid results = grid(stretch, ScanJob::out_operand);
     const RowWriter::Rows out = out_.open(results);
     block.out = out.pointer;
@@ -210,9 +241,25 @@ class ScanWorker {
   RowWriter out_mask_;
 };
 
+/// Takes a tile's lines on from `first` with the careful kernel. Its states begin with the plain ones.
+void finish_carefully(const ScanJob& job, const Plan& plain, const std::byte* states, const Tile& lines,
+                      index_t first) {
+  const Plan plan = made_careful(job, plain);
+  StateBuffer wider;
+  plan.kernel.clear(wider.bytes(), plan.states_for(lines.size));
+  for (index_t i = 0; i < plan.states_for(lines.size); ++i) {
+    std::memcpy(wider.bytes() + i * plan.kernel.state_bytes, states + i * plain.kernel.state_bytes,
+                plain.kernel.state_bytes);
+  }
+  ScanWorker(job, plan).write(wider.bytes(), lines, first, job.length);
+}
+
 /// Softmax makes its second pass over a tile right after the first, and so finds it in the cache if it fits.
 void scan_whole_lines(const ScanJob& job, const Plan& plan, const Tiling& tiles) {
+  const bool looks_first = plan.may_overflow && is_in_place(job);
+  std::atomic<bool> has_overflowed = false;
   parallel_for(tiles.count(), job.lines.size() * job.length, [&](index_t begin, index_t end) {
+    const RangeWatch watch(plan.may_overflow && !looks_first ? FE_OVERFLOW : 0, has_overflowed);
     ScanWorker worker(job, plan);
     StateBuffer states;
     for (index_t index = begin; index < end; ++index) {
@@ -222,9 +269,14 @@ void scan_whole_lines(const ScanJob& job, const Plan& plan, const Tiling& tiles)
         worker.add(states.bytes(), tile, 0, job.length);
         plan.kernel.close(states.bytes(), plan.states_for(tile.size));
       }
-      worker.write(states.bytes(), tile, 0, job.length);
+      if (!looks_first) {
+        worker.write(states.bytes(), tile, 0, job.length);
+      } else if (const index_t done = worker.write_while_ordinary(states.bytes(), tile); done < job.length) {
+        finish_carefully(job, plan, states.bytes(), tile, done);
+      }
     }
   });
+  if (has_overflowed) scan_whole_lines(job, made_careful(job, plan), tiles);
 }
 
 void scan_in_chunks(const ScanJob& job, const Plan& plan, const Tiling& tiles, index_t chunk_length) {
@@ -239,8 +291,11 @@ void scan_in_chunks(const ScanJob& job, const Plan& plan, const Tiling& tiles, i
   const auto states = [&](index_t row, index_t tile = 0) {
     return memory.pointer + (row * row_states + tile * tile_states) * plan.kernel.state_bytes;
   };
-  const auto for_each_task = [&](index_t count, const auto& function) {
+  const int watched = plan.may_overflow ? FE_OVERFLOW : 0;
+  std::atomic<bool> has_overflowed = false;
+  const auto for_each_task = [&](index_t count, int exceptions, const auto& function) {
     parallel_for(count, elements, [&](index_t begin, index_t end) {
+      const RangeWatch watch(exceptions, has_overflowed);
       ScanWorker worker(job, plan);
       for (index_t task = begin; task < end; ++task) {
         const index_t chunk = task / tiles.count();
@@ -250,15 +305,27 @@ void scan_in_chunks(const ScanJob& job, const Plan& plan, const Tiling& tiles, i
   };
 
   plan.kernel.clear(states(0), (chunks + 1) * row_states);
-  const index_t summed_tasks = job.is_softmax() ? tasks : tasks - tiles.count();
-  for_each_task(summed_tasks, [&](ScanWorker& worker, index_t chunk, index_t tile, index_t end) {
+  // The second pass repeats these sums, and adds to them only what makes a result. So if they include the last chunk,
+  // any overflow on the way is met before the input is overwritten.
+  const bool sums_last = job.is_softmax() || (plan.may_overflow && is_in_place(job));
+  const index_t summed_tasks = sums_last ? tasks : tasks - tiles.count();
+  for_each_task(summed_tasks, watched, [&](ScanWorker& worker, index_t chunk, index_t tile, index_t end) {
     worker.add(states(chunk + 1, tile), tiles[tile], chunk * chunk_length, end);
   });
-  for (index_t row = 2; row <= chunks; ++row) plan.kernel.prepend(states(row), states(row - 1), row_states);
+  {
+    const RangeWatch watch(watched, has_overflowed);
+    for (index_t row = 2; row <= chunks; ++row) plan.kernel.prepend(states(row), states(row - 1), row_states);
+  }
+  if (has_overflowed) return scan_in_chunks(job, made_careful(job, plan), tiles, chunk_length);
   if (job.is_softmax()) plan.kernel.close(states(chunks), row_states);
-  for_each_task(tasks, [&](ScanWorker& worker, index_t chunk, index_t tile, index_t end) {
-    worker.write(states(job.is_softmax() ? chunks : chunk, tile), tiles[tile], chunk * chunk_length, end);
+  for_each_task(tasks, sums_last ? 0 : watched, [&](ScanWorker& worker, index_t chunk, index_t tile, index_t end) {
+    std::byte* const before = states(job.is_softmax() ? chunks : chunk, tile);
+    if (!plan.kernel.rounds || chunk == 0) return worker.write(before, tiles[tile], chunk * chunk_length, end);
+    StateBuffer own;
+    plan.kernel.clear(own.bytes(), tile_states);
+    worker.write(own.bytes(), tiles[tile], chunk * chunk_length, end, before);
   });
+  if (has_overflowed) scan_in_chunks(job, made_careful(job, plan), tiles, chunk_length);
 }
 
 /// Whether `softmax_of_rows` suits the job: its lines are dense, fit in the caches, and are either enough for the
@@ -271,7 +338,8 @@ bool has_rows_to_cache(const ScanJob& job, const ScanKernels& kernel) {
 }  // namespace
 
 void CpuBackend::scan(const ScanJob& job) {
-  const Plan plan = make_plan(job);
+  Plan plan = make_plan(job);
+  plan.may_overflow = job.kind == detail::Scan::cumsum && job.out.dtype == DType::float64;
   if (job.is_softmax() && !plan.is_whole && has_rows_to_cache(job, plan.kernel))
     return softmax_of_rows(job, plan.kernel);
   const Tiling tiles(job.lines, plan.lines);

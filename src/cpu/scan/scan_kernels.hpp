@@ -29,12 +29,15 @@ struct ScanBlock {
   /// overlaps the arithmetic. Only forward scans can do it.
   std::byte* streamed;
   index_t streamed_step;
+  /// If not null, the states of the chunks before this one, and the kernel's own states start afresh with the chunk.
+  /// Only a scan that `rounds` takes them, to keep its pieces nested (see `math/scans.hpp`).
+  const std::byte* before;
 };
 
 inline constexpr index_t longest_whole_column = 32;
 
 /// Room for a block's weights, and for each column's largest value and its sums, some of which are in double.
-inline constexpr index_t whole_columns_bytes = 6 * tile_bytes;
+inline constexpr index_t whole_columns_bytes = 7 * tile_bytes;
 
 /// If the lines are a block's rows, each has a state. If they are its columns, one state serves `lanes` of them.
 struct ScanKernels {
@@ -53,6 +56,7 @@ struct ScanKernels {
   DType element;
   index_t lanes;
   index_t state_bytes;
+  bool rounds;  ///< a scan that needs `ScanBlock::before`
   void (*clear)(std::byte* states, index_t count);
   /// Merges `earlier`, the states of the preceding part of the same lines, into `states`.
   void (*prepend)(std::byte* states, const std::byte* earlier, index_t count);
@@ -64,7 +68,9 @@ struct ScanKernels {
   Passes backward_rows;
 };
 
-MT_KERNEL_ENTRY(find_scan, ScanKernels(detail::Scan kind, DType result));
+/// Whether any of a block of doubles, hidden or not, is finite and at least `math::huge_term` in magnitude.
+MT_KERNEL_ENTRY(has_huge_terms, bool(const Block& block));
+MT_KERNEL_ENTRY(find_scan, ScanKernels(detail::Scan kind, DType result, bool is_careful));
 MT_KERNEL_ENTRY(find_softmax, ScanKernels(detail::Scan kind, DType result));
 
 }  // namespace mt::cpu

@@ -141,18 +141,21 @@ struct Scanner {
     if constexpr (Writes) row.write(column, count, Scan::fills ? wide.narrowed() : keep(specified, wide.narrowed()));
   }
 
-  template <bool Writes, bool Backward = false>
+  /// If `Nested`, the block has `before`.
+  template <bool Writes, bool Backward = false, bool Nested = false>
   [[gnu::flatten]] static void rows(std::byte* states, const ScanBlock& shared_block) {
     const ScanBlock block = shared_block;
     for (index_t index = 0; index < block.input.rows; ++index) {
       const ScanRow<Input> row(block, index);
       Prefix carry = reinterpret_cast<State*>(states)[index].prefixes[0];
+      const Prefix earlier_chunks = Nested ? reinterpret_cast<const State*>(block.before)[index].prefixes[0] : carry;
       const auto advance = [&](int /*index*/, Prefix elements) {
         const Prefix own = scan_lanes<Backward>(elements);
         const Prefix before = carry;
         // Not the last lane of the result, which would make each batch wait for a shuffle of the one before.
         carry = Scan::combine(before, shuffled<Directed<LastLane, Backward>>(own, own));
-        return Scan::combine(before, own);
+        const Prefix in_chunk = Scan::combine(before, own);
+        return Nested ? Scan::combine(earlier_chunks, in_chunk) : in_chunk;
       };
       RowStream<Input> stream(block, index);
       const auto visit = [&](index_t column, index_t count) {
@@ -172,14 +175,16 @@ struct Scanner {
     }
   }
 
-  template <bool Writes>
+  template <bool Writes, bool Nested = false>
   [[gnu::flatten]] static void columns(std::byte* states, const ScanBlock& shared_block) {
     const ScanBlock block = shared_block;
     for (index_t index = 0; index < block.input.rows; ++index) {
       const ScanRow<Input> row(block, index);
       auto* state = reinterpret_cast<State*>(states);
+      const auto* before = reinterpret_cast<const State*>(block.before);
       const auto advance = [&](int part, Prefix elements) {
-        return state->prefixes[part] = Scan::combine(state->prefixes[part], elements);
+        const Prefix own = state->prefixes[part] = Scan::combine(state->prefixes[part], elements);
+        return Nested ? Scan::combine(before->prefixes[part], own) : own;
       };
       RowStream<Input> stream(block, index);
       for_each_batch<Input>(0, block.input.columns, [&](index_t column, index_t count) {
@@ -187,9 +192,18 @@ struct Scanner {
         if constexpr (Writes) stream.follow(column);
         step<Writes>(block, row, column, count, advance);
         ++state;
+        if constexpr (Nested) ++before;
       });
       if constexpr (Writes) stream.finish();
     }
+  }
+
+  static void write_rows(std::byte* states, const ScanBlock& block) {
+    (block.before == nullptr ? rows<true> : rows<true, false, Scan::rounds>)(states, block);
+  }
+
+  static void write_columns(std::byte* states, const ScanBlock& block) {
+    (block.before == nullptr ? columns<true> : columns<true, Scan::rounds>)(states, block);
   }
 
   static void clear(std::byte* states, index_t count) {
@@ -206,8 +220,29 @@ struct Scanner {
 
 }  // namespace
 
-ScanKernels find_scan(detail::Scan kind, DType result) {
-  return math::visit_scan(kind, result, []<class Scan>(Scan) {
+bool has_huge_terms(const Block& block) {
+  // By the bits, so that a hidden value raises no exception. One more than such an exponent starts with five ones.
+  static_assert(math::huge_term == 0x1p960);
+  constexpr std::uint64_t one = std::uint64_t{1} << 52U;
+  constexpr std::uint64_t five_ones = std::uint64_t{0x1f} << 58U;
+  using Bits = Batch<std::uint64_t>;
+  // The upper half of a lane becomes zero. Halves are compared, as not every instruction set can compare whole lanes.
+  Batch<std::int32_t> least(1);
+  for (index_t row = 0; row < block.rows; ++row) {
+    const auto* const bits = reinterpret_cast<const std::uint64_t*>(block.data) + row * block.data_step;
+    const auto take = [&](Bits x) __attribute__((always_inline)) {
+      least = xsimd::min(least, xsimd::bitwise_cast<std::int32_t>(xsimd::bitwise_andnot(Bits(five_ones), x + one)));
+    };
+    index_t i = 0;
+#pragma GCC unroll 4
+    for (; i + lanes<double> <= block.columns; i += lanes<double>) take(load(bits + i));
+    for (; i < block.columns; ++i) take(Bits(bits[i]));
+  }
+  return xsimd::any((xsimd::bitwise_cast<std::uint64_t>(least) >> 32) == Bits(0));
+}
+
+ScanKernels find_scan(detail::Scan kind, DType result, bool is_careful) {
+  return math::visit_scan(kind, result, is_careful, []<class Scan>(Scan) {
     using Kernel = Scanner<Scan>;
     ScanKernels::Passes backward_rows{};
     if constexpr (Scan::fills)
@@ -215,11 +250,12 @@ ScanKernels find_scan(detail::Scan kind, DType result) {
     return ScanKernels{.element = detail::dtype_of<typename Scan::Input>,
                        .lanes = lanes<typename Scan::Input>,
                        .state_bytes = sizeof(typename Kernel::State),
+                       .rounds = Scan::rounds,
                        .clear = Kernel::clear,
                        .prepend = Kernel::prepend,
                        .close = nullptr,
-                       .rows = {Kernel::template rows<false>, Kernel::template rows<true>, nullptr},
-                       .columns = {Kernel::template columns<false>, Kernel::template columns<true>, nullptr},
+                       .rows = {Kernel::template rows<false>, Kernel::write_rows, nullptr},
+                       .columns = {Kernel::template columns<false>, Kernel::write_columns, nullptr},
                        .backward_rows = backward_rows};
   });
 }

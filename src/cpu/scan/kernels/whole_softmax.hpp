@@ -8,13 +8,30 @@
 namespace mt::cpu::MT_ISA {
 namespace {  // NOLINT(cert-dcl59-cpp, misc-anonymous-namespace-in-header): as in reducer.hpp
 
-/// Adds an element's weight to `sum`, and returns what the last pass needs: the weight, or for log-softmax the logit
-/// less the largest.
-template <bool Logarithmic, class V>
-MT_INLINE V weigh(V& sum, V logit, V largest) {
-  const V weight = math::softmax_weight(logit - largest);
+/// Adds a weight to `sum`; but if it `Parts`, that of a largest value goes to `tops` instead.
+template <bool Parts, class V>
+MT_INLINE void add_weight(V& sum, V& tops, V weight) {
+  if constexpr (Parts) {
+    const V top = keep(weight == math::constant<V>(math::top_weight), weight);
+    tops += top;
+    weight ^= top;
+  }
   sum += weight;
+}
+
+/// Adds an element's weight, and returns what the last pass needs: the weight, or for log-softmax the logit less the
+/// largest.
+template <bool Logarithmic, class V>
+MT_INLINE V weigh(V& sum, V& tops, V logit, V largest) {
+  const V weight = math::softmax_weight(logit - largest);
+  add_weight<Logarithmic>(sum, tops, weight);
   return Logarithmic ? logit - largest : weight;
+}
+
+/// What the `tops` of a whole line add to its excess (see `math/softmax.hpp`).
+template <bool Logarithmic, class V>
+MT_INLINE V beyond_first(V tops) {
+  return Logarithmic ? tops - math::constant<V>(math::top_weight) : V(0);
 }
 
 template <bool Logarithmic, class V>
@@ -44,18 +61,31 @@ MT_INLINE void whole_row(const ScanRow<T>& row, index_t columns, T* room) {
 
   const T* const values = Masked ? room : row.data;
   V sum(0);
-  if (rest > 0) last = weigh<Logarithmic>(sum, last, largest);
+  V tops(0);
+  bool seeks_top = Logarithmic;
+  if (rest > 0) last = weigh<Logarithmic>(sum, tops, last, largest);
   auto total = Widened<T, double>::of(sum);
   for (index_t begin = 0; begin < whole; begin += weights_in_sum * lanes<T>) {
     const index_t end = begin + weights_in_sum * lanes<T> < whole ? begin + weights_in_sum * lanes<T> : whole;
     sum = V(0);
-    for (index_t i = begin; i < end; i += lanes<T>) {
+    V weights[weights_in_sum];
+    for (index_t i = begin, k = 0; i < end; i += lanes<T>, ++k) {
       row.look_ahead(i / 2);
-      weigh<Logarithmic>(sum, load(values + i), largest).store_unaligned(room + i);
+      const V difference = load(values + i) - largest;
+      weights[k] = math::softmax_weight(difference);
+      sum += weights[k];
+      (Logarithmic ? difference : weights[k]).store_unaligned(room + i);
+    }
+    // Small weights matter only if there is one sum this large, and that then has the largest value.
+    if (seeks_top && xsimd::any(sum >= math::constant<V>(math::top_weight))) {
+      seeks_top = false;
+      sum = V(0);
+      for (index_t k = 0; k < (end - begin) / lanes<T>; ++k) add_weight<true>(sum, tops, weights[k]);
     }
     add_to(total, Widened<T, double>::of(sum));
   }
-  const V factor(static_cast<T>(math::normaliser(Batch<double>(total.sum()), Logarithmic).get(0)));
+  const double line_sum = total.sum() + beyond_first<Logarithmic>(xsimd::reduce_add(tops));
+  const V factor(static_cast<T>(math::normaliser(line_sum, Logarithmic)));
 
   // The pass above prefetched half of the next row. The rest is fetched here, so that reads overlap these writes.
 #pragma GCC unroll 4
@@ -90,6 +120,7 @@ template <class T, bool Logarithmic>
     V kept[most_batches + longest_whole_column];
     V largest[most_batches];
     V sums[most_batches];
+    V tops[most_batches];
     Widened<T, double> totals[most_batches];
   };
   static_assert(sizeof(Arrays) <= whole_columns_bytes);
@@ -97,10 +128,12 @@ template <class T, bool Logarithmic>
   V* const kept = arrays.kept;
   V* const largest = arrays.largest;
   V* const sums = arrays.sums;
+  V* const tops = arrays.tops;
   Widened<T, double>* const totals = arrays.totals;
   for (index_t i = 0; i < batches; ++i) {
     largest[i] = V(math::least_finite<T>);
     sums[i] = V(0);
+    if constexpr (Logarithmic) tops[i] = V(0);
     totals[i] = Widened<T, double>::of(V(0));
   }
   for (index_t index = 0; index < rows; ++index) {
@@ -118,7 +151,7 @@ template <class T, bool Logarithmic>
     V* const elements = kept + index * batches;
     for (index_t i = 0; i < batches; ++i) {
       row.look_ahead(i * lanes<T>);
-      elements[i] = weigh<Logarithmic>(sums[i], elements[i], largest[i]);
+      elements[i] = weigh<Logarithmic>(sums[i], tops[i], elements[i], largest[i]);
     }
     if (index + 1 < rows && (index + 1) % weights_in_sum != 0) continue;
     for (index_t i = 0; i < batches; ++i) {
@@ -128,6 +161,7 @@ template <class T, bool Logarithmic>
   }
   V* const factors = sums;
   for (index_t i = 0; i < batches; ++i) {
+    if constexpr (Logarithmic) add_to(totals[i], Widened<T, double>::of(beyond_first<true>(tops[i])));
     for (Batch<double>& part : totals[i].batches) part = math::normaliser(part, Logarithmic);
     factors[i] = totals[i].narrowed();
   }
