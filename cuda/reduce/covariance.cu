@@ -29,10 +29,6 @@ constexpr int loads_in_tile = (1 << tile_shift) / block_threads;
 /// Each variable's row is one longer than the tile, which spreads a column over the banks.
 constexpr int tile_room = (1 << tile_shift) + (1 << widest_shift);
 
-/// Tiles between two calls of `recentre`. A thread adds up to 256 observations of a pair in that time, beside which the
-/// two divisions cost little.
-constexpr int tiles_between_moves = 8;
-
 /// Enough to fill the largest device.
 constexpr index_t wanted_blocks = 1024;
 
@@ -43,7 +39,8 @@ struct Task {
   CovarianceJob job;
   int shift;           ///< a panel has 2^shift variables
   bool is_transposed;  ///< variables lie nearer to each other than observations
-  index_t chunk;       ///< observations
+  bool is_signed;
+  index_t chunk;  ///< observations
   Divisor chunks;
   index_t blocks;  ///< pairs of panels, times chunks
   index_t slots;   ///< states for each pair of variables; if one, results are written instead
@@ -56,7 +53,7 @@ struct Task {
 };
 
 MT_DEVICE void write_result(const CovarianceJob& job, math::UpperCell cell, const Comoments& state) {
-  const bool specified = state.count > job.ddof;
+  const bool specified = static_cast<double>(state.count) > job.ddof;
   const double result = specified ? state.result(job.correlates, job.ddof, cell.row == cell.column) : 0;
   const auto write_at = [&](index_t offset) {
     write_one(job.out, offset, result);
@@ -110,7 +107,7 @@ struct Fetched {
       int observation = 0;
       place(task, k, variable, observation);
       const int i = variable * (task.tile_length() + 1) + observation;
-      tile.values[i] = values[k];
+      tile.values[i] = math::carried<double>(values[k]);
       tile.flags[i] = flags[k];
     }
   }
@@ -138,7 +135,7 @@ gather_pairs(MT_PARAMETER(Task) task) {
     const index_t begin = chunk * task.chunk;
     const index_t end = begin + task.chunk < task.job.observations ? begin + task.chunk : task.job.observations;
 
-    math::RunningComoments runs[4] = {};
+    math::RunningComoments<T> runs[4] = {};
     Fetched<T> next_rows{};
     Fetched<T> next_columns{};
     // Each tile is loaded while the one before it is added.
@@ -154,12 +151,8 @@ gather_pairs(MT_PARAMETER(Task) task) {
         for (int k = 0; k < 4; ++k) {
           const int i = (row + k / 2 * half) * (length + 1) + observation;
           const int j = (column + k % 2 * half) * (length + 1) + observation;
-          if (rows.flags[i] && columns.flags[j]) runs[k].add(rows.values[i], columns.values[j]);
+          if (rows.flags[i] && columns.flags[j]) runs[k].add(rows.values[i], columns.values[j], task.is_signed);
         }
-      }
-      if (step % tiles_between_moves == 1) {
-#pragma unroll
-        for (auto& run : runs) run.recentre();
       }
     }
 
@@ -196,6 +189,7 @@ MT_KERNEL merge_pairs(MT_PARAMETER(Task) task) {
 void CudaBackend::covariance(const CovarianceJob& job) {
   Task task{};
   task.job = job;
+  task.is_signed = is_signed_integer(job.data.source.dtype);
   task.shift = std::clamp<int>(std::bit_width(static_cast<std::uint64_t>(job.variables - 1)), 1, widest_shift);
   task.is_transposed = job.variables > 1 && std::abs(job.data.variable_stride) < std::abs(job.data.observation_stride);
 
@@ -212,7 +206,8 @@ void CudaBackend::covariance(const CovarianceJob& job) {
 
   const detail::Memory states = task.slots == 1 ? detail::Memory{} : scratch<Comoments>(pairs * task.slots);
   task.states = reinterpret_cast<Comoments*>(states.pointer);
-  launch(*this, compute_type(job.out.dtype) == DType::float32 ? gather_pairs<float> : gather_pairs<double>,
+  const auto floating = compute_type(job.out.dtype) == DType::float32 ? gather_pairs<float> : gather_pairs<double>;
+  launch(*this, math::is_long_integer(job.data.source.dtype) ? gather_pairs<std::uint64_t> : floating,
          task.blocks * block_threads, task);
   if (task.slots > 1) launch(*this, merge_pairs, pairs * warp_size, task);
 }

@@ -2,6 +2,8 @@
 /// Norms, log-sum-exp, weighted means, covariance and correlation.
 #pragma once
 
+#include <concepts>
+
 #include "mt/reductions.hpp"
 #include "mt/tensor.hpp"
 
@@ -22,7 +24,7 @@ namespace detail {
 MT_API Tensor norm(const Tensor& x, DType result, const Axes& axes, NormOptions options);
 MT_API Tensor logsumexp(const Tensor& x, DType result, const Axes& axes, ReduceOptions options);
 MT_API Tensor average(const Tensor& x, Tensor weights, DType result, const Axes& axes, ReduceOptions options);
-MT_API Tensor cov(const Tensor& x, DType result, index_t ddof);
+MT_API Tensor cov(const Tensor& x, DType result, double ddof);
 MT_API Tensor corrcoef(const Tensor& x, DType result);
 
 }  // namespace detail
@@ -53,11 +55,11 @@ template <class T, class W>
 }
 
 /// The covariance of each pair of rows, means included, over the columns where both are specified; a gap where those
-/// are no more than `ddof`.
-template <class T>
-[[nodiscard]] MaskedTensor<real_t<T>> cov(const MaskedTensor<T>& variables_by_observations, index_t ddof = 1) {
+/// are no more than `ddof`, which need not be whole.
+template <class T, std::convertible_to<index_t> Ddof = index_t>
+[[nodiscard]] MaskedTensor<real_t<T>> cov(const MaskedTensor<T>& variables_by_observations, Ddof ddof = 1) {
   return detail::wrap<real_t<T>>(
-      detail::cov(detail::unwrap(variables_by_observations), detail::dtype_of<real_t<T>>, ddof));
+      detail::cov(detail::unwrap(variables_by_observations), detail::dtype_of<real_t<T>>, static_cast<double>(ddof)));
 }
 
 /// Pearson's correlation of each pair of rows, over the columns where both are specified; a gap where those are fewer

@@ -22,7 +22,7 @@ struct CovarianceJob {
   Target out;       ///< square and row-major
   bool* out_mask;   ///< laid out as `out`; null if the caller already knows the mask
   bool correlates;  ///< correlations rather than covariances
-  index_t ddof;     ///< a pair with no more observations than this is a gap
+  double ddof;      ///< a pair with no more observations than this is a gap
 };
 
 }  // namespace mt::detail

@@ -6,18 +6,21 @@
 // them.
 #pragma once
 
-#include "math/elementary/floating.hpp"
+#include "math/split.hpp"
+#include "math/square_scale.hpp"
 #include "mt/element.hpp"
 
 namespace mt::math {
 
 /// As the state of `Moments`, for two variables. Empty when value-initialised.
 struct Comoments {
-  /// One variable. Its mean is `origin + offset`, and `squares` sums the squared deviations from that.
+  /// One variable. Its mean is `origin + offset`, and `squares` sums the squared deviations from that. All are
+  /// of its values times `scale` (see `square_scale.hpp`).
   struct Side {
     double origin;
     double offset;
     double squares;
+    double scale;
   };
 
   Side x;
@@ -25,11 +28,15 @@ struct Comoments {
   double products;
   index_t count;
 
-  MT_SHARED_CODE void merge(const Comoments& other) {
+  MT_SHARED_CODE void merge(Comoments other) {
     if (other.count == 0) return;
     if (count == 0) {
       *this = other;
       return;
+    }
+    if (x.scale != other.x.scale || y.scale != other.y.scale) {
+      shrink_to(other);
+      other.shrink_to(*this);
     }
     const double share = static_cast<double>(other.count) / static_cast<double>(count + other.count);
     const double weight = share * static_cast<double>(count);
@@ -40,14 +47,33 @@ struct Comoments {
   }
 
   /// The covariance, or with `correlates` the correlation. `is_diagonal` says that both variables are the same.
-  [[nodiscard]] MT_SHARED_CODE double result(bool correlates, index_t ddof, bool is_diagonal) const {
-    if (!correlates) return products / static_cast<double>(count - ddof);
+  [[nodiscard]] MT_SHARED_CODE double result(bool correlates, double ddof, bool is_diagonal) const {
+    if (!correlates) {
+      const double scaled = products / (static_cast<double>(count) - ddof);
+      const double x_unit = inverse_scale(x.scale);
+      const double y_unit = inverse_scale(y.scale);
+      // Equal units may have no product, and opposite ones must cancel before either is applied.
+      return x_unit == y_unit ? scaled * x_unit * y_unit : scaled * (x_unit * y_unit);
+    }
     const double spread = Lanes<double>::sqrt(x.squares) * Lanes<double>::sqrt(y.squares);
     if (!(spread > 0 && spread < infinite<double>)) return undefined<double>;
     return is_diagonal ? 1 : at_least(at_most(products / spread, 1.0), -1.0);
   }
 
  private:
+  /// Takes each scale of `other` that is the smaller.
+  MT_SHARED_CODE void shrink_to(const Comoments& other) {
+    products = products * shrink(x, other.x.scale) * shrink(y, other.y.scale);
+  }
+
+  /// Returns the factor.
+  MT_SHARED_CODE static double shrink(Side& side, double scale) {
+    if (side.scale <= scale) return 1;
+    const double factor = rescaling(side.scale, scale);
+    side = {side.origin * factor, side.offset * factor, side.squares * factor * factor, scale};
+    return factor;
+  }
+
   /// Merges `other` into `side`, and returns the distance between their means.
   MT_SHARED_CODE static double absorb(Side& side, const Side& other, double share, double weight) {
     const double distance = (other.origin - side.origin) + (other.offset - side.offset);
@@ -59,11 +85,16 @@ struct Comoments {
 
 /// Sums of deviations from an *origin* for each variable: a reference value that stands in for the mean, which is not
 /// yet known. They are accurate for as long as the origins are near the means.
+///
+/// `T` is `float`, `double`, or `std::uint64_t` for 64-bit integers of either sign. Each value is first changed by its
+/// variable's *gauge*: a double is multiplied by that scale, and an integer has that base subtracted.
+template <class T>
 struct RunningComoments {
   struct Side {
     double origin;
     double deviations;
     double squares;
+    double gauge;
   };
 
   Side x;
@@ -71,19 +102,51 @@ struct RunningComoments {
   double products;
   index_t count;
 
-  /// The first observation gives the origins.
-  MT_SHARED_CODE void add(double x_value, double y_value) {
-    if (count++ == 0) {
-      x.origin = x_value;
-      y.origin = y_value;
-    }
-    const double x_deviation = deviate(x, x_value);
-    products = multiply_add(x_deviation, deviate(y, y_value), products);
+  /// The values are `carried` in doubles. `is_signed` matters only to integers.
+  MT_SHARED_CODE void add(double x_value, double y_value, bool is_signed) {
+    const double x_deviation = deviate(x, x_value, is_signed);
+    const double y_deviation = deviate(y, y_value, is_signed);
+    products = multiply_add(x_deviation, y_deviation, products);
+    // The origins are the means of at least an eighth of the observations, so an early outlier costs three bits at
+    // most.
+    constexpr index_t powers_of_eight = 0x1249249249249248;
+    ++count;
+    if ((count & (count - 1)) == 0 && (count & powers_of_eight) != 0) recentre();
   }
 
-  /// Moves the origins to the means so far, so that a long run need not rely on its first observation.
+  [[nodiscard]] MT_SHARED_CODE Comoments close() const {
+    if (count == 0) return {};
+    const double share = 1 / static_cast<double>(count);
+    // An infinite value has no deviation from an infinite mean, whichever signs the sums have.
+    const bool is_finite = magnitude(x.deviations) < infinite<double> && magnitude(y.deviations) < infinite<double>;
+    const double centred = is_finite ? products - x.deviations * (y.deviations * share) : undefined<double>;
+    return {closed(x, share), closed(y, share), centred, count};
+  }
+
+ private:
+  /// The first value gives the origin.
+  MT_SHARED_CODE double deviate(Side& side, double value, [[maybe_unused]] bool is_signed) {
+    if constexpr (LongInteger<T>) {
+      const Pair<double> integer = split_integer(value, is_signed);
+      if (count == 0) side.gauge = integer.high + integer.low;
+      value = distance_from(side.gauge, integer);
+    } else if constexpr (std::is_same_v<T, double>) {
+      if (const double scale = square_scale(value); count == 0 || scale < side.gauge) {
+        const double factor = count == 0 ? 0 : rescaling(side.gauge, scale);
+        side = {side.origin * factor, side.deviations * factor, side.squares * factor * factor, scale};
+        products *= factor;
+      }
+      value *= side.gauge;
+    }
+    if (count == 0) side.origin = value;
+    const double deviation = value - side.origin;
+    side.deviations += deviation;
+    side.squares = multiply_add(deviation, deviation, side.squares);
+    return deviation;
+  }
+
+  /// Moves the origins to the means so far.
   MT_SHARED_CODE void recentre() {
-    if (count == 0) return;
     const auto length = static_cast<double>(count);
     const double x_before = x.deviations;
     const double x_move = move_origin(x, length);
@@ -91,35 +154,19 @@ struct RunningComoments {
     products -= y_move * x_before + x_move * y.deviations;
   }
 
-  [[nodiscard]] MT_SHARED_CODE Comoments close() const {
-    if (count == 0) return {};
-    const double share = 1 / static_cast<double>(count);
-    const Comoments::Side x_side = closed(x, share);
-    const Comoments::Side y_side = closed(y, share);
-    // An infinite value has no deviation from an infinite mean, whichever signs the sums have.
-    const bool is_finite = magnitude(x_side.offset) < infinite<double> && magnitude(y_side.offset) < infinite<double>;
-    return {x_side, y_side, is_finite ? products - x.deviations * y_side.offset : undefined<double>, count};
-  }
-
- private:
-  MT_SHARED_CODE static double deviate(Side& side, double value) {
-    const double deviation = value - side.origin;
-    side.deviations += deviation;
-    side.squares = multiply_add(deviation, deviation, side.squares);
-    return deviation;
-  }
-
   MT_SHARED_CODE static double move_origin(Side& side, double length) {
     const double origin = side.origin + side.deviations / length;
     const double move = origin - side.origin;
     const double deviations = side.deviations - move * length;
-    side = {origin, deviations, side.squares - move * (side.deviations + deviations)};
+    side = {origin, deviations, side.squares - move * (side.deviations + deviations), side.gauge};
     return move;
   }
 
   MT_SHARED_CODE static Comoments::Side closed(const Side& side, double share) {
     const double offset = side.deviations * share;
-    return {side.origin, offset, at_least(side.squares - side.deviations * offset, 0.0)};
+    const double squares = at_least(side.squares - side.deviations * offset, 0.0);
+    if constexpr (LongInteger<T>) return {side.gauge, side.origin + offset, squares, 1};
+    return {side.origin, offset, squares, std::is_same_v<T, double> ? side.gauge : 1};
   }
 };
 

@@ -1,4 +1,5 @@
 // Covariance and correlation.
+#include <cmath>
 #include <utility>
 
 #include "backend/covariance_job.hpp"
@@ -6,13 +7,12 @@
 #include "core/layout.hpp"
 #include "mt/create.hpp"
 #include "mt/moments.hpp"
-#include "ops/arguments.hpp"
 #include "ops/planes.hpp"
 
 namespace mt::detail {
 namespace {
 
-Tensor pairwise(const char* call, const Tensor& x, DType result, bool correlates, index_t ddof) {
+Tensor pairwise(const char* call, const Tensor& x, DType result, bool correlates, double ddof) {
   if (x.rank() != 1 && x.rank() != 2) {
     fail<ShapeError>(call, "needs variables by observations, or one variable, but the shape is ", x.shape);
   }
@@ -20,7 +20,8 @@ Tensor pairwise(const char* call, const Tensor& x, DType result, bool correlates
   const index_t variables = is_table ? x.shape[0] : 1;
   const index_t observations = x.shape[x.shape.size() - 1];
   const Frame frame{call, x.device, repeated(is_table ? 2 : 0, variables)};
-  if (observations <= ddof || is_all_false(x.mask)) return unspecified(call, result, frame.shape, x.device);
+  if (static_cast<double>(observations) <= ddof || is_all_false(x.mask))
+    return unspecified(call, result, frame.shape, x.device);
 
   Plane data = frame.allocate(result);
   Plane mask = is_all_true(x.mask) ? frame.all_true() : frame.allocate(DType::boolean);
@@ -45,8 +46,9 @@ Tensor pairwise(const char* call, const Tensor& x, DType result, bool correlates
 
 }  // namespace
 
-Tensor cov(const Tensor& x, DType result, index_t ddof) {
-  check_not_negative("cov", "ddof", ddof);
+Tensor cov(const Tensor& x, DType result, double ddof) {
+  if (std::isnan(ddof)) fail<ValueError>("cov", "ddof is NaN, but must be a number");
+  if (ddof < 0) fail<ValueError>("cov", "ddof is ", ddof, ", but cannot be negative");
   return pairwise("cov", x, result, false, ddof);
 }
 

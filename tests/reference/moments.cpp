@@ -47,9 +47,13 @@ struct PairSums {
 
 PairSums pair_sums(const Array& x, index_t row, index_t column) {
   const index_t length = x.shape.back();
+  // Measured from the first observation, since a mean near 2^64 would have no digits after the point.
   const auto for_each_shared = [&](const auto& function) {
+    index_t first = -1;
     for (index_t i = row * length, j = column * length; i < (row + 1) * length; ++i, ++j) {
-      if (x.specified[i] != 0 && x.specified[j] != 0) function(x.values[i], x.values[j]);
+      if (x.specified[i] == 0 || x.specified[j] == 0) continue;
+      if (first < 0) first = i;
+      function(x.values[i] - x.values[first], x.values[j] - x.values[first + j - i]);
     }
   };
   PairSums sums;
@@ -75,17 +79,16 @@ PairSums pair_sums(const Array& x, index_t row, index_t column) {
   return sums;
 }
 
-Array for_each_pair(const Array& integers_or_reals, const std::function<Estimate(const PairSums&, DType)>& rule) {
-  const Array x = cast(integers_or_reals, type_of_mean(integers_or_reals.type));
+Array for_each_pair(const Array& x, const std::function<Estimate(const PairSums&, DType)>& rule) {
+  const DType type = type_of_mean(x.type);
   const index_t variables = x.rank() == 2 ? x.shape[0] : 1;
   std::vector<Estimate> estimates(variables * variables);
   for (index_t row = 0; row < variables; ++row) {
     for (index_t column = row; column < variables; ++column) {
-      estimates[row * variables + column] = estimates[column * variables + row] =
-          rule(pair_sums(x, row, column), x.type);
+      estimates[row * variables + column] = estimates[column * variables + row] = rule(pair_sums(x, row, column), type);
     }
   }
-  Array result(x.type, Extents(x.rank() == 2 ? 2 : 0, variables));
+  Array result(type, Extents(x.rank() == 2 ? 2 : 0, variables));
   for (const Estimate& estimate : estimates) push(result, estimate);
   return result;
 }

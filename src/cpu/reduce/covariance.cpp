@@ -28,7 +28,7 @@ constexpr index_t shortest_chunk = 16;
 
 struct Plan {
   explicit Plan(const CovarianceJob& job)
-      : compute(compute_type(job.out.dtype)),
+      : compute(math::is_long_integer(job.data.source.dtype) ? job.data.source.dtype : compute_type(job.out.dtype)),
         kernel(kernels::find_covariance(compute)),
         side(std::min(job.variables, panel_variables)),
         blocks(math::upper_cells(divide_up(job.variables, side))),
@@ -122,7 +122,7 @@ void finish(const CovarianceJob& job, const Comoments* states, const Spans& span
     for (index_t column = 0; column < width; ++column) {
       const index_t i = row * width + column;
       const Comoments& state = states[spans.is_diagonal() && column < row ? column * width + row : i];
-      specified[i] = state.count > job.ddof;
+      specified[i] = static_cast<double>(state.count) > job.ddof;
       results[i] = specified[i] ? state.result(job.correlates, job.ddof, spans.is_diagonal() && row == column) : 0;
     }
   }

@@ -4,14 +4,16 @@
 //
 // That is accurate if the origin is near the pair's mean, as it nearly always is. `is_accurate` checks, and a pair that
 // fails is done again from the raw values, in double.
+//
+// A value that is not finite is packed as a gap, and noted. A pair that counts it is NaN, and needs no sums.
+
+#include <cstring>
 
 #include "cpu/reduce/covariance_kernels.hpp"
 #include "cpu/runtime/kernels/batch_lanes.hpp"
 
 namespace mt::cpu::MT_ISA {
 namespace {
-
-using math::RunningComoments;
 
 constexpr index_t word_bits = 64;
 
@@ -32,16 +34,22 @@ struct Covariance {
   static constexpr index_t width = lanes<T>;
   /// Two batches at a time hide the latency of the sums.
   static constexpr index_t stride = 2 * width;
+  static constexpr index_t longest = packed_bytes / sizeof(T);
 
   /// The header of a packed variable. The three arrays of `Array` follow it in memory, padded with gaps.
   struct alignas(widest_vector) Packed {
-    std::uint64_t bits[packed_bytes / sizeof(T) / word_bits];  ///< the mask, a bit for each observation
+    std::uint64_t bits[longest / word_bits];   ///< a bit for each observation that is specified and finite
+    std::uint64_t given[longest / word_bits];  ///< if `has_invalid`, for each that is specified
+    double scale;                              ///< as in `Comoments`
     double origin;
+    double offset;      ///< of integers, the rest of the origin, which one double cannot hold
     double unit;        ///< of the deviations: a power of two that keeps their squares in range
     double deviations;  ///< their sum
     double squares;
     index_t count;
     bool is_constant;
+    bool has_invalid;
+    DType dtype;  ///< of the `values`
   };
 
   /// Each is zero at a gap. Elsewhere a selector has all bits set, so that `&` with it applies the variable's mask.
@@ -66,9 +74,54 @@ struct Covariance {
     return reinterpret_cast<T*>(&packed + 1) + which * length;
   }
 
+  struct Summary {
+    T total;
+    T least;
+    T most;
+  };
+
   static void pack(std::byte* bytes, const std::byte* input, const bool* flags, index_t size) {
     Packed& packed = *reinterpret_cast<Packed*>(bytes);
     const auto* data = reinterpret_cast<const T*>(input);
+    Summary summary = copy_values(packed, data, flags, size);
+    packed.has_invalid = !(math::magnitude(summary.total) < math::highest<T>);
+    if (packed.has_invalid) {
+      std::memcpy(packed.given, packed.bits, sizeof packed.given);
+      bool is_finite[longest];
+      const T* const kept = array(packed, values, padded(size));
+      for (index_t i = 0; i < size; ++i) is_finite[i] = flags[i] & (math::magnitude(kept[i]) < math::highest<T>);
+      summary = copy_values(packed, data, is_finite, size);
+    }
+    packed.dtype = detail::dtype_of<T>;
+    if (packed.count > 0) centre(packed, padded(size), summary);
+  }
+
+  /// Packs the distances from the first specified integer, and then keeps the integers themselves as the raw values.
+  template <class Integer>
+  static void pack_integers(std::byte* bytes, const std::byte* input, const bool* flags, index_t size) {
+    const auto split = [input](index_t i) __attribute__((always_inline)) {
+      return math::split_integer(math::carried<double>(reinterpret_cast<const Integer*>(input)[i]),
+                                 std::is_signed_v<Integer>);
+    };
+    index_t first = 0;
+    while (first + 1 < size && !flags[first]) ++first;
+    const double base = split(first).high + split(first).low;
+    double distances[longest] = {};
+    for (index_t i = 0; i < size; ++i) distances[i] = math::distance_from(base, split(i));
+    pack(bytes, reinterpret_cast<const std::byte*>(distances), flags, size);
+
+    Packed& packed = *reinterpret_cast<Packed*>(bytes);
+    std::memcpy(array(packed, values, padded(size)), input, size * sizeof(Integer));
+    packed.dtype = detail::dtype_of<Integer>;
+    if (packed.count == 0) return;
+    // Only distances that are all zero have another scale.
+    packed.scale = 1;
+    packed.offset = packed.origin;
+    packed.origin = base;
+  }
+
+  /// Fills in the bits, the count, the values and the selectors.
+  [[gnu::noinline]] static Summary copy_values(Packed& packed, const T* data, const bool* flags, index_t size) {
     const index_t length = padded(size);
     T* const kept = array(packed, values, length);
     T* const selector = array(packed, selectors, length);
@@ -105,18 +158,26 @@ struct Covariance {
       count += __builtin_popcountll(word);
     }
     packed.count = count;
-    if (count > 0) centre(packed, length, xsimd::reduce_add(total), xsimd::reduce_min(least), xsimd::reduce_max(most));
+    return {xsimd::reduce_add(total), xsimd::reduce_min(least), xsimd::reduce_max(most)};
   }
 
-  /// Chooses the origin and the unit, and writes the deviations. A value that is not finite makes the sums so too, and
-  /// the variable's pairs then fail `is_accurate`.
-  static void centre(Packed& packed, index_t length, T total, T least, T most) {
+  /// Chooses the scale, the origin and the unit, and writes the deviations. Floats whose sums overflow fail
+  /// `is_accurate`.
+  static void centre(Packed& packed, index_t length, Summary summary) {
+    const T* const kept = array(packed, values, length);
+    T scale = 1;
+    if constexpr (std::is_same_v<T, double>) scale = math::square_scale(math::at_least(summary.most, -summary.least));
+    if (scale != 1) {
+      V scaled(0);
+      for (index_t i = 0; i < length; i += width) scaled += load(kept + i) * scale;
+      summary = {xsimd::reduce_add(scaled), summary.least * scale, summary.most * scale};
+    }
+    const auto [total, least, most] = summary;
     const T origin = math::at_least(math::at_most(total / static_cast<T>(packed.count), most), least);
     const T range = math::at_least(math::at_most(most - least, math::constant<T>(0x1p120, 0x1p1000)),
                                    math::constant<T>(0x1p-120, 0x1p-1000));
     const T exponent = math::is_nan(range) ? 0 : math::decompose_normal(range).exponent;
-    const V scale(math::power_of_two(-exponent));
-    const T* const kept = array(packed, values, length);
+    const V per_unit(math::power_of_two(-exponent));
     const T* const selector = array(packed, selectors, length);
     T* const out = array(packed, deviations, length);
     V sums[2] = {V(0), V(0)};
@@ -125,13 +186,15 @@ struct Covariance {
 #pragma GCC unroll 2
       for (index_t half = 0; half < 2; ++half) {
         const index_t at = i + half * width;
-        const V deviation = ((load(kept + at) - V(origin)) & load(selector + at)) * scale;
+        const V deviation = (xsimd::fms(load(kept + at), V(scale), V(origin)) & load(selector + at)) * per_unit;
         deviation.store_aligned(out + at);
         sums[half] += deviation;
         squares[half] = xsimd::fma(deviation, deviation, squares[half]);
       }
     }
+    packed.scale = scale;
     packed.origin = origin;
+    packed.offset = 0;
     packed.unit = math::power_of_two(exponent);
     packed.deviations = xsimd::reduce_add(sums[0] + sums[1]);
     packed.squares = xsimd::reduce_add(squares[0] + squares[1]);
@@ -195,33 +258,50 @@ struct Covariance {
            sum * sum <= largest_drift * squares * static_cast<double>(count);
   }
 
+  /// `Raw` is as for `RunningComoments`.
+  template <class Raw>
   [[gnu::noinline]] static math::Comoments comoments_in_double(Packed& x, Packed& y, index_t length) {
     const T* const xs = array(x, values, length);
     const T* const ys = array(y, values, length);
-    RunningComoments running{};
+    const bool is_signed = x.dtype == DType::int64;
+    math::RunningComoments<Raw> running{};
     for (index_t word = 0; word * word_bits < length; ++word) {
       for (std::uint64_t left = x.bits[word] & y.bits[word]; left != 0; left &= left - 1) {
         const index_t i = word * word_bits + __builtin_ctzll(left);
-        running.add(xs[i], ys[i]);
+        running.add(xs[i], ys[i], is_signed);
       }
-      if (word % 4 == 1) running.recentre();
     }
     return running.close();
   }
 
-  MT_INLINE static void add_pair(math::Comoments& state, Packed& x, Packed& y, index_t length) {
+  MT_INLINE static index_t shared_bits(const std::uint64_t* x, const std::uint64_t* y, index_t length) {
     index_t count = 0;
-    for (index_t word = 0; word * word_bits < length; ++word)
-      count += __builtin_popcountll(x.bits[word] & y.bits[word]);
+    for (index_t word = 0; word * word_bits < length; ++word) count += __builtin_popcountll(x[word] & y[word]);
+    return count;
+  }
+
+  MT_INLINE static void add_pair(math::Comoments& state, Packed& x, Packed& y, index_t length) {
+    const index_t count = shared_bits(x.bits, y.bits, length);
+    if (x.has_invalid || y.has_invalid) {
+      const index_t given = shared_bits(x.has_invalid ? x.given : x.bits, y.has_invalid ? y.given : y.bits, length);
+      if (given > count) {
+        constexpr math::Comoments::Side invalid{0, 0, math::undefined<double>, 1};
+        state = {invalid, invalid, math::undefined<double>, state.count + given};
+        return;
+      }
+    }
     if (count == 0) return;
     const Sums sums = count == x.count && count == y.count ? sums_with_same_gaps(x, y, length) : sums_of(x, y, length);
     if (!is_accurate(x, sums.x, sums.x_squares, count) || !is_accurate(y, sums.y, sums.y_squares, count)) {
-      return state.merge(comoments_in_double(x, y, length));
+      if constexpr (std::is_same_v<T, double>) {
+        if (x.dtype != DType::float64) return state.merge(comoments_in_double<std::uint64_t>(x, y, length));
+      }
+      return state.merge(comoments_in_double<T>(x, y, length));
     }
     const double share = 1 / static_cast<double>(count);
     const auto side = [&](const Packed& packed, double sum, double squares) __attribute__((always_inline)) {
-      return math::Comoments::Side{packed.origin, sum * share * packed.unit,
-                                   (squares - sum * sum * share) * packed.unit * packed.unit};
+      return math::Comoments::Side{packed.origin, packed.offset + sum * share * packed.unit,
+                                   (squares - sum * sum * share) * packed.unit * packed.unit, packed.scale};
     };
     state.merge({side(x, sums.x, sums.x_squares), side(y, sums.y, sums.y_squares),
                  (sums.products - sums.x * sums.y * share) * x.unit * y.unit, count});
@@ -247,6 +327,9 @@ struct Covariance {
 }  // namespace
 
 CovarianceKernels find_covariance(DType compute) {
+  using Wide = Covariance<double>;
+  if (compute == DType::int64) return {Wide::room, Wide::pack_integers<std::int64_t>, Wide::add_pairs};
+  if (compute == DType::uint64) return {Wide::room, Wide::pack_integers<std::uint64_t>, Wide::add_pairs};
   return detail::visit_floating(compute, []<class T>(std::type_identity<T>) { return Covariance<T>::kernels(); });
 }
 
