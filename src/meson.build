@@ -79,6 +79,7 @@ library_sources = cpu_sources + files(
   'ops/views.cpp',
   'ops/window_geometry.cpp',
   'ops/window_parts.cpp',
+  'ops/window_stages.cpp',
   'ops/windows.cpp',
 )
 

@@ -7,6 +7,7 @@
 #include "backend/window_jobs.hpp"
 #include "core/dtype.hpp"
 #include "cuda/runtime/typed.cuh"
+#include "math/split.hpp"
 
 namespace mt::cuda {
 namespace {
@@ -110,10 +111,31 @@ using OfSize = std::conditional_t<Bytes <= 2,
                                                      Among<double, std::int64_t, std::uint64_t>>>;
 
 /// The counts fit in 32 bits: 2^32 slots on one cell would take an input of 2^64 elements.
+template <class Bits>
 struct Sums {
-  double totals[width];
+  static constexpr bool splits = sizeof(Bits) == sizeof(double);
+
+  std::conditional_t<splits, math::SplitTotal<double>, double> totals[width];
   std::uint32_t slots[width];
   std::uint32_t counts[width];
+
+  template <class T>
+  MT_DEVICE void add(int k, T x) {
+    if constexpr (splits) {
+      totals[k] += math::SplitTotal<double>::of_element<T>(math::carried<double>(x));
+    } else {
+      totals[k] += math::convert<double>(x);
+    }
+  }
+
+  [[nodiscard]] MT_DEVICE double value(FoldMode mode, int k) const {
+    const auto of = [&](double total) { return math::fold_value<double, splits>(mode, slots[k], counts[k], total); };
+    if constexpr (splits) {
+      return of(totals[k].in_units()) * totals[k].unit();
+    } else {
+      return of(totals[k]);
+    }
+  }
 };
 
 /// Loads the `lanes` of a plane, each into a register of its own, so that none is waited for until it is used.
@@ -132,7 +154,7 @@ MT_DEVICE void load_lanes(Register (&values)[width], const detail::WindowSource&
 
 /// Adds `slots_at_once` slots of the innermost axis, from `slot` on. Those that do not exist have no `lanes`.
 template <class Bits, bool IsDense>
-MT_DEVICE void add_row(Sums& sums, const FoldTask& task, Slot slot, const unsigned (&lanes)[slots_at_once]) {
+MT_DEVICE void add_row(Sums<Bits>& sums, const FoldTask& task, Slot slot, const unsigned (&lanes)[slots_at_once]) {
   unsigned flags[slots_at_once][width];
   std::common_type_t<Bits, unsigned> values[slots_at_once][width];
 #pragma unroll
@@ -145,7 +167,7 @@ MT_DEVICE void add_row(Sums& sums, const FoldTask& task, Slot slot, const unsign
     for (int i = 0; i < slots_at_once; ++i) {
 #pragma unroll
       for (int k = 0; k < width; ++k) {
-        sums.totals[k] += math::convert<double>(element_of<T>(flags[i][k] != 0 ? values[i][k] : 0));
+        sums.add(k, element_of<T>(flags[i][k] != 0 ? values[i][k] : 0));
         sums.counts[k] += flags[i][k];
       }
     }
@@ -176,8 +198,8 @@ struct Box {
 };
 
 template <class Bits, bool IsDense>
-MT_DEVICE Sums add_slots(const FoldTask& task, Box box) {
-  Sums sums{};
+MT_DEVICE Sums<Bits> add_slots(const FoldTask& task, Box box) {
+  Sums<Bits> sums{};
 #pragma unroll 1
   for (std::uint32_t column = 0; column < box.columns; column += slots_at_once) {
     unsigned lanes[slots_at_once] = {};
@@ -207,14 +229,13 @@ MT_DEVICE Sums add_slots(const FoldTask& task, Box box) {
   return sums;
 }
 
-MT_DEVICE void write_cells(const FoldJob& job, Stretch cells, const Sums& sums) {
+template <class Bits>
+MT_DEVICE void write_cells(const FoldJob& job, Stretch cells, const Sums<Bits>& sums) {
   store(job.out_mask, cells, make_packet<bool, width>([&](int k) {
           return math::fold_is_specified<double>(job.mode, sums.slots[k], sums.counts[k],
                                                  static_cast<double>(job.min_count));
         }));
-  write(job.out, cells, make_packet<double, width>([&](int k) {
-          return math::fold_value<double>(job.mode, sums.slots[k], sums.counts[k], sums.totals[k]);
-        }));
+  write(job.out, cells, make_packet<double, width>([&](int k) { return sums.value(job.mode, k); }));
 }
 
 /// For data whose elements have the size of `Bits`. `IsDense` says that both planes have a stride of 1 from block to

@@ -35,8 +35,18 @@ struct Cell {
 
 template <class Pool>
 struct Windows {
-  typename Pool::Partial partials[width];
+  using Partial = typename Pool::Partial;
+
+  std::conditional_t<Pool::splits, math::SplitTotal<double>, Partial> partials[width];
   index_t counts[width];
+
+  [[nodiscard]] MT_DEVICE Partial result(int k) const {
+    if constexpr (Pool::splits) {
+      return partials[k].over(static_cast<double>(counts[k]));
+    } else {
+      return Pool::divides ? partials[k] / static_cast<Partial>(counts[k]) : partials[k];
+    }
+  }
 };
 
 /// Adds the `taps` of one row to the windows that are the `lanes` from `block` on.
@@ -60,7 +70,7 @@ MT_DEVICE void add_row(Windows<Pool>& windows, const PoolJob& job, Cell row, ind
     const auto values = read<typename Pool::Input, width>(job.data, {start.data, step.data, inside});
 #pragma unroll
     for (int k = 0; k < width; ++k) {
-      Pool::merge(windows.partials[k], Pool::partial(values[k], flags[k]));
+      Pool::merge(windows.partials[k], Pool::partial(math::carried<typename Pool::Lane>(values[k]), flags[k]));
       windows.counts[k] += flags[k] ? 1 : 0;
     }
   }
@@ -81,7 +91,7 @@ MT_KERNEL pool_windows(MT_PARAMETER(PoolTask) task) {
 
     Windows<Pool> windows{};
 #pragma unroll
-    for (int k = 0; k < width; ++k) windows.partials[k] = Pool::identity;
+    for (int k = 0; k < width; ++k) windows.partials[k] = {Pool::identity};
     const Cell image = Cell{}.moved(job, 0, blocks[0]).moved(job, 1, blocks[1]);
     const Interval depth_taps = job.axes[2].taps_on_cells(blocks[2], blocks[2]);
     const Interval height_taps = job.axes[3].taps_on_cells(blocks[3], blocks[3]);
@@ -95,10 +105,8 @@ MT_KERNEL pool_windows(MT_PARAMETER(PoolTask) task) {
 
     const auto specified = make_packet<bool, width>([&](int k) { return windows.counts[k] >= job.min_count; });
     if (job.out_mask != nullptr) store(job.out_mask, out, specified);
-    write(job.out, out, make_packet<Partial, width>([&](int k) {
-            if (!specified[k]) return Partial{0};
-            return Pool::divides ? windows.partials[k] / static_cast<Partial>(windows.counts[k]) : windows.partials[k];
-          }));
+    write(job.out, out,
+          make_packet<Partial, width>([&](int k) { return specified[k] ? windows.result(k) : Partial{0}; }));
   }
 }
 
@@ -113,7 +121,7 @@ void CudaBackend::pool(const PoolJob& job) {
     task.outer_blocks[outer] = Divisor(job.axes[outer].blocks);
     task.threads *= job.axes[outer].blocks;
   }
-  math::visit_pool(job.reduction, job.data.dtype,
+  math::visit_pool(job.reduction, job.data.dtype, true,
                    [&]<class Pool>(Pool) { launch(*this, pool_windows<Pool>, task.threads, task); });
 }
 

@@ -7,10 +7,9 @@
 // Each adds a suffix of the thread's chunk before those, and a prefix of what follows them. The suffixes are held in
 // registers, so a thread goes through its chunk in *groups* of a few elements. Neighbouring threads take neighbouring
 // lines.
-#include "math/rolling.hpp"
-
 #include "backend/rolling_job.hpp"
 #include "cuda/runtime/typed.cuh"
+#include "math/rolling_spread.hpp"
 
 namespace mt::cuda {
 namespace {
@@ -84,7 +83,7 @@ struct Group {
   }
 
   MT_DEVICE void add_to(StateOf<Statistic>& state, int k, const math::RollingRule& rule) const {
-    state.add(static_cast<Lane>(math::keep(flags[k], values[k])), flags[k], rule);
+    state.add(math::carried<Lane>(math::keep(flags[k], values[k])), flags[k], rule);
   }
 };
 
@@ -109,7 +108,7 @@ MT_KERNEL fill_level(MT_PARAMETER(RollingTask) task) {
       const index_t chunk = task.chunk.value();
       add_elements<Statistic>(state, task, task.lines[line], index * chunk, (index + 1) * chunk);
     } else {
-      for (index_t k = 0; k < fan; ++k) state.merge(node<Statistic>(task, task.level - 1, index * fan + k, line));
+      for (index_t k = 0; k < fan; ++k) state.join(node<Statistic>(task, task.level - 1, index * fan + k, line));
     }
     state.recentre();
     node<Statistic>(task, task.level, index, line) = state;
@@ -122,8 +121,8 @@ MT_DEVICE StateOf<Statistic> whole_chunks(const RollingTask& task, index_t line,
   StateOf<Statistic> state;
   for (int level = 0; begin < end; ++level, begin >>= fan_shift, end >>= fan_shift) {
     const bool is_top = level + 1 == task.levels;
-    while (begin < end && (is_top || begin % fan != 0)) state.merge(node<Statistic>(task, level, begin++, line));
-    while (begin < end && end % fan != 0) state.merge(node<Statistic>(task, level, --end, line));
+    while (begin < end && (is_top || begin % fan != 0)) state.join(node<Statistic>(task, level, begin++, line));
+    while (begin < end && end % fan != 0) state.join(node<Statistic>(task, level, --end, line));
     state.recentre();
   }
   return state;
@@ -173,7 +172,7 @@ MT_KERNEL reduce_windows(MT_PARAMETER(RollingTask) task) {
         if (window * step == first + k && window < task.windows) {
           State whole = rest;
           whole.merge(suffixes[k]);
-          const bool is_specified = whole.count >= static_cast<Lane>(task.rule.min_count);
+          const bool is_specified = math::count_of(whole) >= static_cast<Lane>(task.rule.min_count);
           results.set(k, static_cast<Output>(is_specified ? Statistic::result(whole, task.rule) : Lane{0}));
           flags.set(k, is_specified);
           lanes |= 1U << static_cast<unsigned>(k);
@@ -240,7 +239,8 @@ void roll_with(CudaBackend& device, const RollingJob& job) {
 
 bool CudaBackend::roll(const RollingJob& job) {
   if (job.q) return false;
-  math::visit_rolling(job.reduction, job.data.dtype, job.out.dtype,
+  // Always the careful way: to try the plain one first would take a wait, or launches that mostly do nothing.
+  math::visit_rolling(job.reduction, job.data.dtype, job.out.dtype, true,
                       [&]<class Statistic>(Statistic) { roll_with<Statistic>(*this, job); });
   return true;
 }

@@ -40,6 +40,7 @@ cpu_sources = files(
   'window/fold.cpp',
   'window/fold_lines.cpp',
   'window/fold_plan.cpp',
+  'window/fold_split.cpp',
   'window/pool.cpp',
   'window/rolling.cpp',
   'window/rolling_quantiles.cpp',

@@ -15,6 +15,7 @@
 #include "core/dtype.hpp"
 #include "math/convert.hpp"
 #include "math/lanes.hpp"
+#include "math/split.hpp"
 
 namespace mt::math {
 
@@ -23,6 +24,9 @@ enum class Zeros : std::uint8_t { equal, apart };
 
 template <class Key>
 inline constexpr Key last_key = ~Key{0};
+
+/// Below this magnitude, the difference of two numbers is finite.
+inline constexpr double huge_number = 0x1p1022;
 
 /// Converts between the bits of an element and its key, which uses no more bits than the element has. All NaNs share
 /// the largest key, or the smallest if the order is descending.
@@ -67,6 +71,9 @@ struct KeyCode {
     const Key negative = Key{0} - static_cast<Key>(is_floating() & (key < sign));
     return ((key ^ sign) & ~negative) | (((sign - zero_step - key) | sign) & negative);
   }
+
+  /// Below this magnitude, two elements are exact as doubles, and their difference is finite.
+  [[nodiscard]] MT_SHARED_CODE double moderate_limit() const { return is_floating() ? huge_number : 0x1p53; }
 
   [[nodiscard]] MT_SHARED_CODE Key zero_key() const { return sign ^ flip; }
   [[nodiscard]] MT_SHARED_CODE Key nan_key() const { return ones ^ flip; }
@@ -137,8 +144,13 @@ struct QuantilePlace {
   }
 };
 
-/// Below this magnitude, the difference of two numbers is finite.
-inline constexpr double huge_number = 0x1p1022;
+/// The number `weight` of the way between two 64-bit integers, neither of which is rounded first.
+MT_SHARED_CODE double between_integers(std::uint64_t from, std::uint64_t to, double weight, bool is_signed) {
+  const Pair<double> start = split_integer(carried<double>(from), is_signed);
+  const Pair<double> end = split_integer(carried<double>(to), is_signed);
+  const Pair<double> high = exact_sum(start.high, (end.high - start.high) * weight);
+  return high.high + (high.low + (start.low + (end.low - start.low) * weight));
+}
 
 /// The number `fraction` of the way between those of two keys, neither of which is NaN unless both are.
 template <class Key>
@@ -151,7 +163,11 @@ MT_SHARED_CODE double interpolate(const KeyCode<Key>& code, Key lower, Key upper
   const double rest = 1 - fraction;
   const double weight = fraction < rest ? fraction : rest;
   if (code.is_nan(lower)) return nearer;
-  if (std::fabs(nearer) < huge_number && std::fabs(farther) < huge_number) return nearer - (nearer - farther) * weight;
+  const double limit = code.moderate_limit();
+  if (std::fabs(nearer) < limit && std::fabs(farther) < limit) return nearer - (nearer - farther) * weight;
+  if (!code.is_floating()) {
+    return between_integers(code.decode(lower ^ exchange), code.decode(upper ^ exchange), weight, code.sign != 0);
+  }
   if (lower == upper) return nearer;
   // Halfway between opposite infinities is 0, as it is between any two opposite numbers.
   if (nearer == -farther && weight == 0.5) return 0;

@@ -1,6 +1,8 @@
 // How pooling gathers the values of a window. A `Partial` is the sum or the maximum of some of them: it starts as
 // `identity`, `partial` makes that of one element, and `merge` joins two. The kernel counts the specified values beside
 // it, and only that count tells whether there were any. With `divides`, the result is divided by the count.
+//
+// Elements are read as `Input`, and given to `partial` as `carried` in a `Lane`.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +10,7 @@
 #include "core/dtype.hpp"
 #include "core/invariant.hpp"
 #include "math/aggregators.hpp"
+#include "math/split.hpp"
 #include "mt/detail/kinds.hpp"
 
 namespace mt::math {
@@ -16,9 +19,11 @@ namespace mt::math {
 template <class T>
 struct MeanPool {
   using Input = T;
+  using Lane = T;
   using Partial = double;
 
   static constexpr bool divides = true;
+  static constexpr bool splits = false;
   static constexpr Partial identity = 0;
 
   template <class V>
@@ -32,12 +37,27 @@ struct MeanPool {
   }
 };
 
+/// For doubles that may overflow, and for 64-bit integers. A partial result is a `SplitTotal` of two `Partial`s.
+template <class T>
+struct SplitMeanPool : MeanPool<double> {
+  using Input = T;
+
+  static constexpr bool splits = true;
+
+  template <class V>
+  MT_SHARED_CODE static SplitTotal<V> partial(V x, mask_t<V> specified) {
+    return SplitTotal<V>::template of_element<T>(keep(specified, x));
+  }
+};
+
 template <class T>
 struct MaxPool {
   using Input = T;
+  using Lane = T;
   using Partial = T;
 
   static constexpr bool divides = false;
+  static constexpr bool splits = false;
   static constexpr Partial identity = lowest<T>;
 
   template <class V>
@@ -51,12 +71,16 @@ struct MaxPool {
   }
 };
 
-/// Calls `function` with the pooling, `mean` or `amax`, for elements of `dtype` once converted to its `Input`.
+/// Calls `function` with the pooling, `mean` or `amax`, for elements of `dtype` once converted to its `Input`. Unless
+/// it `is_careful`, a sum of doubles may overflow.
 template <class Function>
-constexpr auto visit_pool(detail::Reduction reduction, detail::DType dtype, const Function& function) {
+constexpr auto visit_pool(detail::Reduction reduction, detail::DType dtype, bool is_careful, const Function& function) {
   using detail::DType;
   const DType compute = compute_type(dtype);
   if (reduction == detail::Reduction::mean) {
+    if (dtype == DType::int64) return function(SplitMeanPool<std::int64_t>{});
+    if (dtype == DType::uint64) return function(SplitMeanPool<std::uint64_t>{});
+    if (dtype == DType::float64 && is_careful) return function(SplitMeanPool<double>{});
     return compute == DType::float32 ? function(MeanPool<float>{}) : function(MeanPool<double>{});
   }
   if (reduction != detail::Reduction::amax) detail::unhandled(reduction);

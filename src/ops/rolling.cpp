@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <cstdlib>
 #include <utility>
-#include <vector>
 
 #include "backend/rolling_job.hpp"
 #include "math/interval.hpp"
 #include "math/rolling.hpp"
-#include "ops/plane_maps.hpp"
 #include "ops/sliding.hpp"
-#include "ops/steps.hpp"
 #include "ops/views.hpp"
+#include "ops/window_stages.hpp"
 
 namespace mt::detail {
 namespace {
@@ -92,38 +90,6 @@ std::optional<Tensor> roll(const Frame& frame, const ReduceRequest& request, std
     if (!frame.backend().roll(job)) return {};
   }
   return frame.tensor(request.result, std::move(data), std::move(mask));
-}
-
-/// Reduces each cell over the other axes first, and then the windows of those results. If the other axes are windows
-/// too, as in a filter of an image, the first stage rolls as well.
-Tensor reduce_in_stages(const Frame& frame, const ReduceRequest& request, const Tensor& x, const AxisSet& is_reduced,
-                        const Sliding& sliding) {
-  std::vector<int> axes;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (is_reduced[axis]) axes.push_back(axis);
-  }
-  const auto staged = [&](const Tensor& input, Reduction reduction, DType result, index_t min_count) {
-    // A floating sum is rounded only once.
-    const DType partial = reduction == Reduction::sum && is_floating(result) ? DType::float64 : result;
-    ReduceRequest stage{request.call, reduction, partial, true, min_count, 0, request.identity};
-    if (is_floating(result) && !is_floating(input.dtype)) stage.compute = partial;
-    const Tensor windows = windows_of(reduce(stage, cells_of(input, sliding), axes), sliding, x.shape);
-    return reduce({request.call, reduction, result, request.keepdims, min_count, 0, request.identity}, windows, axes);
-  };
-  const bool is_mean = request.reduction == Reduction::mean;
-  Tensor values = is_mean ? staged(x, Reduction::sum, DType::float64, 0)
-                          : staged(x, request.reduction, request.result, std::min<index_t>(request.min_count, 1));
-  if (!is_mean && request.min_count <= 1) return values;
-
-  const Tensor counts = reduce({request.call, Reduction::count, DType::int64, request.keepdims, 0}, x, axes);
-  Plane mask =
-      compare_plane(frame, Operation::greater_equal, {counts.data, counts.dtype}, request.min_count, frame.all_true());
-  if (is_mean) {
-    values.data = map_planes(frame, {request.call, Operation::divide, DType::float64, DType::float64},
-                             {take_data(values), {counts.data, counts.dtype}}, mask);
-  }
-  values.mask = std::move(mask);
-  return cast(request.call, std::move(values), request.result);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "backend/window_jobs.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "ops/planes.hpp"
 
 namespace mt::detail {
 namespace {
@@ -99,6 +100,16 @@ void place_strides(index_t (&placed)[window_rank], const Shape& strides, std::si
   const std::size_t leading = strides.size() - spatial;
   std::copy_n(strides.begin(), leading, placed + 2 - leading);
   std::copy_n(strides.begin() + leading, spatial, placed + window_rank - spatial);
+}
+
+Tensor with_axis_moved(const char* call, Tensor x, std::size_t from, std::size_t to) {
+  for (Shape* values : {&x.shape, &x.data.strides, &x.mask.strides}) {
+    *values = with_inserted(with_removed(*values, from), to, (*values)[from]);
+  }
+  const Frame frame = frame_of(call, x);
+  x.data = compact_copy(frame, x.data, x.dtype);
+  if (!is_constant(x.mask)) x.mask = compact_copy(frame, x.mask, DType::boolean);
+  return x;
 }
 
 }  // namespace mt::detail

@@ -37,4 +37,7 @@ Geometry image_geometry(const char* call, const Window& window, const Shape& ima
 /// axes that it lacks are left alone.
 void place_strides(index_t (&placed)[window_rank], const Shape& strides, std::size_t spatial);
 
+/// A row-major copy of `x` with one axis moved to another place. A plane stays broadcast where it was.
+Tensor with_axis_moved(const char* call, Tensor x, std::size_t from, std::size_t to);
+
 }  // namespace mt::detail

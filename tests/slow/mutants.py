@@ -128,8 +128,8 @@ MUTANTS = [
     Mutant(
         "fold divides by L on CUDA",
         "cuda/window/fold.cu",
-        "sums.counts[k], sums.totals[k]",
-        "sums.slots[k], sums.totals[k]",
+        "slots[k], counts[k], total",
+        "slots[k], slots[k], total",
     ),
     Mutant(
         "a gathered row is one short on CUDA",
@@ -170,8 +170,8 @@ MUTANTS = [
     Mutant(
         "softmax adds up chunks without reweighing them on CUDA",
         "cuda/scan/softmax.cu",
-        "lower.raise(higher.largest);",
-        "",
+        "lower.total_beside(higher.largest)",
+        "lower.total_beside(lower.largest)",
     ),
     Mutant(
         "cov reads the mask by the strides of the data on CUDA",

@@ -155,9 +155,7 @@ FoldJob part_in(const FoldJob& job, const PerAxis& corner, const PerAxis& sides,
   return box;
 }
 
-}  // namespace
-
-void CpuBackend::fold(const FoldJob& job) {
+void fold_all(const FoldJob& job, FoldPass& pass) {
   PerAxis out_strides{};
   index_t cells = 1;
   index_t slots = 1;
@@ -165,11 +163,11 @@ void CpuBackend::fold(const FoldJob& job) {
     out_strides[axis] = std::exchange(cells, cells * job.axes[axis].cells);
     slots *= job.axes[axis].blocks * job.axes[axis].kernel;
   }
-  const bool stream = is_worth_streaming(cells * size_of(job.out.dtype));
+  pass.stream = is_worth_streaming(cells * size_of(job.out.dtype));
   const FoldOrder order = choose_order(job);
   const std::optional<PerAxis> sides = choose_box(job, order);
   if (!sides) {
-    const FoldTiles tiles(job, order, out_strides, stream);
+    const FoldTiles tiles(job, order, out_strides, pass);
     return parallel_for(tiles.count(), cells + slots, [&](index_t begin, index_t end) { tiles.fold(begin, end); });
   }
 
@@ -191,10 +189,19 @@ void CpuBackend::fold(const FoldJob& job) {
       if (is_transposed(job, job.data, order.line)) transpose_into(room.bytes(), box.data, box, order.line);
       if (is_transposed(job, job.mask, order.line))
         transpose_into(room.bytes() + flags_start, box.mask, box, order.line);
-      const FoldTiles tiles(box, order, out_strides, stream);
+      const FoldTiles tiles(box, order, out_strides, pass);
       tiles.fold(0, tiles.count());
     }
   });
+}
+
+}  // namespace
+
+void CpuBackend::fold(const FoldJob& job) {
+  FoldPass pass;
+  fold_all(job, pass);
+  pass.splits = pass.needs_split;
+  if (pass.splits) fold_all(job, pass);
 }
 
 }  // namespace mt::cpu

@@ -6,8 +6,11 @@
 
 #include "core/dtype.hpp"
 #include "cpu/runtime/parallel.hpp"
+#include "cpu/runtime/range_watch.hpp"
 #include "cpu/runtime/staging.hpp"
 #include "cpu/window/fold_kernels.hpp"
+#include "cpu/window/fold_split.hpp"
+#include "math/split.hpp"
 
 namespace mt::cpu {
 namespace {
@@ -53,20 +56,22 @@ bool lies_dense(const detail::Source& source, DType as, index_t step) {
   return source.pointer != nullptr && source.dtype == as && step == 1;
 }
 
-bool needs_copies(const FoldJob& job, Offsets step) {
-  return !lies_dense(job.data.source, type_of_sums(job.data.source.dtype), step.data) ||
+bool needs_copies(const FoldJob& job, const FoldPass& pass, Offsets step) {
+  return pass.splits || !lies_dense(job.data.source, type_of_sums(job.data.source.dtype), step.data) ||
          !(has_no_gaps(job) || lies_dense(job.mask.source, DType::boolean, step.mask));
 }
 
 /// Gives the kernels one plane of a grid: in place if its segments are dense and of their type, else as a copy.
 class GridReader {
  public:
-  GridReader(const detail::Source& source, DType as, index_t step, index_t ahead)
+  /// If it `splits`, it gives the low parts.
+  GridReader(const detail::Source& source, DType as, index_t step, index_t ahead, bool splits)
       : source_(source),
         step_(step),
         ahead_(ahead),
-        is_dense_(lies_dense(source, as, step)),
-        convert_(source.dtype == as ? nullptr : kernels::find_convert(as, source.dtype)),
+        is_dense_(!splits && lies_dense(source, as, step)),
+        convert_(splits ? find_part(source.dtype, Part::low)
+                        : (source.dtype == as ? nullptr : kernels::find_convert(as, source.dtype))),
         gathered_(copied_slots * size_of(source.dtype)),
         converted_(copied_slots * size_of(as)) {}
 
@@ -80,6 +85,7 @@ class GridReader {
     slots.add_axis(grid.rows, row_step).add_axis(grid.segments, segment_step + grid.shift * step_);
     slots.add_axis(grid.length, step_);
     gather(gathered_.bytes(), source_, slots);
+    copied_ = slots.size;
     if (convert_ != nullptr) convert_(converted_.bytes(), gathered_.bytes(), slots.size);
     return {.start = convert_ != nullptr ? converted_.bytes() : gathered_.bytes(),
             .offset = -grid.first,
@@ -88,6 +94,15 @@ class GridReader {
             .next = next,
             .next_segment_bytes = segment_step * bytes};
   }
+
+  /// Whether the last read was of 64-bit integers, some of which are too large for their plain sum to be exact.
+  [[nodiscard]] bool needs_split() {
+    return math::is_long_integer(source_.dtype) &&
+           has_high_part(gathered_.bytes(), copied_, is_signed_integer(source_.dtype));
+  }
+
+  /// Puts the high parts of the last read where its low parts were.
+  void take_high_parts() { find_part(source_.dtype, Part::high)(converted_.bytes(), gathered_.bytes(), copied_); }
 
   /// Moves a plane that was read in place by so many elements.
   void advance(GridPlane& plane, index_t elements) const {
@@ -104,6 +119,7 @@ class GridReader {
   ConvertKernel convert_;
   Scratch gathered_;
   Scratch converted_;
+  index_t copied_ = 0;
 };
 
 /// With a stride or a dilation, a segment lands on every `cell_step`-th cell, but the kernels need consecutive ones. So
@@ -127,10 +143,11 @@ class FoldWorker {
         mode_(cheapest_mode(job_)),
         result_(compute_type(job_.out.dtype)),
         kernel_(kernels::find_fold(type_of_sums(job_.data.source.dtype), result_)),
-        copies_(needs_copies(job_, along_.inner.memory_step)),
-        data_(job_.data.source, type_of_sums(job_.data.source.dtype), along_.inner.memory_step.data, ahead().data),
-        mask_(job_.mask.source, DType::boolean, along_.inner.memory_step.mask, ahead().mask),
-        out_(job_.out, result_, tiles.stream),
+        copies_(needs_copies(job_, tiles.pass, along_.inner.memory_step)),
+        data_(job_.data.source, type_of_sums(job_.data.source.dtype), along_.inner.memory_step.data, ahead().data,
+              tiles.pass.splits),
+        mask_(job_.mask.source, DType::boolean, along_.inner.memory_step.mask, ahead().mask, false),
+        out_(job_.out, result_, tiles.pass.stream),
         out_mask_({reinterpret_cast<std::byte*>(job_.out_mask), DType::boolean}, DType::boolean, false) {
     waiting_.mask.start = reinterpret_cast<const std::byte*>(all_specified.data());
   }
@@ -225,7 +242,10 @@ class FoldWorker {
   }
 
   void finish(std::byte* out, bool* specified) {
-    kernel_.finish({out, specified, phase_cells_, mode_, job_.min_count}, has_sums_ ? &sums_ : nullptr, waiting_);
+    const FoldResults results{out, specified, phase_cells_, mode_, job_.min_count};
+    if (!tiles_.pass.splits) return kernel_.finish(results, has_sums_ ? &sums_ : nullptr, waiting_);
+    add_waiting();
+    finish_split(results, sums_, high_sums().totals);
   }
 
   /// Goes through the slots that land on the line along this and each later axis.
@@ -267,16 +287,29 @@ class FoldWorker {
     grid.length = std::min(along_.inner.count, phase_cells_ - first) - skipped;
     start = start.plus(1, all.offset).plus(row, rows_.step).plus(segment, all.step);
     grid.data = data_.read(grid, start.data, rows_.step.data, all.step.data);
+    if (!tiles_.pass.needs_split && data_.needs_split()) tiles_.pass.needs_split = true;
     if (!has_no_gaps(job_)) grid.mask = mask_.read(grid, start.mask, rows_.step.mask, all.step.mask);
   }
 
   void add_waiting() {
-    if (!std::exchange(has_sums_, true)) {
-      for (double* sum : {sums_.totals, sums_.specified, sums_.slots})
-        std::fill_n(sum, phase_cells_ + widest_vector, 0);
-    }
-    kernel_.add(sums_, phase_cells_, waiting_);
+    const bool is_first = !std::exchange(has_sums_, true);
+    const auto add_to = [&](const FoldSums& sums) {
+      for (double* sum : {sums.totals, sums.specified, sums.slots})
+        std::fill_n(sum, is_first ? phase_cells_ + widest_vector : 0, 0);
+      if (waiting_.segments > 0) kernel_.add(sums, phase_cells_, waiting_);
+    };
+    add_to(sums_);
+    if (!tiles_.pass.splits) return;
+    data_.take_high_parts();
+    add_to(high_sums());
   }
+
+  FoldSums high_sums() {
+    auto& arrays = *reinterpret_cast<SumRoom*>(high_room_.bytes());
+    return {arrays[0], arrays[1], arrays[2]};
+  }
+
+  using SumRoom = double[3][tile_cells + widest_vector];
 
   /// Padded to equal length, the phases take less than twice the cells of the piece.
   static constexpr index_t room = 2 * tile_cells + widest_vector;
@@ -303,7 +336,8 @@ class FoldWorker {
   bool has_sums_ = false;
   FoldSums sums_{sum_room_[0], sum_room_[1], sum_room_[2]};
   Phase phases_[copied_cells];
-  alignas(widest_vector) double sum_room_[3][tile_cells + widest_vector];
+  ScratchOf<sizeof(SumRoom)> high_room_;
+  alignas(widest_vector) SumRoom sum_room_;
   alignas(widest_vector) std::byte results_[room * sizeof(double)];
   alignas(widest_vector) std::byte phase_results_[room * sizeof(double)];
   bool specified_[room];
@@ -312,18 +346,18 @@ class FoldWorker {
 
 }  // namespace
 
-FoldTiles::FoldTiles(const FoldJob& whole, const FoldOrder& walk, const PerAxis& strides, bool streams)
+FoldTiles::FoldTiles(const FoldJob& whole, const FoldOrder& walk, const PerAxis& strides, FoldPass& shared)
     : job(whole),
       order(walk),
       out_strides(strides),
-      stream(streams),
+      pass(shared),
       along(fold_axis_of(job, order.line, order.is_inner_taps)) {
   const index_t length = job.axes[order.line].cells;
   const index_t phases = along.inner.cell_step;
   // Lines whose cells are not adjacent share cache lines with their neighbours, so a tile must have several.
   const bool is_adjacent = out_strides[order.line] == 1;
   index_t longest = is_adjacent && phases <= copied_cells ? tile_cells : copied_cells;
-  if (phases == 1 && needs_copies(job, along.inner.memory_step)) longest = copied_cells;
+  if (phases == 1 && needs_copies(job, pass, along.inner.memory_step)) longest = copied_cells;
   piece = std::min(length, round_up(divide_up(length, divide_up(length, longest)), widest_vector));
 
   index_t cells = 1;
@@ -339,9 +373,10 @@ FoldTiles::FoldTiles(const FoldJob& whole, const FoldOrder& walk, const PerAxis&
 }
 
 void FoldTiles::fold(index_t begin, index_t end) const {
+  const RangeWatch watch(job.data.source.dtype == DType::float64 ? FE_OVERFLOW : 0, pass.needs_split);
   const InScratch<FoldWorker> worker(*this);
   const int next = order.across[0];
-  for (index_t index = begin; index < end; ++index) {
+  for (index_t index = begin; index < end && (pass.splits || !pass.needs_split); ++index) {
     PerAxis corner{};
     index_t rest = index;
     const auto place = [&](int axis, index_t side) {

@@ -8,6 +8,7 @@
 #include "core/dtype.hpp"
 #include "cpu/runtime/backend.hpp"
 #include "cpu/runtime/parallel.hpp"
+#include "cpu/runtime/range_watch.hpp"
 #include "cpu/runtime/staging.hpp"
 #include "cpu/window/pool_kernels.hpp"
 
@@ -20,22 +21,21 @@ using math::WindowAxis;
 
 constexpr int inner = detail::window_rank - 1;
 
-/// Cells that are held at once: as many as a tile has of the widest type.
-constexpr index_t most_cells = tile_bytes / sizeof(double);
-
-/// The most cells from the first window of a piece to its last. The rest of `most_cells` is for the last window's taps.
-constexpr index_t longest_piece = most_cells / 2;
+/// The most cells from the first window of a piece to its last. The rest is for the last window's taps.
+constexpr index_t longest_piece = most_pool_cells / 2;
 
 class PartialBuffer {
  public:
+  // Cleared once, since lanes past the end of a row are computed too.
+  explicit PartialBuffer(bool splits) { std::fill_n(values_, splits ? 2 * bytes : bytes, std::byte{0}); }
+
   Partials partials() { return {values_, counts_}; }
 
  private:
-  static constexpr index_t bytes = (most_cells + 3 * widest_vector) * sizeof(double);
+  static constexpr index_t bytes = partials_room * sizeof(double);
 
-  // Cleared once, since lanes past the end of a row are computed too.
-  alignas(widest_vector) std::byte values_[bytes] = {};
   alignas(widest_vector) std::byte counts_[bytes] = {};
+  alignas(widest_vector) std::byte values_[2 * bytes];
 };
 
 class PoolWorker {
@@ -43,12 +43,13 @@ class PoolWorker {
   PoolWorker(const PoolJob& job, const PoolKernels& kernel, bool stream)
       : job_(job),
         kernel_(kernel),
-        data_(job.data, kernel.dtype),
+        data_(job.data, kernel.input),
         mask_(job.mask, DType::boolean),
-        out_(job.out, kernel.dtype, stream),
+        out_(job.out, kernel.output, stream),
         rows_at_once_(
-            data_.is_stable(job.data_strides[inner]) && mask_.is_stable(job.mask_strides[inner]) ? most_pool_rows : 1) {
-  }
+            data_.is_stable(job.data_strides[inner]) && mask_.is_stable(job.mask_strides[inner]) ? most_pool_rows : 1),
+        cells_(kernel.splits),
+        windows_(kernel.splits) {}
 
   /// Moves to a row of windows, counted over all the outer axes.
   void seek(index_t row) {
@@ -67,7 +68,7 @@ class PoolWorker {
   void pool(Interval windows) {
     const WindowAxis& axis = job_.axes[inner];
     const index_t reach = (windows.size() - 1) * axis.stride + 1;
-    const index_t taps_at_once = (most_cells - reach) / axis.dilation + 1;
+    const index_t taps_at_once = (most_pool_cells - reach) / axis.dilation + 1;
     Interval taps = axis.taps_on_cells(windows.begin, windows.end - 1);
     // Windows that are all padding still need their gaps written.
     if (taps.size() == 0) taps = {0, 1};
@@ -173,23 +174,29 @@ void CpuBackend::pool(const PoolJob& job) {
     rows *= job.axes[outer].blocks;
     taps *= job.axes[outer].kernel;
   }
-  const PoolKernels kernel = kernels::find_pool(job.reduction, counting_type(job.data.dtype, taps));
   const index_t piece = std::max<index_t>(longest_piece / axis.stride, 1);
   const index_t pieces = math::divide_up(axis.blocks, piece);
   const index_t outputs = rows * axis.blocks;
   const bool stream = is_worth_streaming(outputs * size_of(job.out.dtype));
   const index_t work = outputs * std::min(taps, std::numeric_limits<index_t>::max() / outputs);
-  parallel_for(rows * pieces, work, [&](index_t begin, index_t end) {
-    const InScratch<PoolWorker> worker(job, kernel, stream);
-    worker->seek(begin / pieces);
-    for (index_t task = begin, first = begin % pieces * piece; task < end; ++task) {
-      worker->pool({first, std::min(first + piece, axis.blocks)});
-      first += piece;
-      if (first < axis.blocks) continue;
-      first = 0;
-      worker->advance();
-    }
-  });
+  std::atomic<bool> has_overflowed = false;
+  const auto run = [&](bool is_careful) {
+    const PoolKernels kernel = kernels::find_pool(job.reduction, counting_type(job.data.dtype, taps), is_careful);
+    parallel_for(rows * pieces, work, [&](index_t begin, index_t end) {
+      const RangeWatch watch(job.data.dtype == DType::float64 ? FE_OVERFLOW : 0, has_overflowed);
+      const InScratch<PoolWorker> worker(job, kernel, stream);
+      worker->seek(begin / pieces);
+      for (index_t task = begin, first = begin % pieces * piece; task < end; ++task) {
+        worker->pool({first, std::min(first + piece, axis.blocks)});
+        first += piece;
+        if (first < axis.blocks) continue;
+        first = 0;
+        worker->advance();
+      }
+    });
+  };
+  run(false);
+  if (has_overflowed) run(true);
 }
 
 }  // namespace mt::cpu

@@ -19,6 +19,12 @@ struct Partials {
   std::byte* counts;
 };
 
+/// Cells that are held at once: as many as a tile has of the widest type.
+inline constexpr index_t most_pool_cells = tile_bytes / sizeof(double);
+
+/// The entries of `Partials`. Split sums have their low parts there, and their high parts as many entries further on.
+inline constexpr index_t partials_room = most_pool_cells + 3 * widest_vector;
+
 /// Rows that are added between loading a cell's partial and storing it: all those of the usual windows.
 inline constexpr int most_pool_rows = 3;
 
@@ -49,12 +55,14 @@ struct PoolTaps {
 };
 
 struct PoolKernels {
-  detail::DType dtype;  ///< of the input and the results
+  DType input;
+  DType output;
+  bool splits;
   void (*clear)(Partials cells, index_t begin, index_t end);
   void (*add_rows)(Partials cells, const PoolRows& rows);
   void (*add_taps)(Partials windows, Partials cells, const PoolTaps& taps);
 };
 
-MT_KERNEL_ENTRY(find_pool, PoolKernels(detail::Reduction reduction, DType dtype));
+MT_KERNEL_ENTRY(find_pool, PoolKernels(detail::Reduction reduction, DType dtype, bool is_careful));
 
 }  // namespace mt::cpu

@@ -22,6 +22,7 @@
 #include "core/storage.hpp"
 #include "cpu/runtime/backend.hpp"
 #include "cpu/runtime/parallel.hpp"
+#include "cpu/runtime/range_watch.hpp"
 #include "cpu/runtime/staging.hpp"
 #include "cpu/window/rolling_kernels.hpp"
 
@@ -192,6 +193,7 @@ class StripWorker {
         mask_writer_(mask_target(job), DType::boolean, stream),
         states_(
             allocate_bytes(job.call, detail::host_allocator(), (plan.chunks + 2) * plan.width * kernel.state_bytes)),
+        suffixes_(plan.rows * column_group * kernel.state_bytes),
         out_(plan.rows * plan.width * size_of(kernel.output)),
         out_mask_(plan.rows * plan.width) {}
 
@@ -260,7 +262,7 @@ class StripWorker {
   Writer writer_;
   Writer mask_writer_;
   detail::Memory states_;
-  TileBuffer suffixes_;
+  Scratch suffixes_;
   Scratch out_;
   Scratch out_mask_;
 };
@@ -272,14 +274,23 @@ bool CpuBackend::roll(const RollingJob& job) {
     roll_quantiles(job);
     return true;
   }
-  const RollingKernels kernel = kernels::find_rolling(job.reduction, job.data.dtype, job.out.dtype);
+  const RollingKernels kernel = kernels::find_rolling(job.reduction, job.data.dtype, job.out.dtype, false);
   const Plan plan = make_plan(job, kernel);
   const Tiling strips(plan.columns, plan.width);
   const bool stream = is_worth_streaming(job.lines.size() * job.windows * size_of(job.out.dtype));
-  parallel_for(strips.count(), plan.columns.size() * job.span(plan.windows), [&](index_t begin, index_t end) {
-    StripWorker worker(job, plan, kernel, stream);
-    for (index_t strip = begin; strip < end; ++strip) worker.run(strips[strip]);
-  });
+  std::atomic<bool> is_out_of_range = false;
+  const auto run = [&](const RollingKernels& chosen, int watched) {
+    parallel_for(strips.count(), plan.columns.size() * job.span(plan.windows), [&](index_t begin, index_t end) {
+      const RangeWatch watch(watched, is_out_of_range);
+      StripWorker worker(job, plan, chosen, stream);
+      for (index_t strip = begin; strip < end; ++strip) worker.run(strips[strip]);
+    });
+  };
+  // Squares that underflow are negligible in a variance that does not, but a root would bring them back.
+  const int underflow = job.reduction == detail::Reduction::stddev ? FE_UNDERFLOW : 0;
+  run(kernel, job.data.dtype == DType::float64 ? FE_OVERFLOW | underflow : 0);
+  // The plan stays, so that windows of ordinary values keep their bits.
+  if (is_out_of_range) run(kernels::find_rolling(job.reduction, job.data.dtype, job.out.dtype, true), 0);
   return true;
 }
 

@@ -37,6 +37,6 @@ struct RollingKernels {
   void (*roll)(const RollingCall& call);
 };
 
-MT_KERNEL_ENTRY(find_rolling, RollingKernels(detail::Reduction reduction, DType dtype, DType result));
+MT_KERNEL_ENTRY(find_rolling, RollingKernels(detail::Reduction reduction, DType dtype, DType result, bool is_careful));
 
 }  // namespace mt::cpu

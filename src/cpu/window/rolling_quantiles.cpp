@@ -33,7 +33,7 @@ constexpr index_t cost_of_element = 32;
 
 constexpr index_t tile_elements = tile_bytes / sizeof(double);
 
-/// `math::interpolate`, for two numbers that are neither huge nor NaN.
+/// `math::interpolate`, for two numbers below the `moderate_limit`.
 double between(const double* numbers, index_t lower, index_t upper, double fraction) {
   const index_t exchange = (lower ^ upper) & -static_cast<index_t>(fraction >= 0.5);
   const double nearer = numbers[lower ^ exchange];
@@ -143,7 +143,7 @@ class PieceWorker {
     index_t first_nan = values.size;
     while (first_nan > 0 && code.is_nan(values.keys[first_nan - 1])) --first_nan;
     const bool are_moderate =
-        first_nan > 0 && numbers[0] > -math::huge_number && numbers[first_nan - 1] < math::huge_number;
+        first_nan > 0 && numbers[0] > -code.moderate_limit() && numbers[first_nan - 1] < code.moderate_limit();
 
     for (index_t i = 0; i < length; ++i) window.insert(ranks[i]);
     for (index_t start = 0;; result += columns, flag += columns) {

@@ -43,7 +43,7 @@ MT_INLINE Batch<T> load_every(const T* values, index_t stride, index_t last, std
 
 template <class Pool>
 struct Pooler {
-  using T = typename Pool::Input;
+  using T = typename Pool::Lane;
   using Partial = typename Pool::Partial;
   using Count = detail::signed_t<sizeof(T)>;
   using V = Batch<T>;
@@ -53,7 +53,7 @@ struct Pooler {
 
   /// One batch of `Partials`, in registers.
   struct PartialBatch {
-    std::conditional_t<is_widened, Doubles, V> value;
+    std::conditional_t<is_widened, Doubles, std::conditional_t<Pool::splits, math::SplitTotal<V>, V>> value;
     Batch<Count> count;
 
     MT_INLINE void merge(const PartialBatch& other) {
@@ -78,6 +78,8 @@ struct Pooler {
     if constexpr (is_widened) {
       const index_t half = Stride == any_stride && last < width / 2 ? last : width / 2;
       return {{low, load_every<Stride>(values + half * stride, stride, last - half, each)}, count};
+    } else if constexpr (Pool::splits) {
+      return {{load_every<Stride>(values + partials_room, stride, last, each), low}, count};
     } else {
       return {low, count};
     }
@@ -88,6 +90,9 @@ struct Pooler {
     if constexpr (is_widened) {
       partial.value.low.store_unaligned(values);
       partial.value.high.store_unaligned(values + width / 2);
+    } else if constexpr (Pool::splits) {
+      partial.value.low.store_unaligned(values);
+      partial.value.high.store_unaligned(values + partials_room);
     } else {
       partial.value.store_unaligned(values);
     }
@@ -98,6 +103,7 @@ struct Pooler {
     for (index_t i = begin; i < end; ++i) {
       reinterpret_cast<Partial*>(cells.values)[i] = Pool::identity;
       reinterpret_cast<Count*>(cells.counts)[i] = 0;
+      if constexpr (Pool::splits) reinterpret_cast<Partial*>(cells.values)[i + partials_room] = 0;
     }
   }
 
@@ -143,6 +149,8 @@ struct Pooler {
       if constexpr (is_widened) {
         const Doubles divisor = to_doubles(count);
         return narrow({partial.value.low / divisor.low, partial.value.high / divisor.high});
+      } else if constexpr (Pool::splits) {
+        return partial.value.over(xsimd::to_float(count));
       } else {
         return partial.value / xsimd::to_float(count);
       }
@@ -213,10 +221,15 @@ struct Pooler {
 
 }  // namespace
 
-PoolKernels find_pool(detail::Reduction reduction, DType dtype) {
-  return math::visit_pool(reduction, dtype, []<class Pool>(Pool) {
+PoolKernels find_pool(detail::Reduction reduction, DType dtype, bool is_careful) {
+  return math::visit_pool(reduction, dtype, is_careful, []<class Pool>(Pool) {
     using P = Pooler<Pool>;
-    return PoolKernels{detail::dtype_of<typename Pool::Input>, P::clear, P::add_rows, P::add_taps};
+    return PoolKernels{.input = detail::dtype_of<typename Pool::Input>,
+                       .output = detail::dtype_of<typename Pool::Lane>,
+                       .splits = Pool::splits,
+                       .clear = P::clear,
+                       .add_rows = P::add_rows,
+                       .add_taps = P::add_taps};
   });
 }
 

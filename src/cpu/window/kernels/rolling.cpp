@@ -5,6 +5,7 @@
 #include "cpu/window/kernels/column_groups.hpp"
 #include "cpu/window/rolling_kernels.hpp"
 #include "math/interval.hpp"
+#include "math/rolling_spread.hpp"
 
 namespace mt::cpu::MT_ISA {
 namespace {
@@ -32,8 +33,8 @@ struct States {
       low.add(keep(has.low && x.low, V(1)), has.low, rule);
       high.add(keep(has.high && x.high, V(1)), has.high, rule);
     } else {
-      low.add(keep(has.low, load(data)), has.low, rule);
-      high.add(keep(has.high, load(data + half)), has.high, rule);
+      low.add(keep(has.low, xsimd::bitwise_cast<Lane>(load(data))), has.low, rule);
+      high.add(keep(has.high, xsimd::bitwise_cast<Lane>(load(data + half))), has.high, rule);
     }
   }
 
@@ -42,13 +43,18 @@ struct States {
     high.merge(other.high);
   }
 
+  MT_INLINE void join(const States& other) {
+    low.join(other.low);
+    high.join(other.high);
+  }
+
   MT_INLINE void recentre() {
     low.recentre();
     high.recentre();
   }
 
   MT_INLINE void write(Output* out, bool* flags, V fewest, const math::RollingRule& rule) const {
-    const Flags<Lane> has{low.count >= fewest, high.count >= fewest};
+    const Flags<Lane> has{math::count_of(low) >= fewest, math::count_of(high) >= fewest};
     store_flags(flags, has);
     if constexpr (std::is_same_v<Statistic, math::RollingSpread<float>>) {
       const Doubles variances{keep(has.low, Statistic::variance(low, rule)),
@@ -99,7 +105,7 @@ void roll(const RollingCall& shared) {
     const index_t group = columns % whole == 0 ? turn : groups - 1 - turn;
     Group& earlier = reinterpret_cast<Group*>(call.earlier)[group];
     Group suffix = reinterpret_cast<const Group*>(call.later)[group];
-    suffix.merge(earlier);
+    suffix.join(earlier);
     Cursor<typename Group::Input> leaving(call.leaving, call.leaving.rows - 1, group);
     for (index_t row = call.leaving.rows - 1; row >= call.first; --row, leaving.move(-1)) {
       suffix.add(leaving.data(), leaving.flags(), call.rule);
@@ -130,8 +136,8 @@ void roll(const RollingCall& shared) {
 
 }  // namespace
 
-RollingKernels find_rolling(detail::Reduction reduction, DType dtype, DType result) {
-  return math::visit_rolling(reduction, dtype, result, []<class Statistic>(Statistic) {
+RollingKernels find_rolling(detail::Reduction reduction, DType dtype, DType result, bool is_careful) {
+  return math::visit_rolling(reduction, dtype, result, is_careful, []<class Statistic>(Statistic) {
     return RollingKernels{.input = detail::dtype_of<typename Statistic::Input>,
                           .output = detail::dtype_of<typename Statistic::Output>,
                           .state_bytes = sizeof(States<Statistic>) / whole,
