@@ -2,6 +2,8 @@
 // softmax: it keeps each query's *peak*, the largest score so far, and rescales its sums when that rises. Scores,
 // weights and sums stay in registers, as the patches of `tiles.cuh`. The 16 lanes that share some queries agree on
 // their peaks by shuffles.
+//
+// If a result is not finite, the block goes through the keys again with smaller weights (see `math::attention_unit`).
 #include "cuda/linalg/matmul.hpp"
 #include "cuda/linalg/tiles.cuh"
 
@@ -24,6 +26,7 @@ struct AttentionTask {
   Divisor slabs;
   Divisor query_tiles;
   index_t count;
+  float second_share;
 };
 
 /// The matrices of a block's batch, from its first query and its first column of values.
@@ -41,6 +44,7 @@ struct Shared {
   Tile<T> right;
   Operands operands;
   Votes votes;
+  T share;  ///< of the weights: below 1 on a second pass. It is here because the registers are full
 };
 
 struct Work {
@@ -119,10 +123,10 @@ MT_DEVICE Patch<T> score(Shared<T>& shared, const AttentionJob& job, const Work&
 }
 
 /// Turns dot products into weights, with the gap mark where one is not allowed, and rescales what has been summed so
-/// far to the new peaks.
+/// far to the new peaks. The weights, but not their totals, are multiplied by `share`.
 template <class T, int ValueTiles>
 MT_DEVICE void weigh(Patch<T>& scores, Running<T, ValueTiles>& running, const AttentionJob& job,
-                     const MaskedMatrix& bias, index_t key, unsigned allowed) {
+                     const MaskedMatrix& bias, index_t key, unsigned allowed, T share) {
 #pragma unroll
   for (int i = 0; i < patch_side; ++i) {
     const auto is_allowed = [&](int j) { return (allowed & patch_bit(i, j)) != 0; };
@@ -147,7 +151,7 @@ MT_DEVICE void weigh(Patch<T>& scores, Running<T, ValueTiles>& running, const At
     for (int j = 0; j < patch_side; ++j) {
       const T weight = math::attention_weight(scores.values[i][j] - shift);
       running.totals[i] += weight;
-      scores.values[i][j] = is_allowed(j) ? weight : math::gap_mark<T>();
+      scores.values[i][j] = is_allowed(j) ? weight * share : math::gap_mark<T>();
 #pragma unroll
       for (Patch<T>& sums : running.sums) sums.values[i][j] *= correction;
     }
@@ -184,8 +188,19 @@ MT_DEVICE void add_values(Running<T, ValueTiles>& running, Shared<T>& shared, co
   }
 }
 
+/// The results that the first pass wrote where they are finite, and elsewhere those of the second.
+template <class T>
+MT_OUTLINED Packet<T, patch_side> mended(const AttentionJob& job, Stretch stretch, Packet<T, patch_side> in_units) {
+  const auto first = read<T, patch_side>({job.out.pointer, job.out.dtype, 0}, stretch);
+  const T unit = math::attention_unit<T>(job.keys);
+  return make_packet<T, patch_side>(
+      [&](int j) { return is_finite(first[j]) ? first[j] : math::attention_mean(in_units[j], unit); });
+}
+
+/// Writes the results, or on a second pass those that were not finite. Returns whether a sum may have overflowed.
 template <class T, int ValueTiles>
-MT_DEVICE void finish(Running<T, ValueTiles>& running, const AttentionJob& job, const Work& work) {
+MT_DEVICE bool finish(Running<T, ValueTiles>& running, const AttentionJob& job, const Work& work, bool is_second) {
+  bool may_have_overflowed = false;
   const bool by_column = job.value.has_gaps_within_rows();
   const unsigned of_any_lane =
       across_lanes(running.specified[0], patches_across, [](unsigned a, unsigned b) { return a | b; });
@@ -206,11 +221,15 @@ MT_DEVICE void finish(Running<T, ValueTiles>& running, const AttentionJob& job, 
       const auto specified = make_packet<bool, patch_side>(
           [&](int j) { return by_column ? (running.specified[tile] & patch_bit(i, j)) != 0 : has_any; });
       if (by_column) store(job.out_mask, stretch, specified);
-      write(job.out, stretch, make_packet<T, patch_side>([&](int j) {
-              return math::keep(specified[j], running.sums[tile].values[i][j] / total);
-            }));
+      auto means = make_packet<T, patch_side>(
+          [&](int j) { return math::keep(specified[j], running.sums[tile].values[i][j] / total); });
+      if (is_second) means = mended(job, stretch, means);
+      write(job.out, stretch, means);
+#pragma unroll
+      for (int j = 0; j < patch_side; ++j) may_have_overflowed |= !is_finite(means[j]) && is_finite(total);
     }
   }
+  return may_have_overflowed;
 }
 
 template <class T, int ValueTiles>
@@ -219,7 +238,8 @@ attend_by_tiles(MT_PARAMETER(AttentionTask) task) {
   constexpr int slab_columns = ValueTiles * tile_side;
   MT_BLOCK_SHARED(shared, Shared<T>);
   const AttentionJob& job = task.job;
-  for (index_t i = blockIdx.x; i < task.count; i += gridDim.x) {
+  bool is_second = false;
+  for (index_t i = blockIdx.x; i < task.count; i += is_second ? 0 : gridDim.x) {
     Work work{.batch = i, .first_query = 0, .first_column = 0, .queries = 0, .columns = 0};
     work.first_column = task.slabs.take(work.batch) * slab_columns;
     // The last queries see the most keys, so they go first and leave the short tasks to even out the end.
@@ -228,6 +248,7 @@ attend_by_tiles(MT_PARAMETER(AttentionTask) task) {
     work.columns = at_most(job.value_width - work.first_column, slab_columns);
     __syncthreads();
     find_operands(shared.operands, job, work);
+    if (threadIdx.x == 0) shared.share = is_second ? task.second_share : 1;
     __syncthreads();
 
     Running<T, ValueTiles> running{};
@@ -239,7 +260,7 @@ attend_by_tiles(MT_PARAMETER(AttentionTask) task) {
       unsigned allowed = find_allowed(job, shared.operands, work, key);
       if (!any_in_block(shared.votes, allowed != 0)) continue;
       Patch<T> weights = score(shared, job, work, first_key, allowed);
-      weigh(weights, running, job, shared.operands.bias, key, allowed);
+      weigh(weights, running, job, shared.operands.bias, key, allowed, shared.share);
       add_values(running, shared, job, work, weights, first_key, at_most(end - first_key, tile_side));
       if (!job.value.has_gaps_within_rows() && allowed != 0) {
         constexpr unsigned each_row = 0x1111;
@@ -247,7 +268,8 @@ attend_by_tiles(MT_PARAMETER(AttentionTask) task) {
                                                                 first_lanes(job.keys - key, patch_side));
       }
     }
-    finish(running, job, work);
+    const bool was_second = shared.share != 1;
+    is_second = any_in_block(shared.votes, finish(running, job, work, was_second) && !was_second);
   }
 }
 
@@ -256,7 +278,7 @@ void run(CudaBackend& device, const AttentionJob& job) {
   const index_t slabs = divide_up(job.value_width, ValueTiles * tile_side);
   const index_t query_tiles = divide_up(job.queries, tile_side);
   const index_t count = job.batches.count * query_tiles * slabs;
-  const AttentionTask task{job, Divisor(slabs), Divisor(query_tiles), count};
+  const AttentionTask task{job, Divisor(slabs), Divisor(query_tiles), count, 1 / math::attention_unit<float>(job.keys)};
   launch(device, attend_by_tiles<T, ValueTiles>, count * block_threads, task);
 }
 

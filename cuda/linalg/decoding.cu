@@ -1,5 +1,6 @@
 // Attention for a few queries, which is bound by reading the keys and values. The keys are cut into parts, a warp takes
-// one query through one part, and a second kernel merges the parts' softmaxes in order.
+// one query through one part, and a second kernel merges the parts' softmaxes in order. Each takes a sum again, with
+// smaller weights, if it is not finite (see `math::attention_unit`).
 #include <algorithm>
 
 #include "core/invariant.hpp"
@@ -42,7 +43,7 @@ struct DecodingTask {
   index_t part_keys;
   index_t warps;
   Softmax<T>* softmaxes;  ///< `[batch, query, part]`
-  T* sums;                ///< `[batch, query, part, column]`
+  T* means;               ///< `[batch, query, part, column]`: the values of each part, weighted by its own softmax
 };
 
 template <class Stored, class T = sum_type<Stored>>
@@ -96,7 +97,9 @@ MT_KERNEL attend_to_parts(MT_PARAMETER(DecodingTask<T>) task) {
   MT_BLOCK_SHARED(all_weights, T[block_threads]);
   T* weights = all_weights + (threadIdx.x - lane_index());
   const AttentionJob& job = task.job;
-  for (index_t warp = warp_index(); warp < task.warps; warp += warp_count()) {
+  T unit = 1;
+  T means[lane_columns] = {};
+  for (index_t warp = warp_index(); warp < task.warps; warp += unit == 1 ? warp_count() : 0) {
     // The queries that share their keys are neighbours, and so share a cache.
     index_t batch = warp;
     const index_t query = task.queries.take(batch);
@@ -112,6 +115,7 @@ MT_KERNEL attend_to_parts(MT_PARAMETER(DecodingTask<T>) task) {
 
     Softmax<T> softmax{math::lowest<T>, 0, 0};
     T sums[lane_columns] = {};
+    const T share = 1 / unit;
     for (index_t first = part * task.part_keys; first < end; first += warp_size) {
       const index_t key = first + lane_index();
       const bool allowed = key < end && is_allowed(job, batch, query, key);
@@ -130,7 +134,7 @@ MT_KERNEL attend_to_parts(MT_PARAMETER(DecodingTask<T>) task) {
       softmax.total = softmax.total * correction + weight;
 #pragma unroll
       for (T& sum : sums) sum *= correction;
-      weights[lane_index()] = has_value ? weight : math::gap_mark<T>();
+      weights[lane_index()] = has_value ? weight * share : math::gap_mark<T>();
       __syncwarp();
       if (lanes != 0)
         add_values<Stored>(sums, weights, values.data.from(first, column), at_most(end - first, warp_size), lanes);
@@ -140,9 +144,18 @@ MT_KERNEL attend_to_parts(MT_PARAMETER(DecodingTask<T>) task) {
     const index_t place = (batch * job.queries + query) * task.parts.value() + part;
     softmax.total = sum_across_lanes(softmax.total, warp_size);
     if (column == 0) task.softmaxes[place] = softmax;
+    bool needs_second = false;
+#pragma unroll
+    for (int j = 0; j < lane_columns; ++j) {
+      // A total is 0 or at least 1.
+      const T mean = sums[j] / math::at_least(softmax.total, T{1});
+      if (unit == 1 || !is_finite(means[j])) means[j] = math::attention_mean(mean, unit);
+      needs_second |= unit == 1 && !is_finite(mean) && is_finite(softmax.total);
+    }
     if (lanes != 0)
-      store(task.sums, {place * job.value_width + column, 1, lanes},
-            make_packet<T, lane_columns>([&](int j) { return sums[j]; }));
+      store(task.means, {place * job.value_width + column, 1, lanes},
+            make_packet<T, lane_columns>([&](int j) { return means[j]; }));
+    unit = __ballot_sync(whole_warp, needs_second ? 1 : 0) != 0 ? math::attention_unit<T>(job.keys) : 1;
   }
 }
 
@@ -156,16 +169,22 @@ MT_KERNEL merge_parts(MT_PARAMETER(DecodingTask<T>) task) {
     const Softmax<T>* softmaxes = task.softmaxes + row * parts;
     T peak = math::lowest<T>;
     for (index_t part = 0; part < parts; ++part) peak = math::at_least(peak, softmaxes[part].peak);
-    T total = 0;
-    T sum = 0;
     bool has_value = false;
-    for (index_t part = 0; part < parts; ++part) {
-      const T weight = math::attention_weight(softmaxes[part].peak - math::attention_shift(peak));
-      total = math::add_product(total, weight, softmaxes[part].total);
-      sum = math::add_product(sum, weight, task.sums[(row * parts + part) * job.value_width + column]);
-      has_value |= softmaxes[part].has_value != 0;
-    }
-    write_one(job.out, i, math::keep(has_value, sum / total));
+    const auto mean_in = [&](T unit) {
+      const T share = 1 / unit;
+      T total = 0;
+      T sum = 0;
+      for (index_t part = 0; part < parts; ++part) {
+        const Softmax<T> softmax = softmaxes[part];
+        const T weight = math::attention_weight(softmax.peak - math::attention_shift(peak)) * softmax.total;
+        total += weight;
+        sum = math::add_product(sum, weight * share, task.means[(row * parts + part) * job.value_width + column]);
+        has_value |= softmax.has_value != 0;
+      }
+      return math::keep(has_value, math::attention_mean(sum / total, unit));
+    };
+    const T mean = mean_in(1);
+    write_one(job.out, i, is_finite(mean) ? mean : mean_in(math::attention_unit<T>(job.keys)));
     if (column == 0 && job.out_mask != nullptr) job.out_mask[row] = has_value;
   }
 }
@@ -179,7 +198,7 @@ void run(CudaBackend& device, const AttentionJob& job) {
   const index_t part_keys = divide_up(divide_up(job.keys, wanted), warp_size) * warp_size;
   const index_t parts = divide_up(job.keys, part_keys);
   const detail::Memory softmaxes = device.scratch<Softmax<T>>(rows * parts);
-  const detail::Memory sums = device.scratch<T>(rows * parts * job.value_width);
+  const detail::Memory means = device.scratch<T>(rows * parts * job.value_width);
   const DecodingTask<T> task{.job = job,
                              .queries = Divisor(job.queries),
                              .slabs = Divisor(slabs),
@@ -188,7 +207,7 @@ void run(CudaBackend& device, const AttentionJob& job) {
                              .part_keys = part_keys,
                              .warps = rows * slabs * parts,
                              .softmaxes = reinterpret_cast<Softmax<T>*>(softmaxes.pointer),
-                             .sums = reinterpret_cast<T*>(sums.pointer)};
+                             .means = reinterpret_cast<T*>(means.pointer)};
   launch(device, attend_to_parts<Stored>, task.warps * warp_size, task);
   launch(device, merge_parts<T>, rows * job.value_width, task);
 }

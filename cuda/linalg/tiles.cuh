@@ -173,6 +173,11 @@ struct Votes {
   unsigned of_warps[block_threads / warp_size];
 };
 
+template <class T>
+MT_DEVICE bool is_finite(T x) {
+  return math::magnitude(x) < math::infinite<T>;
+}
+
 /// Whether any thread of the block says yes. It is also a barrier.
 MT_DEVICE bool any_in_block(Votes& votes, bool says_yes) {
   const unsigned ballot = __ballot_sync(whole_warp, says_yes ? 1 : 0);

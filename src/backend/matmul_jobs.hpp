@@ -105,6 +105,9 @@ struct ConvolutionJob {
   index_t data_steps[rank];
   index_t mask_steps[rank];
   Matrices factors;  ///< multiply the output, and have the `matmul_type`; there are none if it has no pointer
+  /// For the CPU only: each cell holds this many adjacent elements, one from each of as many images. The columns then
+  /// run over blocks and, within each, over those images.
+  index_t images = 1;
 };
 
 /// Row-major `[batch, queries, value_width]`, from operands that have the output's floating type.

@@ -6,6 +6,7 @@
 // product with a factor of -0.
 #pragma once
 
+#include <cstdint>
 #include <type_traits>
 
 #include "math/elementary/exponential.hpp"
@@ -58,6 +59,22 @@ MT_SHARED_CODE V attention_weight(V x) {
   const V r = multiply_add(n, V(0) - log_of_two<V>().low, multiply_add(n, V(0) - log_of_two<V>().high, bounded));
   const V power = power_of_two(n);
   return math::keep<V>(!(x < least), multiply_add(multiply_add(r * r, exp_series(r), r), power, power));
+}
+
+/// Weights are at most 1, so values that are weighted and summed can overflow where their weighted mean does not. Such
+/// a sum is taken again with its weights divided by this, a power of two above the number of `keys`.
+template <class T>
+MT_SHARED_CODE T attention_unit(std::int64_t keys) {
+  T unit = 2;
+  for (; keys > 1; keys /= 2) unit *= 2;
+  return 2 * unit;
+}
+
+/// The weighted mean, from one that was taken in such a `unit`. A mean of finite values is finite, however it rounds.
+template <class T>
+MT_SHARED_CODE T attention_mean(T in_units, T unit) {
+  const T largest = constant<T>(0x1.fffffep127, 0x1.fffffffffffffp1023) / unit;
+  return magnitude(in_units) < infinite<T> ? at_least(at_most(in_units, largest), -largest) * unit : in_units;
 }
 
 }  // namespace mt::math

@@ -22,6 +22,10 @@ namespace {
 
 constexpr const char* call = "partial_conv";
 
+/// The CPU unfolds one line of windows at a time. Up to this length that is mostly overhead, and many images are faster
+/// laid side by side, so that a line runs across them.
+constexpr index_t longest_short_line = 32;
+
 /// `window`, with the kernel of `weight`.
 Window window_for(const Tensor& weight, Window window) {
   if (weight.rank() < 3 || weight.rank() > 2 + ConvolutionJob::rank) {
@@ -36,21 +40,25 @@ Window window_for(const Tensor& weight, Window window) {
   return window;
 }
 
-/// `[N, out channels, blocks]` with no gaps, from `x` of `[N, C, *spatial]`.
+/// `[N, out channels, blocks]` with no gaps, from `x` of `[N, C, *spatial]`. If `x` has one more axis, that holds
+/// images side by side (see `ConvolutionJob::images`), and each block has a column for each.
 Tensor convolve(const Tensor& x, const Tensor& weight, const Geometry& geometry, const Tensor* factors) {
-  const Frame frame{call, x.device, {x.shape[0], weight.shape[0], geometry.blocks}};
+  const index_t images = x.rank() > weight.rank() ? last_of(x.shape) : 1;
+  const Frame frame{call, x.device, {x.shape[0], weight.shape[0], geometry.blocks * images}};
   const Shape batch{x.shape[0]};
   const Tensor rows = with_shape(call, weight, {weight.shape[0], weight.shape[1] * geometry.taps});
   Plane data = frame.allocate(x.dtype);
   ConvolutionJob job{};
+  job.images = images;
   const auto image = [&](const Plane& plane, DType dtype, index_t* cell_steps) {
-    std::copy_backward(plane.strides.begin() + 2, plane.strides.end(), cell_steps + ConvolutionJob::rank);
+    std::copy_backward(plane.strides.begin() + 2, plane.strides.begin() + weight.rank(),
+                       cell_steps + ConvolutionJob::rank);
     return Matrices{{source_of(plane, dtype), 0, plane.strides[1], last_of(plane.strides)}, {plane.strides[0]}};
   };
   job.product = {.call = call,
                  .batches = merge_batches(batch, {}),
                  .rows = rows.shape[0],
-                 .columns = geometry.blocks,
+                 .columns = frame.shape[2],
                  .depth = rows.shape[1],
                  .left = matrices_of(rows, batch),
                  .right = {image(x.data, x.dtype, job.data_steps), image(x.mask, DType::boolean, job.mask_steps)},
@@ -114,8 +122,16 @@ Tensor partial_conv(Tensor x, Tensor weight, const Window& window) {
   x = converted(call, std::move(x), result);
   weight = converted(call, std::move(weight), result);
   const bool is_plain = is_all_true(x.mask) && is_all_true(weight.mask) && !is_padded(whole);
-  return with_shape(call, is_plain ? convolve(x, weight, geometry, nullptr) : rescaled_convolution(x, weight, geometry),
-                    frame.shape);
+  const auto convolved = [&](const Tensor& images) {
+    return is_plain ? convolve(images, weight, geometry, nullptr) : rescaled_convolution(images, weight, geometry);
+  };
+  const index_t images = x.shape[0];
+  const index_t line = geometry.axes.back().blocks;
+  if (x.device.is_cuda() || line > longest_short_line || images < 2 * line)
+    return with_shape(call, convolved(x), frame.shape);
+  const Tensor side_by_side = convolved(unsqueeze(call, with_axis_moved(call, x, 0, x.shape.size() - 1), 0));
+  const Tensor blocks = with_shape(call, side_by_side, {weight.shape[0], geometry.blocks, images});
+  return with_shape(call, with_axis_moved(call, blocks, 2, 0), frame.shape);
 }
 
 }  // namespace mt::detail

@@ -9,14 +9,18 @@
 // Scores and sums are held transposed, with a query in each column. So keys and values are the left operand of both
 // matrix products, which a kernel can read in place. A lone query would leave most lanes idle, so its keys go across
 // the lanes instead.
+//
+// If a sum overflows, the task goes through its keys again with smaller weights (see `math::attention_unit`).
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
 #include "cpu/linalg/matmul_kernels.hpp"
 #include "cpu/linalg/panels.hpp"
 #include "cpu/runtime/backend.hpp"
+#include "cpu/runtime/range_watch.hpp"
 #include "math/matmul.hpp"
 
 namespace mt::cpu {
@@ -75,6 +79,24 @@ class AttentionWorker {
     }
     if (end <= 0) return write_gaps(first_query_, whole_block);
     write_gaps(first_query_ + queries_, whole_block - queries_);
+    std::atomic<bool> has_overflowed = false;
+    {
+      const RangeWatch watch(FE_OVERFLOW, has_overflowed);
+      add_keys(end, 1);
+    }
+    if (!has_overflowed) return finish(sums_.as<T>(), 1);
+    const Workspace first_sums = room(value_step_ * block_);
+    std::copy_n(sums_.as<T>(), value_step_ * block_, first_sums.as<T>());
+    const T unit = math::attention_unit<T>(job_.keys);
+    add_keys(end, unit);
+    finish(first_sums.as<T>(), unit);
+  }
+
+ private:
+  static constexpr DType dtype = detail::dtype_of<T>;
+
+  /// Makes the sums over the keys before `end`, with weights in that `unit`.
+  void add_keys(index_t end, T unit) {
     start();
     const MaskedMatrix key = job_.key.at(job_.batches, batch_);
     const MaskedMatrix value = job_.value.at(job_.batches, batch_);
@@ -83,13 +105,10 @@ class AttentionWorker {
       if (!find_allowed()) continue;
       score(key.from(first_key_, 0));
       weigh();
+      for (index_t i = 0; unit != 1 && i < keys_ * columns_; ++i) scores_.as<T>()[i] /= unit;
       add_values(value.from(first_key_, 0));
     }
-    finish();
   }
-
- private:
-  static constexpr DType dtype = detail::dtype_of<T>;
 
   [[nodiscard]] Workspace room(index_t elements) const { return Workspace(job_.call, elements * sizeof(T)); }
 
@@ -255,7 +274,8 @@ class AttentionWorker {
     has_value_ = found;
   }
 
-  void finish() {
+  /// Takes the sums in `plain` where they are finite, and elsewhere those that were last made, in that `unit`.
+  void finish(const T* plain, T unit) {
     const index_t width = job_.value_width;
     if (is_one_query_) totals_[0] = std::accumulate(totals_.begin(), totals_.begin() + kernels_.lanes, T{0});
     for (index_t query = 0; query < queries_; ++query) {
@@ -273,7 +293,10 @@ class AttentionWorker {
       }
       const T factor = has_any ? 1 / totals_[query] : 0;
       T* line = spare_.as<T>();
-      for (index_t i = 0; i < width; ++i) line[i] = sums_.as<T>()[i * columns_ + query] * factor;
+      for (index_t i = 0; i < width; ++i) line[i] = plain[i * columns_ + query] * factor;
+      for (index_t i = 0; unit != 1 && i < width; ++i) {
+        if (!std::isfinite(line[i])) line[i] = math::attention_mean(sums_.as<T>()[i * columns_ + query] * factor, unit);
+      }
       write_line(job_.out, row * width, spare_.bytes(), dtype, width);
     }
   }

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "cpu/linalg/blas.hpp"
+#include "cpu/linalg/image_lines.hpp"
 #include "cpu/linalg/matmul_kernels.hpp"
 #include "cpu/linalg/panels.hpp"
 #include "cpu/linalg/row_list.hpp"
@@ -241,48 +242,26 @@ class Multiplier {
   /// Unfolds part of the image into the right panel. It goes from left to right, because each copy may write gaps past
   /// its end, which the next then overwrites.
   MatrixPanel unfold(const MaskedMatrix& image, Interval depth, Interval columns) {
-    const auto& [outer, middle, inner] = plan_.convolution->axes;
-    const index_t taps = outer.kernel * middle.kernel * inner.kernel;
+    const ImageLines lines(*plan_.convolution);
     for (index_t column = columns.begin; column < columns.end;) {
-      const index_t line = column / inner.blocks;
-      const index_t first = column % inner.blocks;
-      const Interval blocks{first, std::min(inner.blocks, first + columns.end - column)};
+      const index_t first = column % lines.along.blocks;
+      const Interval blocks{first, std::min(lines.along.blocks, first + columns.end - column)};
       // Rows of the panel that are `taps` apart are the same tap in successive channels, and are filled together.
-      for (index_t k = depth.begin; k < std::min(depth.end, depth.begin + taps); ++k) {
-        const index_t tap = k % taps;
-        const index_t cells[] = {outer.cell(line / middle.blocks, tap / inner.kernel / middle.kernel),
-                                 middle.cell(line % middle.blocks, tap / inner.kernel % middle.kernel),
-                                 inner.cell(0, tap % inner.kernel)};
-        std::byte* out =
-            right_panel_.bytes() + ((k - depth.begin) * right_step_ + column - columns.begin) * plan_.bytes;
-        unfold_tap(out, taps * right_step_, image.from(k / taps, 0), divide_up(depth.end - k, taps), cells, blocks);
+      for (index_t k = depth.begin; k < std::min(depth.end, depth.begin + lines.taps); ++k) {
+        std::byte* const out = right_panel_.bytes() + (k - depth.begin) * right_step_ * plan_.bytes;
+        const auto place = [&](index_t block) { return out + (column - columns.begin + block - first) * plan_.bytes; };
+        const index_t step = lines.taps * right_step_;
+        const index_t channels = divide_up(depth.end - k, lines.taps);
+        MaskedMatrix cells = image.from(k / lines.taps, 0);
+        const Interval inside = lines.find_tap(cells, column / lines.along.blocks, k % lines.taps, blocks);
+        right_.fill_with_gaps(place(blocks.begin), step, channels, inside.begin - blocks.begin);
+        if (inside.size() > 0) right_.copy(place(inside.begin), step, cells, channels, inside.size());
+        right_.fill_with_gaps(place(inside.end), step, channels, blocks.end - inside.end);
       }
       column += blocks.size();
     }
     right_.fill_with_gaps(right_panel_.bytes() + columns.size() * plan_.bytes, right_step_, depth.size(), 1);
     return {.pointer = right_panel_.bytes(), .step = right_step_, .is_marked = true};
-  }
-
-  /// Copies one tap of some `blocks` (windows) of a line, in several `channels`. `cells` is where the tap lies in the
-  /// image for the line's block 0.
-  void unfold_tap(std::byte* out, index_t step, MaskedMatrix image, index_t channels,
-                  const index_t (&cells)[ConvolutionJob::rank], Interval blocks) {
-    const ConvolutionJob& job = *plan_.convolution;
-    const math::WindowAxis& inner = job.axes[2];
-    const auto is_inside = [&](int axis) { return cells[axis] >= 0 && cells[axis] < job.axes[axis].cells; };
-    const Interval inside = math::steps_within(blocks, cells[2], inner.stride, {0, inner.cells});
-    if (!is_inside(0) || !is_inside(1) || inside.size() == 0)
-      return right_.fill_with_gaps(out, step, channels, blocks.size());
-
-    image = image.from(0, cells[2] + inside.begin * inner.stride);
-    image.data.offset += cells[0] * job.data_steps[0] + cells[1] * job.data_steps[1];
-    image.mask.offset += cells[0] * job.mask_steps[0] + cells[1] * job.mask_steps[1];
-    image.data.column_step *= inner.stride;
-    image.mask.column_step *= inner.stride;
-    const auto place = [&](index_t block) { return out + (block - blocks.begin) * plan_.bytes; };
-    right_.fill_with_gaps(out, step, channels, inside.begin - blocks.begin);
-    right_.copy(place(inside.begin), step, image, channels, inside.size());
-    right_.fill_with_gaps(place(inside.end), step, channels, blocks.end - inside.end);
   }
 
   const Plan& plan_;
