@@ -2,6 +2,7 @@
 /// Making tensors, and taking their values away.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <memory>
 #include <ranges>
@@ -16,6 +17,7 @@ namespace detail {
 MT_API Tensor full(const char* call, DType dtype, const Shape& shape, Value value, Device device);
 MT_API Tensor unspecified(const char* call, DType dtype, const Shape& shape, Device device);
 MT_API Tensor arange(DType dtype, index_t stop, Device device);
+MT_API Tensor arange_below(DType dtype, double stop, Device device);
 MT_API Tensor linspace(DType dtype, double first, double last, index_t n, Device device);
 MT_API Tensor eye(DType dtype, index_t n, Device device);
 MT_API Tensor borrow(DType dtype, const Shape& shape, const Strided<void>& data, const Strided<bool>& mask,
@@ -83,10 +85,15 @@ template <class T>
   return unspecified<T>(x.shape(), x.device());
 }
 
-/// 0, 1, ..., `stop - 1`; empty if `stop` is not positive. A ValueError if an integer `T` cannot hold the last.
-template <Element T>
-[[nodiscard]] MaskedTensor<T> arange(index_t stop, Device device = {}) {
-  return detail::wrap<T>(detail::arange(detail::dtype_of<T>, stop, device));
+/// 0, 1, ... for as long as they are below `stop`, which need not be whole; empty if it is not positive. A ValueError
+/// if it is NaN, or if an integer `T` cannot hold the last.
+template <Element T, std::convertible_to<index_t> Stop = index_t>
+[[nodiscard]] MaskedTensor<T> arange(Stop stop, Device device = {}) {
+  if constexpr (std::floating_point<Stop> || detail::Floating<Stop>) {
+    return detail::wrap<T>(detail::arange_below(detail::dtype_of<T>, static_cast<double>(stop), device));
+  } else {
+    return detail::wrap<T>(detail::arange(detail::dtype_of<T>, static_cast<index_t>(stop), device));
+  }
 }
 
 /// `n` evenly spaced values from `first` to `last`, both included. Integer types round down.

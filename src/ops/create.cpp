@@ -80,6 +80,14 @@ Tensor arange(const char* call, DType dtype, index_t stop, Device device) {
 
 Tensor arange(DType dtype, index_t stop, Device device) { return arange("arange", dtype, stop, device); }
 
+Tensor arange_below(DType dtype, double stop, Device device) {
+  if (std::isnan(stop)) fail<ValueError>("arange", "stop is NaN, but must be a number");
+  if (stop > static_cast<double>(max_elements)) {
+    fail<ShapeError>("arange", "stop is ", stop, ", but a tensor can have at most ", max_elements, " elements");
+  }
+  return arange(dtype, static_cast<index_t>(std::ceil(std::max(stop, 0.0))), device);
+}
+
 Tensor linspace(DType dtype, double first, double last, index_t n, Device device) {
   return ramp("linspace", dtype, first, last, n, device);
 }

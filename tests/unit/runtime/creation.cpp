@@ -32,6 +32,23 @@ TEST_SUITE("creation") {
     CHECK(shown(eye<bool>(2, device())) == "[[true, false], [false, true]]");
   }
 
+  TEST_CASE("arange stops below a bound that is not whole") {
+    CHECK(shown(arange<double>(2.5, device())) == "[0, 1, 2]");
+    CHECK(shown(arange<int>(2.0F, device())) == "[0, 1]");
+    CHECK(shown(arange<int>(float16(0.25F), device())) == "[0]");
+    CHECK(shown(arange<int>(-infinity, device())) == "[]");
+    CHECK_ERROR(arange<double>(not_a_number, device()), ValueError, "mt::arange", "NaN");
+    CHECK_ERROR(arange<double>(1e30, device()), ShapeError, "mt::arange", "1e+30");
+  }
+
+  TEST_CASE("arange is one function of an index") {
+    MaskedTensor<int> (*const typed)(index_t, Device) = &arange<int>;
+    const auto deduced = arange<int>;
+    CHECK(identical(typed(2, device()), deduced(2, device())));
+    CHECK(shown(arange<int>({}, device())) == "[]");
+    CHECK(shown(arange<int>(std::integral_constant<int, 2>{}, device())) == "[0, 1]");
+  }
+
   TEST_CASE("arange and linspace follow NumPy") {
     CHECK(shown(arange<int>(-2, device())) == "[]");
     CHECK(arange<std::uint8_t>(256, device()).at(-1) == 255);
