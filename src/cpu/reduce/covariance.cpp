@@ -3,7 +3,7 @@
 // whose states are merged in order. Neither cut depends on the number of threads.
 #include <algorithm>
 #include <atomic>
-#include <memory>
+#include <cstring>
 
 #include "backend/covariance_job.hpp"
 #include "core/dtype.hpp"
@@ -81,7 +81,7 @@ class CovarianceWorker {
         mask_(job.mask.source, DType::boolean) {}
 
   void aggregate(Comoments* states, const Spans& spans, index_t chunk) {
-    std::uninitialized_value_construct_n(states, plan_.side * plan_.side);
+    std::memset(states, 0, plan_.side * plan_.side * sizeof(Comoments));
     const index_t end = std::min((chunk + 1) * plan_.chunk, job_.observations);
     for (index_t first = chunk * plan_.chunk; first < end; first += plan_.tile) {
       const Span observations{first, std::min(plan_.tile, end - first)};

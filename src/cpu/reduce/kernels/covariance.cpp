@@ -30,6 +30,7 @@ constexpr index_t rows_at_once = 2;
 template <class T>
 struct Covariance {
   using V = Batch<T>;
+  using Side = math::Comoments::Side;
 
   static constexpr index_t width = lanes<T>;
   /// Two batches at a time hide the latency of the sums.
@@ -40,14 +41,15 @@ struct Covariance {
   struct alignas(widest_vector) Packed {
     std::uint64_t bits[longest / word_bits];   ///< a bit for each observation that is specified and finite
     std::uint64_t given[longest / word_bits];  ///< if `has_invalid`, for each that is specified
-    double scale;                              ///< as in `Comoments`
-    double origin;
-    double offset;      ///< of integers, the rest of the origin, which one double cannot hold
-    double unit;        ///< of the deviations: a power of two that keeps their squares in range
-    double deviations;  ///< their sum
+    Side base;                                 ///< what the deviations are measured from, and their scale
+    Side own;                                  ///< over all its observations
+    double unit;                               ///< of the deviations: a power of two that keeps their squares in range
+    double deviations;                         ///< their sum
+    double mean;                               ///< of the deviations
     double squares;
     index_t count;
     bool is_constant;
+    bool is_own_accurate;
     bool has_invalid;
     DType dtype;  ///< of the `values`
   };
@@ -74,6 +76,11 @@ struct Covariance {
     return reinterpret_cast<T*>(&packed + 1) + which * length;
   }
 
+  struct Elements {
+    V values;
+    BatchMask<T> specified;
+  };
+
   struct Summary {
     T total;
     T least;
@@ -83,17 +90,26 @@ struct Covariance {
   static void pack(std::byte* bytes, const std::byte* input, const bool* flags, index_t size) {
     Packed& packed = *reinterpret_cast<Packed*>(bytes);
     const auto* data = reinterpret_cast<const T*>(input);
-    Summary summary = copy_values(packed, data, flags, size);
+    const index_t length = padded(size);
+    // Copied first, since a call in the loop would push its sums out of the registers.
+    const index_t whole = size / stride * stride;
+    const Tail<T, stride> tail(data + whole, flags + whole, size - whole);
+    Summary summary = keep_values(packed, length, [&](index_t i) __attribute__((always_inline)) {
+      if (i % word_bits == 0) prefetch(flags, i + size);
+      prefetch(data, i + size);
+      if (i < whole) return Elements{load(data + i), load_mask<T>(flags + i)};
+      return Elements{load(tail.values + (i - whole)), load_mask<T>(tail.flags + (i - whole))};
+    });
     packed.has_invalid = !(math::magnitude(summary.total) < math::highest<T>);
     if (packed.has_invalid) {
       std::memcpy(packed.given, packed.bits, sizeof packed.given);
-      bool is_finite[longest];
-      const T* const kept = array(packed, values, padded(size));
-      for (index_t i = 0; i < size; ++i) is_finite[i] = flags[i] & (math::magnitude(kept[i]) < math::highest<T>);
-      summary = copy_values(packed, data, is_finite, size);
+      summary = keep_values(packed, length, [&](index_t i) __attribute__((always_inline)) {
+        const V x = load(array(packed, values, length) + i);
+        return Elements{x, load(array(packed, selectors, length) + i) != 0 && math::magnitude(x) < math::highest<T>};
+      });
     }
     packed.dtype = detail::dtype_of<T>;
-    if (packed.count > 0) centre(packed, padded(size), summary);
+    if (packed.count > 0) centre(packed, length, summary);
   }
 
   /// Packs the distances from the first specified integer, and then keeps the integers themselves as the raw values.
@@ -115,14 +131,13 @@ struct Covariance {
     packed.dtype = detail::dtype_of<Integer>;
     if (packed.count == 0) return;
     // Only distances that are all zero have another scale.
-    packed.scale = 1;
-    packed.offset = packed.origin;
-    packed.origin = base;
+    packed.base = {base, packed.base.origin, 0, 1};
+    packed.own = side_of(packed, packed.deviations, packed.mean, packed.squares);
   }
 
-  /// Fills in the bits, the count, the values and the selectors.
-  [[gnu::noinline]] static Summary copy_values(Packed& packed, const T* data, const bool* flags, index_t size) {
-    const index_t length = padded(size);
+  /// Fills in the bits, the count, the values and the selectors, from the batches that `read(i)` gives.
+  template <class Read>
+  MT_INLINE static Summary keep_values(Packed& packed, index_t length, const Read& read) {
     T* const kept = array(packed, values, length);
     T* const selector = array(packed, selectors, length);
     const V all_bits = xsimd::bitwise_cast<T>(Batch<std::uint8_t>(0xff));
@@ -133,26 +148,15 @@ struct Covariance {
     index_t count = 0;
     for (index_t first = 0; first < length; first += word_bits) {
       std::uint64_t word = 0;
-      const auto take = [&](index_t i, const T* from, const bool* from_flags) __attribute__((always_inline)) {
-        const BatchMask<T> specified = load_mask<T>(from_flags);
-        const V x = keep(specified, load(from));
+      for (index_t i = first; i < first + word_bits && i < length; i += width) {
+        const auto [given, specified] = read(i);
+        const V x = keep(specified, given);
         x.store_aligned(kept + i);
         keep(specified, all_bits).store_aligned(selector + i);
         word |= specified.mask() << (i - first);
         total += x;
         least = math::at_most(least, xsimd::select(specified, x, V(math::highest<T>)));
         most = math::at_least(most, xsimd::select(specified, x, V(math::lowest<T>)));
-      };
-      prefetch(flags, first + size);
-      for (index_t i = first; i < first + word_bits && i < length; i += width) {
-        prefetch(data, i + size);
-        if (i + width <= size) {
-          take(i, data + i, flags + i);
-        } else {
-          const index_t start = i < size ? i : size;
-          const Tail<T, width> tail(data + start, flags + start, size - start);
-          take(i, tail.values, tail.flags);
-        }
       }
       packed.bits[first / word_bits] = word;
       count += __builtin_popcountll(word);
@@ -192,18 +196,26 @@ struct Covariance {
         squares[half] = xsimd::fma(deviation, deviation, squares[half]);
       }
     }
-    packed.scale = scale;
-    packed.origin = origin;
-    packed.offset = 0;
+    packed.base = {origin, 0, 0, scale};
     packed.unit = math::power_of_two(exponent);
     packed.deviations = xsimd::reduce_add(sums[0] + sums[1]);
     packed.squares = xsimd::reduce_add(squares[0] + squares[1]);
     packed.is_constant = least == most;
+    packed.mean = packed.deviations / static_cast<double>(packed.count);
+    packed.own = side_of(packed, packed.deviations, packed.mean, packed.squares);
+    packed.is_own_accurate = is_accurate(packed, packed.deviations, packed.squares, packed.count);
+  }
+
+  /// From the sum, the mean and the squares of some of a variable's deviations.
+  MT_INLINE static Side side_of(const Packed& packed, double sum, double mean, double squares) {
+    const Side& base = packed.base;
+    return {base.origin, base.offset + mean * packed.unit, (squares - sum * mean) * packed.unit * packed.unit,
+            base.scale};
   }
 
   /// For two variables with the same gaps, or none, whose own sums are those of the pair.
-  MT_INLINE static Sums sums_with_same_gaps(Packed& x, Packed& y, index_t length) {
-    if (&x == &y) return {x.deviations, x.deviations, x.squares, x.squares, x.squares};
+  MT_INLINE static double products_with_same_gaps(Packed& x, Packed& y, index_t length) {
+    if (&x == &y) return x.squares;
     const T* const xs = array(x, deviations, length);
     const T* const ys = array(y, deviations, length);
     V products[4] = {V(0), V(0), V(0), V(0)};
@@ -219,8 +231,7 @@ struct Covariance {
       add(0);
       add(1);
     }
-    return {x.deviations, y.deviations, x.squares, y.squares,
-            xsimd::reduce_add((products[0] + products[1]) + (products[2] + products[3]))};
+    return xsimd::reduce_add((products[0] + products[1]) + (products[2] + products[3]));
   }
 
   MT_INLINE static Sums sums_of(Packed& x, Packed& y, index_t length) {
@@ -285,13 +296,17 @@ struct Covariance {
     if (x.has_invalid || y.has_invalid) {
       const index_t given = shared_bits(x.has_invalid ? x.given : x.bits, y.has_invalid ? y.given : y.bits, length);
       if (given > count) {
-        constexpr math::Comoments::Side invalid{0, 0, math::undefined<double>, 1};
+        constexpr Side invalid{0, 0, math::undefined<double>, 1};
         state = {invalid, invalid, math::undefined<double>, state.count + given};
         return;
       }
     }
     if (count == 0) return;
-    const Sums sums = count == x.count && count == y.count ? sums_with_same_gaps(x, y, length) : sums_of(x, y, length);
+    if (count == x.count && count == y.count && x.is_own_accurate && y.is_own_accurate) {
+      const double products = products_with_same_gaps(x, y, length) - x.deviations * y.mean;
+      return state.merge({x.own, y.own, products * x.unit * y.unit, count});
+    }
+    const Sums sums = sums_of(x, y, length);
     if (!is_accurate(x, sums.x, sums.x_squares, count) || !is_accurate(y, sums.y, sums.y_squares, count)) {
       if constexpr (std::is_same_v<T, double>) {
         if (x.dtype != DType::float64) return state.merge(comoments_in_double<std::uint64_t>(x, y, length));
@@ -299,12 +314,9 @@ struct Covariance {
       return state.merge(comoments_in_double<T>(x, y, length));
     }
     const double share = 1 / static_cast<double>(count);
-    const auto side = [&](const Packed& packed, double sum, double squares) __attribute__((always_inline)) {
-      return math::Comoments::Side{packed.origin, packed.offset + sum * share * packed.unit,
-                                   (squares - sum * sum * share) * packed.unit * packed.unit, packed.scale};
-    };
-    state.merge({side(x, sums.x, sums.x_squares), side(y, sums.y, sums.y_squares),
-                 (sums.products - sums.x * sums.y * share) * x.unit * y.unit, count});
+    const double y_mean = sums.y * share;
+    state.merge({side_of(x, sums.x, sums.x * share, sums.x_squares), side_of(y, sums.y, y_mean, sums.y_squares),
+                 (sums.products - sums.x * y_mean) * x.unit * y.unit, count});
   }
 
   static void add_pairs(math::Comoments* states, Panel rows, Panel columns, index_t size) {
