@@ -4,6 +4,7 @@
 
 #include <initializer_list>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "mt/tensor.hpp"
@@ -12,19 +13,23 @@ namespace mt {
 
 namespace detail {
 
-MT_API Tensor stack(std::vector<Tensor> parts, int axis);
-MT_API Tensor cat(const char* call, const std::vector<Tensor>& parts, int axis);
-MT_API Tensor hstack(std::vector<Tensor> parts);
-MT_API Tensor vstack(std::vector<Tensor> parts);
-MT_API Tensor stack_padded(const std::vector<Tensor>& parts);
+using Parts = std::span<const Tensor* const>;
+
+MT_API Tensor stack(Parts parts, int axis);
+MT_API Tensor cat(Parts parts, int axis);
+MT_API Tensor cat(const char* call, std::initializer_list<Tensor> parts, int axis);
+MT_API Tensor hstack(Parts parts);
+MT_API Tensor vstack(Parts parts);
+MT_API Tensor stack_padded(Parts parts);
 MT_API Tensor pad(const Tensor& x, const Shape& before, const Shape& after, const std::optional<Value>& value);
 MT_API Tensor roll(const Tensor& x, index_t shift, int axis);
 
-template <class Parts>
-std::vector<Tensor> unwrap_each(const Parts& parts) {
-  std::vector<Tensor> unwrapped(parts.size());
+/// Pointers, since a copy of each of many small tensors would be far larger than their elements.
+template <class List>
+std::vector<const Tensor*> unwrap_each(const List& parts) {
+  std::vector<const Tensor*> unwrapped(parts.size());
   auto next = unwrapped.begin();
-  for (const auto& part : parts) *next++ = unwrap(part);
+  for (const auto& part : parts) *next++ = &unwrap(part);
   return unwrapped;
 }
 
@@ -47,12 +52,12 @@ template <class T>
 /// Joins tensors along `axis`, the only one in which their shapes may differ.
 template <class T>
 [[nodiscard]] MaskedTensor<T> cat(const std::vector<MaskedTensor<T>>& parts, int axis = 0) {
-  return detail::wrap<T>(detail::cat("cat", detail::unwrap_each(parts), axis));
+  return detail::wrap<T>(detail::cat(detail::unwrap_each(parts), axis));
 }
 
 template <class T>
 [[nodiscard]] MaskedTensor<T> cat(std::initializer_list<MaskedTensor<T>> parts, int axis = 0) {
-  return detail::wrap<T>(detail::cat("cat", detail::unwrap_each(parts), axis));
+  return detail::wrap<T>(detail::cat(detail::unwrap_each(parts), axis));
 }
 ///@}
 

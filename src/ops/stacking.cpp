@@ -2,13 +2,14 @@
 #include "mt/stacking.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
+#include <vector>
 
 #include "backend/elementwise_jobs.hpp"
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
-#include "mt/views.hpp"
 #include "ops/planes.hpp"
 #include "ops/runtime.hpp"
 #include "ops/views.hpp"
@@ -16,21 +17,41 @@
 namespace mt::detail {
 namespace {
 
-/// Pieces that together cover a shape, each element once.
+/// Copies go to the back end this many at a time, since the plan of each takes a kilobyte.
+constexpr std::size_t most_waiting_copies = 4096;
+
+/// Pieces that together cover a shape, each element once. It keeps no list of them, which could be far larger than the
+/// result. Instead they are placed twice: first to find the shape of the mask, and then to be copied.
 class Assembly {
  public:
   Assembly(const char* call, const Tensor& like, const Shape& shape)
-      : frame_{call, like.device, shape}, dtype_(like.dtype) {
+      : frame_{call, like.device, shape}, dtype_(like.dtype), mask_shape_(repeated(shape.size(), 1)) {
     checked_size(call, shape);
   }
 
-  void place(const Shape& corner, Tensor piece) {
+  /// `place_all()` calls `place` or `place_padded` for each piece. The memory of the pieces must outlive it.
+  template <class PlaceAll>
+  Tensor finish(const PlaceAll& place_all) {
+    place_all();
+    allocate();
+    place_all();
+    flush();
+    return frame_.tensor(dtype_, std::move(data_), std::move(mask_));
+  }
+
+  void place(const Shape& corner, const Tensor& piece) {
     check_same_device(frame_.call, frame_.device, piece.device);
-    if (piece.size() > 0) pieces_.push_back({corner, std::move(piece)});
+    if (piece.size() == 0) return;
+    if (is_constant(data_)) return survey(piece);
+    data_jobs_.push_back(plan(frame_.shape, data_, corner, piece.shape, piece.data, dtype_));
+    if (!is_constant(mask_)) {
+      mask_jobs_.push_back(plan(mask_shape_, mask_, corner, piece.shape, piece.mask, DType::boolean));
+    }
+    if (data_jobs_.size() == most_waiting_copies) flush();
   }
 
   /// Places `piece` at `before` within the box of `extents` at `corner`, and fills the rest of the box.
-  void place_padded(Shape corner, Shape extents, const Shape& before, Tensor piece, Bits value, bool specified) {
+  void place_padded(Shape corner, Shape extents, const Shape& before, const Tensor& piece, Bits value, bool specified) {
     for (std::size_t axis = 0; axis < extents.size(); ++axis) {
       const auto fill = [&](index_t start, index_t length) {
         Frame slab{frame_.call, frame_.device, extents};
@@ -45,133 +66,175 @@ class Assembly {
       corner[axis] += before[axis];
       extents[axis] = piece.shape[axis];
     }
-    place(corner, std::move(piece));
-  }
-
-  [[nodiscard]] Tensor finish() const {
-    return frame_.tensor(dtype_, join(frame_.shape, &Tensor::data, dtype_), mask());
+    place(corner, piece);
   }
 
  private:
-  struct Piece {
-    Shape corner;
-    Tensor tensor;
-  };
-
-  /// Constant if every piece has the same constant, and broadcast along the axes that every piece spans and is
-  /// broadcast along: padded sequences of vectors get one flag for each vector.
-  [[nodiscard]] Plane mask() const {
-    if (pieces_.empty()) return frame_.all_true();
-    const Plane& first = pieces_.front().tensor.mask;
-    const auto every_piece = [&](const auto& test) { return std::all_of(pieces_.begin(), pieces_.end(), test); };
-    if (is_constant(first) &&
-        every_piece([&](const Piece& piece) { return is_same_plane(piece.tensor.mask, first); })) {
-      return first;
+  /// The mask is constant if every piece has the same constant, and broadcast along the axes that every piece spans and
+  /// is broadcast along: padded sequences of vectors get one flag for each vector.
+  void survey(const Tensor& piece) {
+    ++pieces_;
+    has_true_ = has_true_ || !is_all_false(piece.mask);
+    has_false_ = has_false_ || !is_all_true(piece.mask);
+    for (std::size_t axis = 0; axis < mask_shape_.size(); ++axis) {
+      const bool is_uniform = piece.shape[axis] == frame_.shape[axis] && piece.mask.strides[axis] == 0;
+      if (!is_uniform) mask_shape_[axis] = frame_.shape[axis];
     }
-    Shape compact = frame_.shape;
-    for (std::size_t axis = 0; axis < compact.size(); ++axis) {
-      const auto is_uniform = [&](const Piece& piece) {
-        return piece.tensor.shape[axis] == frame_.shape[axis] && piece.tensor.mask.strides[axis] == 0;
-      };
-      if (every_piece(is_uniform)) compact[axis] = 1;
-    }
-    return spread(join(compact, &Tensor::mask, DType::boolean), compact);
   }
 
-  [[nodiscard]] Plane join(const Shape& shape, Plane Tensor::* plane, DType dtype) const {
-    Plane out = Frame{frame_.call, frame_.device, shape}.allocate(dtype);
-    std::vector<CopyJob> jobs;
-    jobs.reserve(pieces_.size());
-    for (const auto& [corner, tensor] : pieces_) {
-      Shape extents = tensor.shape;
-      index_t offset = 0;
-      for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-        extents[axis] = std::min(extents[axis], shape[axis]);
-        offset += corner[axis] * out.strides[axis];
-      }
-      jobs.push_back(plan_copy(extents, out.pointer() + offset * size_of(dtype), out.strides, tensor.*plane, dtype));
+  void allocate() {
+    data_ = frame_.allocate(dtype_);
+    data_jobs_.reserve(std::min(pieces_, most_waiting_copies));
+    if (has_true_ && has_false_) {
+      mask_ = spread(Frame{frame_.call, frame_.device, mask_shape_}.allocate(DType::boolean), mask_shape_);
+      mask_jobs_.reserve(data_jobs_.capacity());
+    } else {
+      mask_ = frame_.constant(has_false_ ? 0 : 1);
     }
-    if (!jobs.empty()) frame_.backend().copy(jobs);
-    return out;
+  }
+
+  /// The copy of one plane of a piece to `out`, which has `shape`.
+  static CopyJob plan(const Shape& shape, const Plane& out, const Shape& corner, Shape extents, const Plane& plane,
+                      DType dtype) {
+    index_t offset = 0;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      extents[axis] = std::min(extents[axis], shape[axis]);
+      offset += corner[axis] * out.strides[axis];
+    }
+    return plan_copy(extents, out.pointer() + offset * size_of(dtype), out.strides, plane, dtype);
+  }
+
+  void flush() {
+    for (std::vector<CopyJob>* jobs : {&data_jobs_, &mask_jobs_}) {
+      if (!jobs->empty()) frame_.backend().copy(*jobs);
+      jobs->clear();
+    }
   }
 
   Frame frame_;
   DType dtype_;
-  std::vector<Piece> pieces_;
+  std::size_t pieces_ = 0;
+  bool has_true_ = false;
+  bool has_false_ = false;
+  Shape mask_shape_;
+  Plane data_;  ///< has no memory until the pieces have been surveyed
+  Plane mask_;
+  std::vector<CopyJob> data_jobs_;
+  std::vector<CopyJob> mask_jobs_;
 };
 
-const Tensor& first_of(const char* call, const std::vector<Tensor>& parts) {
+const Tensor& first_of(const char* call, Parts parts) {
   if (parts.empty()) fail<ValueError>(call, "there are no tensors to join");
-  return parts.front();
+  return *parts.front();
 }
 
-[[noreturn]] void fail_mismatch(const char* call, const std::vector<Tensor>& parts, std::size_t i, const char* rule) {
-  fail<ShapeError>(call, "tensor ", i, " has shape ", parts[i].shape, " and tensor 0 has ", parts[0].shape, rule);
+[[noreturn]] void fail_mismatch(const char* call, std::size_t i, const Shape& shape, const Shape& first,
+                                const char* rule) {
+  fail<ShapeError>(call, "tensor ", i, " has shape ", shape, " and tensor 0 has ", first, rule);
 }
 
-void raise_rank(const char* call, std::vector<Tensor>& parts, int rank) {
-  for (Tensor& part : parts) {
-    while (part.rank() < rank) part = unsqueeze(call, std::move(part), 0);
+/// Gives the parts of a join at least `rank` axes, by adding new ones at `axis`.
+class NewAxes {
+ public:
+  NewAxes(int rank, std::size_t axis) : rank_(rank), axis_(axis) {}
+
+  /// Valid until the next call.
+  const Tensor& operator()(const Tensor* part) {
+    if (part->rank() >= rank_) return *part;
+    view_ = *part;
+    while (view_.rank() < rank_) {
+      for (Shape* values : {&view_.shape, &view_.data.strides, &view_.mask.strides}) {
+        values->push_back(values == &view_.shape ? 1 : 0);
+        std::rotate(values->begin() + axis_, values->end() - 1, values->end());
+      }
+    }
+    return view_;
   }
+
+ private:
+  int rank_;
+  std::size_t axis_;
+  Tensor view_;
+};
+
+/// Lays the parts end to end along axis `along` of `shape`.
+Tensor join(const char* call, Parts parts, NewAxes& raised, const Shape& shape, std::size_t along) {
+  Assembly assembly(call, *parts.front(), shape);
+  return assembly.finish([&] {
+    Shape corner = repeated(shape.size(), 0);
+    for (const Tensor* part : parts) {
+      const Tensor& piece = raised(part);
+      assembly.place(corner, piece);
+      corner[along] += piece.shape[along];
+    }
+  });
+}
+
+/// `cat`, once each part has `least_rank` axes.
+Tensor concatenate(const char* call, Parts parts, int axis, int least_rank = 0) {
+  NewAxes raised(least_rank, 0);
+  const Shape first = raised(&first_of(call, parts)).shape;
+  const std::size_t along = resolve_axis(call, axis, first);
+  const Shape across = with_removed(first, along);
+  Shape shape = first;
+  for (std::size_t i = 1; i < parts.size(); ++i) {
+    const Shape& own = raised(parts[i]).shape;
+    if (own.size() != shape.size() || with_removed(own, along) != across) {
+      fail_mismatch(call, i, own, first, text(", but only axis ", axis, " may differ").c_str());
+    }
+    shape[along] += own[along];
+    checked_size(call, shape);
+  }
+  return join(call, parts, raised, shape, along);
 }
 
 }  // namespace
 
-Tensor cat(const char* call, const std::vector<Tensor>& parts, int axis) {
-  Shape shape = first_of(call, parts).shape;
-  const std::size_t along = resolve_axis(call, axis, shape);
-  const Shape across = with_removed(shape, along);
-  for (std::size_t i = 1; i < parts.size(); ++i) {
-    if (parts[i].shape.size() != shape.size() || with_removed(parts[i].shape, along) != across) {
-      fail_mismatch(call, parts, i, text(", but only axis ", axis, " may differ").c_str());
-    }
-    shape[along] += parts[i].shape[along];
-    checked_size(call, shape);
-  }
-  Assembly assembly(call, parts.front(), shape);
-  Shape corner = repeated(shape.size(), 0);
-  for (const Tensor& part : parts) {
-    assembly.place(corner, part);
-    corner[along] += part.shape[along];
-  }
-  return assembly.finish();
+Tensor cat(Parts parts, int axis) { return concatenate("cat", parts, axis); }
+
+Tensor cat(const char* call, std::initializer_list<Tensor> parts, int axis) {
+  std::vector<const Tensor*> pointers(parts.size());
+  std::ranges::transform(parts, pointers.begin(), [](const Tensor& part) { return &part; });
+  return concatenate(call, pointers, axis);
 }
 
-Tensor stack(std::vector<Tensor> parts, int axis) {
+Tensor stack(Parts parts, int axis) {
   const char* call = "stack";
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    if (parts[i].shape != parts[0].shape) fail_mismatch(call, parts, i, "; stack_padded takes unequal shapes");
-  }
-  for (Tensor& part : parts) part = unsqueeze(call, std::move(part), axis);
-  return cat(call, parts, axis);
-}
-
-Tensor hstack(std::vector<Tensor> parts) {
-  raise_rank("hstack", parts, 1);
-  return cat("hstack", parts, first_of("hstack", parts).rank() == 1 ? 0 : 1);
-}
-
-Tensor vstack(std::vector<Tensor> parts) {
-  raise_rank("vstack", parts, 2);
-  return cat("vstack", parts, 0);
-}
-
-Tensor stack_padded(const std::vector<Tensor>& parts) {
-  const char* call = "stack_padded";
-  Shape largest = first_of(call, parts).shape;
+  const Tensor& first = first_of(call, parts);
   for (std::size_t i = 1; i < parts.size(); ++i) {
-    if (parts[i].shape.size() != largest.size()) fail_mismatch(call, parts, i, ", but their ranks must be equal");
-    for (std::size_t axis = 0; axis < largest.size(); ++axis)
-      largest[axis] = std::max(largest[axis], parts[i].shape[axis]);
+    if (parts[i]->shape != first.shape) {
+      fail_mismatch(call, i, parts[i]->shape, first.shape, "; stack_padded takes unequal shapes");
+    }
   }
-  Assembly assembly(call, parts.front(), with_inserted(largest, 0, std::ssize(parts)));
+  const std::size_t along = resolve_axis(call, axis, first.shape, 1);
+  NewAxes raised(first.rank() + 1, along);
+  return join(call, parts, raised, with_inserted(first.shape, along, std::ssize(parts)), along);
+}
+
+Tensor hstack(Parts parts) { return concatenate("hstack", parts, first_of("hstack", parts).rank() <= 1 ? 0 : 1, 1); }
+
+Tensor vstack(Parts parts) { return concatenate("vstack", parts, 0, 2); }
+
+Tensor stack_padded(Parts parts) {
+  const char* call = "stack_padded";
+  const Tensor& first = first_of(call, parts);
+  Shape largest = first.shape;
+  for (std::size_t i = 1; i < parts.size(); ++i) {
+    const Shape& own = parts[i]->shape;
+    if (own.size() != largest.size()) fail_mismatch(call, i, own, first.shape, ", but their ranks must be equal");
+    for (std::size_t axis = 0; axis < largest.size(); ++axis) largest[axis] = std::max(largest[axis], own[axis]);
+  }
+  Assembly assembly(call, first, with_inserted(largest, 0, std::ssize(parts)));
+  NewAxes raised(first.rank() + 1, 0);
   const Shape origin = repeated(largest.size() + 1, 0);
-  Shape corner = origin;
-  for (const Tensor& part : parts) {
-    assembly.place_padded(corner, with_inserted(largest, 0, 1), origin, unsqueeze(call, part, 0), 0, false);
-    ++corner[0];
-  }
-  return assembly.finish();
+  const Shape box = with_inserted(largest, 0, 1);
+  return assembly.finish([&] {
+    Shape corner = origin;
+    for (const Tensor* part : parts) {
+      assembly.place_padded(corner, box, origin, raised(part), 0, false);
+      ++corner[0];
+    }
+  });
 }
 
 Tensor pad(const Tensor& x, const Shape& before, const Shape& after, const std::optional<Value>& value) {
@@ -186,19 +249,20 @@ Tensor pad(const Tensor& x, const Shape& before, const Shape& after, const std::
     shape[axis] += std::min(leading[axis], max_elements + 1) + std::min(trailing[axis], max_elements + 1);
   }
   Assembly assembly(call, x, shape);
-  assembly.place_padded(repeated(shape.size(), 0), shape, leading, x, to_element(call, value.value_or(0), x.dtype),
-                        value.has_value());
-  return assembly.finish();
+  const Bits filling = to_element(call, value.value_or(0), x.dtype);
+  return assembly.finish(
+      [&] { assembly.place_padded(repeated(shape.size(), 0), shape, leading, x, filling, value.has_value()); });
 }
 
 Tensor roll(const Tensor& x, index_t shift, int axis) {
   const std::size_t along = resolve_axis("roll", axis, x.shape);
   const index_t length = x.shape[along];
   const index_t wrapped = length == 0 ? 0 : (shift % length + length) % length;
-  std::vector<Tensor> parts(2, x);
-  narrow_axis(parts[0], along, length - wrapped, wrapped);
-  narrow_axis(parts[1], along, 0, length - wrapped);
-  return cat("roll", parts, axis);
+  Tensor end = x;
+  Tensor start = x;
+  narrow_axis(end, along, length - wrapped, wrapped);
+  narrow_axis(start, along, 0, length - wrapped);
+  return concatenate("roll", std::array<const Tensor*, 2>{&end, &start}, axis);
 }
 
 }  // namespace mt::detail

@@ -61,7 +61,9 @@ struct Results {
   Results(MaskedTensor<T>... results) : is_known(true), tensors{detail::take(results)...} {}
 
   template <class T>
-  Results(const std::vector<MaskedTensor<T>>& parts) : is_known(true), tensors(detail::unwrap_each(parts)) {}
+  Results(const std::vector<MaskedTensor<T>>& parts) : is_known(true) {
+    for (const MaskedTensor<T>& part : parts) tensors.push_back(detail::unwrap(part));
+  }
 };
 
 using Family = Results (*)(Call&);
