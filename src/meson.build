@@ -81,6 +81,7 @@ library_sources = cpu_sources + files(
   'ops/window_parts.cpp',
   'ops/window_stages.cpp',
   'ops/windows.cpp',
+  'ops/writes.cpp',
 )
 
 # All but the CUDA back end, of which there are three: the real one, its absence, and the tests' simulation.

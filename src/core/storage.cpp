@@ -13,7 +13,9 @@ std::atomic<std::uint64_t> loans = 0;
 bool Buffer::is_exclusive() const {
   // The acquire pairs with the release by the last other owner, so that its reads happen before our writes.
   if (storage_ == nullptr || storage_->references.load(std::memory_order_acquire) != 1) return false;
-  if (const Promise* promise = storage_->promise.get()) return promise->is_kept && promise->kept.is_exclusive();
+  if (const Promise* promise = storage_->promise.get()) {
+    return (promise->is_write || promise->is_kept) && promise->kept.is_exclusive();
+  }
   return storage_->allocator != nullptr;
 }
 
@@ -59,6 +61,8 @@ Buffer borrowed_buffer(const void* memory, std::shared_ptr<const void> owner) {
 
 std::uint64_t loans_without_owner() { return loans.load(std::memory_order_relaxed); }
 
-Buffer promised_buffer(std::shared_ptr<Promise> promise) { return Buffer(new Storage{.promise = std::move(promise)}); }
+Buffer promised_buffer(std::shared_ptr<Promise> promise, std::size_t bytes) {
+  return Buffer(new Storage{.bytes = bytes, .promise = std::move(promise)});
+}
 
 }  // namespace mt::detail

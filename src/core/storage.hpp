@@ -24,17 +24,20 @@ class Allocator {
   ~Allocator() = default;
 };
 
-/// Memory that will be allocated and filled when it is first needed. `fuse` makes these.
+/// Memory that will be filled when it is first needed: the result of a step of `fuse`, or a plane with a deferred write
+/// (see `ops/writes.hpp`).
 class Promise {
  public:
-  /// Sets `kept`, and then `is_kept`, or throws. Any thread may call it.
+  /// Sets `kept`, or throws. Any thread may call it, and each use of the memory does until it has set `is_kept`.
   virtual void keep() = 0;
 
+  const bool is_write;  ///< `kept` is set from the start, to the memory that is to be written
   Buffer kept;
   std::atomic<bool> is_kept = false;
   std::atomic<bool> is_wanted = true;  ///< false once no `Buffer` refers to it
 
  protected:
+  explicit Promise(bool writes = false) : is_write(writes) {}
   ~Promise() = default;
 };
 
@@ -43,7 +46,7 @@ struct Storage {
   std::atomic<std::size_t> references = 1;
   Allocator* allocator = nullptr;
   std::byte* memory = nullptr;
-  std::size_t bytes = 0;
+  std::size_t bytes = 0;  ///< not known for borrowed memory
   std::shared_ptr<const void> owner = {};
   std::uint64_t loan = 0;  ///< if it is borrowed with no owner, the value of `loans_without_owner` just after that
   std::shared_ptr<Promise> promise = {};
@@ -70,6 +73,6 @@ Buffer borrowed_buffer(const void* memory, std::shared_ptr<const void> owner);
 /// How often the process has borrowed memory with no owner.
 std::uint64_t loans_without_owner();
 
-Buffer promised_buffer(std::shared_ptr<Promise> promise);
+Buffer promised_buffer(std::shared_ptr<Promise> promise, std::size_t bytes);
 
 }  // namespace mt::detail

@@ -1,6 +1,8 @@
 // Reading and writing elements.
-#include <optional>
+#include <cstdint>
+#include <initializer_list>
 #include <utility>
+#include <vector>
 
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
@@ -11,6 +13,7 @@
 #include "ops/planes.hpp"
 #include "ops/runtime.hpp"
 #include "ops/value.hpp"
+#include "ops/writes.hpp"
 
 namespace mt::detail {
 namespace {
@@ -55,38 +58,78 @@ Bits read_value(const char* call, const Tensor& x, const Shape& position, const 
   return read(call, x.device, x.data, x.dtype, position);
 }
 
-/// Which planes a write has to touch, and the copies that its target must take first.
-struct Writes {
-  bool data;
-  bool mask;
-  std::optional<Plane> data_copy;
-  std::optional<Plane> mask_copy;
-
-  void give_copies_to(Tensor& x) noexcept {
-    if (data_copy) x.data = *std::move(data_copy);
-    if (mask_copy) x.mask = *std::move(mask_copy);
+/// The shape in which the mask of `x` is written. It has extent 1 along each axis over which the mask can stay
+/// broadcast, because the write gives the same flag to all of the axis. So a cache that is filled a token at a time has
+/// one flag for each token.
+Shape written_mask_shape(const Tensor& x, const std::vector<Slice>& region, const Tensor& values) {
+  Shape shape = x.shape;
+  for (std::size_t axis = 0, own = 0; axis < shape.size(); ++axis) {
+    if (axis < region.size() && AxesAccess::bounds(region[axis]).drops_axis) continue;
+    if (x.mask.strides[axis] == 0 && values.mask.strides[own] == 0 && values.shape[own] == shape[axis]) shape[axis] = 1;
+    ++own;
   }
-};
+  return shape;
+}
 
-/// Copy on write. Copies each plane that the write will change, unless `x` may write to it in place. Borrowed data is
-/// copied even if only gaps are written: whether its owner's later writes show in `x` must not depend on the value
-/// written. For the same reason the copies are returned, and `x` takes none until every allocation has succeeded.
-Writes prepare_write(const char* call, const Tensor& x, const Plane& new_mask) {
-  // Nothing may be left to compute once the write has begun, since that could fail.
+/// Nothing may be left to compute once a write has begun, since that could fail.
+void compute_now(std::initializer_list<const Plane*> planes) {
   fusion::catch_up();
-  for (const Plane* plane : {&x.data, &x.mask, &new_mask}) static_cast<void>(plane->pointer());
-  Writes writes;
-  writes.data = !is_all_false(new_mask);
-  writes.mask = !(is_constant(x.mask) && is_same_plane(x.mask, new_mask));
-  if (writes.data && !is_writable(x.shape, x.data)) {
-    writes.data_copy = copy_plane(frame_of(call, x), x.data, x.dtype);
-  } else if (x.data.buffer.is_borrowed()) {
-    writes.data_copy = compact_copy(frame_of(call, x), x.data, x.dtype);
+  for (const Plane* plane : planes) static_cast<void>(plane->pointer());
+}
+
+/// Whether writing `flags` could change `mask`.
+bool may_change(const Plane& mask, const Plane& flags) { return !(is_constant(mask) && is_same_plane(mask, flags)); }
+
+/// Copy on write: how one plane gets its new values.
+enum class Way : std::uint8_t { untouched, in_place, in_a_copy, deferred };
+
+Way way_to_write(const Frame& whole, const Plane& plane, DType dtype, index_t elements) {
+  if (is_writable(whole.shape, plane)) return Way::in_place;
+  return is_worth_deferring(whole, plane, dtype, elements) ? Way::deferred : Way::in_a_copy;
+}
+
+/// Writes `values`, which have the shape of `region` and are not empty. `x` is changed only once every allocation has
+/// succeeded.
+void write(const char* call, Tensor& x, const std::vector<Slice>& region, const Tensor& values) {
+  compute_now({&x.data, &x.mask, &values.data, &values.mask});
+  const Frame whole = frame_of(call, x);
+  const Frame whole_mask{call, x.device, written_mask_shape(x, region, values)};
+  const Frame part = frame_of(call, values);
+  const Way data = is_all_false(values.mask) ? Way::untouched : way_to_write(whole, x.data, x.dtype, part.size());
+  const Way mask = !may_change(x.mask, values.mask)
+                       ? Way::untouched
+                       : way_to_write(whole_mask, x.mask, DType::boolean, part.size() / (x.size() / whole_mask.size()));
+
+  const auto is_due = [](Way way) { return way == Way::in_place || way == Way::in_a_copy; };
+  const auto flags_of = [&](const Tensor& target) {
+    return Frame{call, x.device, compact_shape(part.shape, {&target.mask})};
+  };
+  const auto copy_values = [&](const Tensor& target) {
+    const Frame flags = flags_of(target);  // allocates at high ranks, and so comes first
+    if (is_due(data)) copy_into(part, target.data, values.data, x.dtype);
+    if (is_due(mask)) copy_into(flags, target.mask, values.mask, DType::boolean);
+  };
+  if (data == Way::in_place && (mask == Way::in_place || mask == Way::untouched))
+    return copy_values(slice(call, x, region));
+
+  Tensor written = x;
+  if (data == Way::in_a_copy) {
+    written.data = copy_plane(whole, x.data, x.dtype);
+  } else if (data == Way::untouched && is_only_for_views(x.shape, x.data, x.dtype)) {
+    // Whether the owner of borrowed memory can still change `x` must not depend on the value written.
+    written.data = compact_copy(whole, x.data, x.dtype);
   }
-  if (writes.mask && !is_writable(x.shape, x.mask)) {
-    writes.mask_copy = copy_plane(frame_of(call, x), x.mask, DType::boolean);
+  if (mask == Way::in_a_copy) {
+    written.mask = copy_plane(whole_mask, x.mask, DType::boolean);
+    if (whole_mask.shape != x.shape) written.mask = spread(std::move(written.mask), whole_mask.shape);
   }
-  return writes;
+  const Tensor target = slice(call, written, region);
+  if (data == Way::deferred) written.data = with_deferred_write(whole, x.data, x.dtype, part, target.data, values.data);
+  if (mask == Way::deferred) {
+    written.mask = with_deferred_write(whole_mask, x.mask, DType::boolean, flags_of(target), target.mask, values.mask);
+  }
+  copy_values(target);
+  x = std::move(written);
 }
 
 /// The values of an assignment, in memory that the target does not share, and over the region's shape.
@@ -104,13 +147,7 @@ Tensor detached_values(const Frame& region, const Tensor& target, Operand operan
     fail<ShapeError>(region.call, "values of shape ", given, " do not broadcast to the region's ", region.shape);
   }
   // Copying the values rather than the target keeps x.assign({i}, slice(x, {i - 1})) proportional to one row.
-  const auto detach = [&](Plane& plane, DType dtype) {
-    if (plane.buffer.shares_with(target.data.buffer) || plane.buffer.shares_with(target.mask.buffer)) {
-      plane = compact_copy(frame_of(region.call, values), plane, dtype);
-    }
-  };
-  detach(values.data, values.dtype);
-  detach(values.mask, DType::boolean);
+  detach_from(region.call, values, target);
   expand_to(values, region.shape);
   return values;
 }
@@ -149,29 +186,25 @@ void set(Tensor& x, const Shape& position, const Literal& value) {
   const Shape place = resolve(call, x, position);
   const Bits element = to_element(call, value.number, x.dtype);
   const Bits specified = value.kind == Literal::Kind::number ? 1 : 0;
-  Writes writes = prepare_write(call, x, {.buffer = {}, .strides = {}, .constant = specified});
-  writes.give_copies_to(x);
-  const auto write = [&](const Plane& plane, DType dtype, const Bits& bits) {
+  compute_now({&x.data, &x.mask});
+  const bool writes_mask = may_change(x.mask, {.buffer = {}, .strides = {}, .constant = specified});
+  if (!is_writable(x.shape, x.data) || (writes_mask && !is_writable(x.shape, x.mask))) {
+    const Frame one{call, x.device, {}};
+    return write(call, x, {place.begin(), place.end()},
+                 one.tensor(x.dtype, one.constant(element), one.constant(specified)));
+  }
+  const auto store = [&](const Plane& plane, DType dtype, const Bits& bits) {
     backend_of(call, x.device)
         .upload(locate(plane, dtype, place), reinterpret_cast<const std::byte*>(&bits), size_of(dtype));
   };
-  if (writes.data) write(x.data, x.dtype, element);
-  if (writes.mask) write(x.mask, DType::boolean, specified);
+  if (specified != 0) store(x.data, x.dtype, element);
+  if (writes_mask) store(x.mask, DType::boolean, specified);
 }
 
 void assign(Tensor& x, const std::vector<Slice>& region, Operand values) {
   const Frame frame = frame_of("assign", slice("assign", x, region));
   const Tensor source = detached_values(frame, x, std::move(values));
-  if (frame.size() == 0) return;
-  static_cast<void>(source.data.pointer());
-  Writes writes = prepare_write(frame.call, x, source.mask);
-  // Slicing allocates at high ranks, so `x` is replaced only afterwards.
-  Tensor written = x;
-  writes.give_copies_to(written);
-  const Tensor target = slice(frame.call, written, region);
-  x = std::move(written);
-  if (writes.data) copy_into(frame, target.data, source.data, x.dtype);
-  if (writes.mask) copy_into(frame, target.mask, source.mask, DType::boolean);
+  if (frame.size() > 0) write(frame.call, x, region, source);
 }
 
 }  // namespace mt::detail

@@ -170,7 +170,7 @@ void update(const Signature& signature, Tensor& target, Operand other) {
   align(frame.call, {&shape_only, &other});
   // All that can throw comes before the data is overwritten, so the old mask is not given up for the new one.
   Plane mask = both(frame, target.mask, std::move(other.tensor.mask));
-  if (mask.buffer.is_borrowed()) mask = compact_copy(frame, mask, DType::boolean);
+  if (is_only_for_views(frame.shape, mask, DType::boolean)) mask = compact_copy(frame, mask, DType::boolean);
   target.data = map_planes(frame, signature, {take_data(target), take_data(other.tensor)}, mask);
   target.mask = std::move(mask);
 }

@@ -36,7 +36,7 @@ Tensor narrow(const char* call, Tensor x, Tensor condition, bool keep) {
   const Frame frame = align(call, {&kept, &test});
   Plane flags = keep ? std::move(test.tensor.data) : negated(frame, std::move(test.tensor.data));
   flags = both(frame, std::move(flags), std::move(test.tensor.mask));
-  if (flags.buffer.is_borrowed()) flags = compact_copy(frame, flags, DType::boolean);
+  if (is_only_for_views(frame.shape, flags, DType::boolean)) flags = compact_copy(frame, flags, DType::boolean);
   return narrowed(frame, kept.tensor, std::move(flags));
 }
 
@@ -91,7 +91,7 @@ Tensor sequence_mask(Tensor lengths, index_t max_length) {
 
 Tensor triangle(const char* call, Tensor x, index_t diagonal, bool lower) {
   if (x.rank() < 2) fail<ShapeError>(call, "shape ", x.shape, " has fewer than two axes");
-  if (x.size() == 0) return x;
+  if (x.size() == 0) return computed(frame_of(call, x), x.dtype, x.data, x.mask);
   const index_t rows = extent(x, -2);
   const index_t columns = extent(x, -1);
   Tensor on_diagonal = binary({call, Operation::add, DType::int64, DType::int64},

@@ -97,20 +97,39 @@ Plane dense_plane(const Frame& frame, const Plane& plane, DType dtype) {
 
 Plane compact_copy(const Frame& frame, const Plane& plane, DType dtype) {
   const Frame compact{frame.call, frame.device, compact_shape(frame.shape, {&plane})};
-  if (is_constant(plane) || !fusion::can_put_off(compact, {&plane})) {
-    return spread(copy_plane(compact, plane, dtype), compact.shape);
+  if (is_constant(plane) || compact.size() == 0) return spread(copy_plane(compact, plane, dtype), compact.shape);
+  const Shape strides = result_strides(compact.shape, std::span(&plane.strides, 1));
+  if (!fusion::can_put_off(compact, {&plane})) {
+    Plane out = compact.allocate(dtype, strides);
+    copy_into(compact, out, plane, dtype);
+    return spread(std::move(out), compact.shape);
   }
   const auto step = fusion::new_step(compact);
   step->work = fusion::MapWork{.action = Action::convert, .compute = dtype};
   step->read(plane, dtype);
   step->read(compact.all_true(), DType::boolean);
-  step->add_result(dtype, compact.shape, row_major_strides(compact.shape));
+  step->add_result(dtype, compact.shape, strides);
   return spread(fusion::put_off(step)[0], compact.shape);
 }
 
+bool is_only_for_views(const Shape& shape, const Plane& plane, DType dtype) {
+  // A plane may keep this many times its own size alive, so that halves and shifted views still share their masks...
+  constexpr index_t most_kept_for_each = 4;
+  // ...and this many bytes more, which is about what a block of its own would take.
+  constexpr index_t most_kept_anyway = 256;
+  if (is_constant(plane)) return false;
+  const auto kept = static_cast<index_t>(Storage::of(plane.buffer)->bytes);
+  if (kept <= most_kept_anyway) return plane.buffer.is_borrowed();
+  index_t bytes = size_of(dtype);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (plane.strides[axis] != 0 || shape[axis] == 0) bytes *= shape[axis];
+  }
+  return (kept - most_kept_anyway) / most_kept_for_each > bytes;
+}
+
 Tensor computed(const Frame& frame, DType dtype, Plane data, Plane mask) {
-  if (data.buffer.is_borrowed()) data = compact_copy(frame, data, dtype);
-  if (mask.buffer.is_borrowed()) mask = compact_copy(frame, mask, DType::boolean);
+  if (is_only_for_views(frame.shape, data, dtype)) data = compact_copy(frame, data, dtype);
+  if (is_only_for_views(frame.shape, mask, DType::boolean)) mask = compact_copy(frame, mask, DType::boolean);
   return frame.tensor(dtype, std::move(data), std::move(mask));
 }
 

@@ -93,11 +93,15 @@ Plane copy_plane(const Frame& frame, const Plane& plane, DType dtype);
 /// The plane itself if it is row-major and in memory, else a row-major copy.
 Plane dense_plane(const Frame& frame, const Plane& plane, DType dtype);
 
-/// A copy in fresh memory that is broadcast wherever the plane is.
+/// A copy in fresh memory that is broadcast wherever the plane is, and has its axes in the same order in memory.
 Plane compact_copy(const Frame& frame, const Plane& plane, DType dtype);
 
-/// Makes the result of a computation, copying any plane that is still borrowed from an input. The owner may change or
-/// free that memory, and expects only views to notice.
+/// Whether a plane must not become part of a computed result. If it is borrowed, the owner may change or free the
+/// memory, and expects only views to notice. If it is a small part of its storage, the result would keep all of that
+/// alive, and make the next write to its parent copy it.
+bool is_only_for_views(const Shape& shape, const Plane& plane, DType dtype);
+
+/// Makes the result of a computation, copying any plane of an input that is only for views.
 Tensor computed(const Frame& frame, DType dtype, Plane data, Plane mask);
 
 }  // namespace mt::detail

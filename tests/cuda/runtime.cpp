@@ -64,6 +64,25 @@ TEST_SUITE("runtime") {
     CHECK(cudaStreamDestroy(stream) == cudaSuccess);
   }
 
+  TEST_CASE("a deferred write makes the host wait only if another stream then reads the tensor, and only once") {
+    cudaStream_t stream = nullptr;
+    REQUIRE(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) == cudaSuccess);
+    auto x = ones<float>({100, 100}, Device::cuda(0));
+    const auto write = [&] {
+      for (index_t i = 0; i < 3; ++i) x.assign({i}, sum(slice(x, {i})));
+    };
+    CHECK(counted(&simt::Counters::synchronisations, write) == 0);
+    {
+      const StreamScope scope(stream);
+      MaskedTensor<float> total;
+      CHECK(counted(&simt::Counters::synchronisations, [&] { total = sum(x) + sum(x); }) == 1);
+      CHECK(total.item() == 2 * (300 * 100 + 9700));
+      CHECK(counted(&simt::Counters::synchronisations, write) == 0);
+    }
+    CHECK(x.at(2, 5) == 10000);
+    CHECK(cudaStreamDestroy(stream) == cudaSuccess);
+  }
+
   TEST_CASE("a scope sends launches to its stream, on that stream's device alone") {
     cudaStream_t stream = nullptr;
     REQUIRE(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) == cudaSuccess);

@@ -53,6 +53,9 @@ inline constinit thread_local bool is_in_runtime = false;
 /// If set, it is asked before each allocation from a pool, and false makes that one run out of memory.
 inline bool (*allows_allocation)() = nullptr;
 
+/// If set, it is told the bytes of each allocation from a pool, and those of each free as a negative number.
+inline void (*on_pool_use)(std::ptrdiff_t change) = nullptr;
+
 /// The name of the call that the last `fail_call` has hit, or nothing if it has hit none yet.
 [[nodiscard]] std::string_view failed_call();
 

@@ -55,6 +55,7 @@ const Allocation* announce_free(const void* address) {
     LiveMemory& live = runtime().devices[pool->device].live;
     live.bytes -= allocation.bytes;
     --live.allocations;
+    if (on_pool_use != nullptr) on_pool_use(-static_cast<std::ptrdiff_t>(allocation.bytes));
   }
   return &allocation;
 }
@@ -138,6 +139,7 @@ cudaError_t cudaMallocFromPoolAsync(void** result, std::size_t bytes, cudaMemPoo
     LiveMemory& live = state.devices[pool->device].live;
     live.bytes += bytes;
     ++live.allocations;
+    if (on_pool_use != nullptr) on_pool_use(static_cast<std::ptrdiff_t>(bytes));
     submit(*stream, [address] { begin_life(address); });
     *result = address;
     return cudaSuccess;

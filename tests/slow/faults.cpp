@@ -145,6 +145,23 @@ TEST_SUITE("faults") {
     }
   }
 
+  TEST_CASE("a deferred write is whole or absent, and outlasts a read that finds no room for its copy") {
+    const Floats shared = keep_where(counting<float>({130, 130}), counting<int>({130, 130}) != 1);
+    const auto corner = [](const Floats& x) { return shown(slice(x, {0, range(0, 3)})); };
+    CHECK_NOTHROW(fail_each_allocation([&](const Attempt& attempt) {
+      Floats x = shared;
+      const Floats values = tensor<float>({na, 7});
+      const bool is_done = attempt([&] { x.assign({0, range(0, 2)}, values); });
+      require_that(corner(x) == (is_done ? "[--, 7, 2]" : "[0, --, 2]"), "it left " + corner(x));
+    }));
+    CHECK_NOTHROW(fail_each_allocation([&](const Attempt& attempt) {
+      Floats x = shared;
+      x.set({0, 1}, 7);
+      attempt([&] { static_cast<void>(x.at(0, 1)); });
+      require_that(corner(x) + corner(shared) == "[0, 7, 2][0, --, 2]", "it left " + corner(x));
+    }));
+  }
+
   TEST_CASE("a thread that cannot get its scratch changes nothing" * doctest::skip(device().is_cuda())) {
     const Floats other = flip(tensor<float>({na, 20, 30}), 0);
     const index_t failures_before = failures().on_host;

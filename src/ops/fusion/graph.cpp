@@ -90,9 +90,8 @@ void Step::add_result(DType dtype, const Shape& shape, const Shape& strides) {
 void Graph::add(const std::shared_ptr<Step>& step) {
   // Before the lock is taken, so that no thread ever waits for one graph while it holds another.
   for (const Read& read : step->inputs) {
-    const Storage* const storage = Storage::of(read.plane.buffer);
-    if (storage == nullptr || storage->promise == nullptr || storage->promise->is_kept) continue;
-    if (static_cast<const Result&>(*storage->promise).step->graph.get() != this) storage->promise->keep();
+    const Result* const result = waiting_result(read.plane.buffer);
+    if (result == nullptr || result->step->graph.get() != this) static_cast<void>(read.plane.pointer());
   }
   const std::scoped_lock lock(mutex_);
   if (steps_.size() >= most_steps) std::erase_if(steps_, [](const auto& each) { return each.expired(); });
@@ -101,7 +100,7 @@ void Graph::add(const std::shared_ptr<Step>& step) {
   for (Read& read : step->inputs) {
     const Storage* const storage = Storage::of(read.plane.buffer);
     if (storage == nullptr || storage->promise == nullptr) continue;
-    if (!storage->promise->is_kept) read.source = std::static_pointer_cast<Result>(storage->promise);
+    if (waiting_result(read.plane.buffer) != nullptr) read.source = std::static_pointer_cast<Result>(storage->promise);
     read.plane.buffer = read.source == nullptr ? storage->promise->kept : Buffer();
   }
   steps_.push_back(step);

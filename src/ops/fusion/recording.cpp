@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backend/cpu.hpp"
+#include "core/dtype.hpp"
 #include "mt/detail/fusion.hpp"
 #include "ops/fusion/graph.hpp"
 
@@ -47,7 +48,7 @@ bool is_worth_putting_off(const Frame& frame, std::span<const Plane* const> inpu
     if (storage == nullptr) continue;
     // Memory that was borrowed in this scope with no owner may be a local's, and gone before the step would run.
     if (storage->loan > recorder.earlier_loans) return false;
-    is_worth = is_worth || (storage->promise != nullptr && !storage->promise->is_kept);
+    is_worth = is_worth || waiting_result(input->buffer) != nullptr;
   }
   return is_worth && size > 0;
 }
@@ -66,7 +67,9 @@ std::array<Plane, Step::most_results> put_off(const std::shared_ptr<Step>& step)
   step->graph = *recorder.graph;
   std::array<Plane, Step::most_results> planes;
   for (int i = 0; i < step->result_count; ++i) {
-    planes[i] = {.buffer = promised_buffer({step, &step->results[i]}), .strides = step->results[i].strides};
+    Result& result = step->results[i];
+    planes[i] = {.buffer = promised_buffer({step, &result}, product(result.shape) * size_of(result.dtype)),
+                 .strides = result.strides};
   }
   step->graph->add(step);
   return planes;

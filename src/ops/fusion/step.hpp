@@ -33,6 +33,12 @@ struct Result final : Promise {
   void keep() override;
 };
 
+/// The result that `buffer` promises, if it has not been computed yet.
+inline const Result* waiting_result(const Buffer& buffer) {
+  const Promise* const promise = buffer.has_storage() ? Storage::of(buffer)->promise.get() : nullptr;
+  return promise == nullptr || promise->is_write || promise->is_kept ? nullptr : static_cast<const Result*>(promise);
+}
+
 /// One plane that a step reads.
 struct Read {
   Plane plane;  ///< with no buffer if there is a `source`, into which its offset and strides then point
