@@ -35,6 +35,7 @@ library_sources = cpu_sources + files(
   'io/zip_reader.cpp',
   'io/zip_writer.cpp',
   'ops/access.cpp',
+  'ops/addresses.cpp',
   'ops/attention.cpp',
   'ops/convolution.cpp',
   'ops/covariance.cpp',

@@ -79,6 +79,7 @@ test_sources = files(
   'unit/elementwise/slabs.cpp',
   'unit/elementwise/ulp.cpp',
   'unit/index/indexing.cpp',
+  'unit/index/scatter.cpp',
   'unit/index/selection.cpp',
   'unit/linalg/attention.cpp',
   'unit/linalg/extremes.cpp',

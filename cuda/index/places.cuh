@@ -67,10 +67,10 @@ MT_DEVICE index_t checked(index_t place, Counter* faults) {
 /// A counter that says whether an index was out of range, and `extra` more after it. One fill clears them together.
 class Faults {
  public:
-  explicit Faults(CudaBackend& device, index_t extra = 0, bool clears_extra = true)
+  explicit Faults(CudaBackend& device, index_t extra = 0)
       : device_(device), memory_(device.scratch<Counter>(1 + extra)) {
     const CurrentDevice current(device.ordinal());
-    const std::size_t bytes = (1 + (clears_extra ? extra : 0)) * sizeof(Counter);
+    const std::size_t bytes = (1 + extra) * sizeof(Counter);
     check(cudaMemsetAsync(memory_.pointer, 0, bytes, current_stream(device.ordinal())), "a fill", device.ordinal());
   }
 

@@ -3,6 +3,10 @@
 //
 // 1. Each index *claims* its place, by an atomic maximum of its own position. The outcome does not depend on timing.
 // 2. Each index that finds its own position in the claim writes its source.
+//
+// Where the indices are few beside the places, the claims are a hash table with linear probing.
+#include <bit>
+
 #include "cuda/index/places.cuh"
 
 namespace mt::cuda {
@@ -10,11 +14,8 @@ namespace {
 
 using detail::ScatterJob;
 
-/// With more places than this for each index, clearing only the claims that will be used is cheaper than a fill...
+/// With more places than this for each index, a hash table is cheaper than clearing a claim for each place.
 constexpr index_t places_per_index = 16;
-
-/// ...unless the fill is as quick as a launch.
-constexpr index_t smallest_sparse_target = 262144;
 
 struct ScatterTask {
   ScatterJob job;
@@ -22,20 +23,22 @@ struct ScatterTask {
   DistinctLines lines;
   Counter* faults;
   Counter* claims;  ///< one more than the last position that names each place
+  index_t cells;    ///< of the hash table, whose keys follow the claims; 0 if each place has a claim
 
-  [[nodiscard]] MT_DEVICE Counter* claim(const Triple& at, index_t place) const {
+  /// `key_in(cell, key)` gives the key that a cell holds, or 0 if the cell has just been taken for `key`.
+  template <class KeyIn>
+  [[nodiscard]] MT_DEVICE Counter* claim(const Triple& at, index_t place, const KeyIn& key_in) const {
     const Triple line = lines.shared(at);
-    return claims + (line.outer * job.lookup.extent + place) * lines.inner + line.inner;
+    const index_t number = (line.outer * job.lookup.extent + place) * lines.inner + line.inner;
+    if (cells == 0) return claims + number;
+    const auto key = static_cast<Counter>(number) + 1;
+    for (std::uint64_t probe = detail::scrambled(number);; ++probe) {
+      Counter* const candidate = claims + (probe & static_cast<std::uint64_t>(cells - 1));
+      const Counter found = key_in(candidate + cells, key);
+      if (found == 0 || found == key) return candidate;
+    }
   }
 };
-
-MT_KERNEL clear_claims(MT_PARAMETER(ScatterTask) task) {
-  for (index_t i = thread_index(); i < task.positions.size(); i += thread_count()) {
-    const Triple at = task.positions[i];
-    const index_t place = task.job.lookup.place(at);
-    if (place >= 0) atomicExch(task.claim(at, place), Counter{0});
-  }
-}
 
 MT_KERNEL make_claims(MT_PARAMETER(ScatterTask) task) {
   // Go from the end, and read before the atomic. Where many indices name one place, nearly all then see that they have
@@ -44,7 +47,7 @@ MT_KERNEL make_claims(MT_PARAMETER(ScatterTask) task) {
     const Triple at = task.positions[i];
     const index_t place = checked(task.job.lookup.place(at), task.faults);
     if (place < 0) continue;
-    Counter* claim = task.claim(at, place);
+    Counter* claim = task.claim(at, place, [](Counter* cell, Counter key) { return atomicCAS(cell, Counter{0}, key); });
     const auto own = static_cast<Counter>(at.along) + 1;
     if (load_relaxed(claim) < own) atomicMax(claim, own);
   }
@@ -60,8 +63,10 @@ MT_KERNEL write_winners(MT_PARAMETER(ScatterTask) task) {
     const auto values = load_at<T, Width>(job.data, at, lanes);
     const auto flags = load_at<bool, Width>(job.mask, at, lanes);
     const index_t place = job.lookup.place(at);
-    if (place < 0 || *task.claim(at, place) != static_cast<Counter>(at.along) + 1) continue;
-    const Stretch stretch{job.out_offset(at, place), 1, lanes};
+    if (place < 0) continue;
+    const Counter* claim = task.claim(at, place, [](const Counter* cell, Counter /*key*/) { return *cell; });
+    if (*claim != static_cast<Counter>(at.along) + 1) continue;
+    const Stretch stretch{job.out_offset(at, place), Width == 1 ? 1 : job.out_strides.inner, lanes};
     store(job.out.pointer, stretch, values);
     if (job.out_mask != nullptr) store(job.out_mask, stretch, flags);
   }
@@ -72,19 +77,18 @@ MT_KERNEL write_winners(MT_PARAMETER(ScatterTask) task) {
 bool CudaBackend::scatter(const ScatterJob& job) {
   const Lookup& lookup = job.lookup;
   const DistinctLines lines(lookup);
-  const index_t places = lines.outer * lookup.extent * lines.inner;
-  const bool is_sparse = places >= smallest_sparse_target && lookup.extent / places_per_index > lookup.shape.along;
-  const Faults faults(*this, places, !is_sparse);
-  ScatterTask task{job, Positions({lines.outer, lookup.shape.along, lines.inner}), lines, faults.counter(),
-                   faults.counter() + 1};
-  if (is_sparse) launch(*this, clear_claims, task.positions.size(), task);
+  const Positions distinct({lines.outer, lookup.shape.along, lines.inner});
+  const bool is_sparse = lookup.extent / places_per_index > lookup.shape.along;
+  const auto cells = static_cast<index_t>(is_sparse ? std::bit_ceil(2 * static_cast<Counter>(distinct.size())) : 0);
+  const Faults faults(*this, is_sparse ? 2 * cells : lines.outer * lookup.extent * lines.inner);
+  ScatterTask task{job, distinct, lines, faults.counter(), faults.counter() + 1, cells};
   launch(*this, make_claims, task.positions.size(), task);
   visit_packet(lookup, job.out.dtype,
                [&]<class T, int Width>(std::type_identity<T>, std::integral_constant<int, Width>) {
                  task.positions = Positions(lookup.shape, Width);
                  launch(*this, write_winners<T, Width>, task.positions.size(), task);
                });
-  return faults.are_none();
+  return job.is_checked || faults.are_none();
 }
 
 }  // namespace mt::cuda

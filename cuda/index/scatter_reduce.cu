@@ -192,80 +192,97 @@ void reduce_sorted(CudaBackend& device, const ScatterJob& job, const Sorted& sor
   }
 }
 
-template <class T>
+template <class State>
 struct SumsTask {
   ScatterJob job;
   ScatterRule rule;
   Positions positions;
-  index_t places;
+  Positions places;
   Divisor copies;
-  math::ScatterSum<T>* sums;  ///< copy after copy
+  State* sums;  ///< copy after copy, each row-major
   Counter* faults;
+
+  /// Atomics cannot scale a sum, so scaled terms have one more copy to themselves.
+  static constexpr bool has_scaled_copy = std::is_same_v<State, math::ScatterScaledSum>;
+
+  [[nodiscard]] MT_SHARED_CODE index_t all_copies() const { return copies.value() + (has_scaled_copy ? 1 : 0); }
 };
 
-template <class T>
-MT_KERNEL clear_sums(MT_PARAMETER(SumsTask<T>) task) {
-  for (index_t i = thread_index(); i < task.places * task.copies.value(); i += thread_count()) task.sums[i] = {};
+template <class State>
+MT_KERNEL clear_sums(MT_PARAMETER(SumsTask<State>) task) {
+  for (index_t i = thread_index(); i < task.places.size() * task.all_copies(); i += thread_count()) task.sums[i] = {};
 }
 
-template <class T>
-MT_KERNEL add_atomically(MT_PARAMETER(SumsTask<T>) task) {
-  using Total = std::conditional_t<std::is_floating_point_v<T>, T, Counter>;
+/// `sum.merge(source)`, by atomics.
+template <class State>
+MT_DEVICE void merge_atomically(State& sum, const State& source) {
+  using Total = std::conditional_t<std::is_floating_point_v<typename State::Value>, double, Counter>;
+  [[maybe_unused]] const Total before = atomicAdd(reinterpret_cast<Total*>(&sum.total), Total{source.total});
+  atomicAdd(reinterpret_cast<Counter*>(&sum.count), static_cast<Counter>(source.count));
+  if constexpr (std::is_same_v<State, math::ScatterWideMean>) {
+    const Counter high = source.high + (before + source.total < before ? 1 : 0);
+    if (high != 0) atomicAdd(reinterpret_cast<Counter*>(&sum.high), high);
+  }
+}
+
+template <class State>
+MT_KERNEL add_atomically(MT_PARAMETER(SumsTask<State>) task) {
+  const Lookup& lookup = task.job.lookup;
   index_t thread = thread_index();
-  math::ScatterSum<T>* sums = task.sums + task.copies.take(thread) * task.places;
+  const index_t own_copy = task.copies.take(thread);
   for (index_t i = thread_index(); i < task.positions.size(); i += thread_count()) {
     const Triple at = task.positions[i];
-    const auto source = state_at<math::ScatterSum<T>>(task.job, task.rule, at);
-    const index_t place = checked(task.job.lookup.place(at), task.faults);
+    const auto source = state_at<State>(task.job, task.rule, at);
+    const index_t place = checked(lookup.place(at), task.faults);
     if (place < 0 || source.count == 0) continue;
-    math::ScatterSum<T>& sum = sums[task.job.out_offset(at, place)];
-    atomicAdd(reinterpret_cast<Total*>(&sum.total), Total{source.total});
-    atomicAdd(reinterpret_cast<Counter*>(&sum.count), Counter{1});
+    State* sums = task.sums + (source.count < 0 ? task.copies.value() : own_copy) * task.places.size();
+    merge_atomically(sums[(at.outer * lookup.extent + place) * lookup.shape.inner + at.inner], source);
   }
 }
 
-template <class T>
-MT_KERNEL write_sums(MT_PARAMETER(SumsTask<T>) task) {
-  for (index_t place = thread_index(); place < task.places; place += thread_count()) {
-    math::ScatterSum<T> sum;
-    for (index_t copy = 0; copy < task.copies.value(); ++copy) sum.merge(task.sums[copy * task.places + place]);
-    math::settle(task.job, task.rule, place, sum);
+template <class State>
+MT_KERNEL write_sums(MT_PARAMETER(SumsTask<State>) task) {
+  for (index_t i = thread_index(); i < task.places.size(); i += thread_count()) {
+    State sum;
+    for (index_t copy = 0; copy < task.all_copies(); ++copy) sum.merge(task.sums[copy * task.places.size() + i]);
+    const Triple at = task.places[i];
+    math::settle(task.job, task.rule, task.job.out_offset(at, at.along), sum);
   }
 }
 
-template <class T>
+template <class State>
 void sum_atomically(CudaBackend& device, const ScatterJob& job, Counter* faults) {
   const Triple& shape = job.lookup.shape;
-  const index_t places = shape.outer * job.lookup.extent * shape.inner;
-  const index_t copies = std::clamp<index_t>(std::min(most_copied_sums, shape.size()) / places, 1, most_copies);
-  const Memory sums = device.scratch<math::ScatterSum<T>>(places * copies);
-  const SumsTask<T> task{.job = job,
-                         .rule = ScatterRule(job),
-                         .positions = Positions(shape),
-                         .places = places,
-                         .copies = Divisor(copies),
-                         .sums = reinterpret_cast<math::ScatterSum<T>*>(sums.pointer),
-                         .faults = faults};
-  launch(device, clear_sums<T>, places * copies, task);
-  launch(device, add_atomically<T>, shape.size(), task);
-  launch(device, write_sums<T>, places, task);
+  const Positions places({shape.outer, job.lookup.extent, shape.inner});
+  const index_t copies = std::clamp<index_t>(std::min(most_copied_sums, shape.size()) / places.size(), 1, most_copies);
+  SumsTask<State> task{.job = job,
+                       .rule = ScatterRule(job),
+                       .positions = Positions(shape),
+                       .places = places,
+                       .copies = Divisor(copies),
+                       .sums = nullptr,
+                       .faults = faults};
+  const Memory sums = device.scratch<State>(places.size() * task.all_copies());
+  task.sums = reinterpret_cast<State*>(sums.pointer);
+  launch(device, clear_sums<State>, places.size() * task.all_copies(), task);
+  launch(device, add_atomically<State>, shape.size(), task);
+  launch(device, write_sums<State>, places.size(), task);
 }
 
 }  // namespace
 
 bool CudaBackend::scatter_reduce(const ScatterJob& job) {
   const Faults faults(*this);
-  const bool sums = job.mode == ScatterMode::add || job.mode == ScatterMode::sub || job.mode == ScatterMode::mean;
-  if (job.options.deterministic || !sums || job.lookup.extent / places_per_index > job.lookup.shape.along) {
+  if (job.options.deterministic || !math::is_sum(job.mode) ||
+      job.lookup.extent / places_per_index > job.lookup.shape.along) {
     const Sorted sorted = sort_places(*this, job, faults.counter());
     math::visit_scatter_state(
         job, [&]<class State>(std::type_identity<State>) { reduce_sorted<State>(*this, job, sorted); });
-  } else if (is_floating(job.out.dtype)) {
-    sum_atomically<double>(*this, job, faults.counter());
   } else {
-    sum_atomically<std::uint64_t>(*this, job, faults.counter());
+    math::visit_scatter_sum(
+        job, [&]<class State>(std::type_identity<State>) { sum_atomically<State>(*this, job, faults.counter()); });
   }
-  return faults.are_none();
+  return job.is_checked || faults.are_none();
 }
 
 }  // namespace mt::cuda

@@ -23,3 +23,10 @@ TEST_CASE("scattering by index") {
   CHECK(identical(means, MaskedTensor<float>{2, 10, 4}));
   CHECK(identical(scatter(x, 0, {1}, na), MaskedTensor<float>{10, na, na}));  // ban a token
 }
+
+TEST_CASE("labels to ignore") {
+  const auto scores = reshape(mt::arange<float>(2 * 128), {2, 128});
+  const mt::Indices labels = {{3}, {-100}};
+  CHECK(identical(gather(scores, 1, labels), MaskedTensor<float>{{3}, {156}}));  // class 28 of the second row
+  CHECK(identical(gather(scores, 1, hide_equal(labels, -100)), MaskedTensor<float>{{3}, {na}}));
+}

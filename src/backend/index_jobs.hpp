@@ -39,6 +39,16 @@ struct Volume {
   }
 };
 
+inline constexpr Volume no_gaps{{nullptr, DType::boolean, 1}, {}};
+
+/// A hash of a place, for tables of the places that a few indices name. Its low bits depend on all of the place's.
+MT_SHARED_CODE std::uint64_t scrambled(index_t place) {
+  constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+  std::uint64_t bits = static_cast<std::uint64_t>(place) * golden_ratio;
+  bits = (bits ^ bits >> 32U) * golden_ratio;
+  return bits ^ bits >> 32U;
+}
+
 /// One element that is stored as `T`. A constant plane's offsets are all zero.
 template <class T>
 MT_SHARED_CODE T element_at(const Source& source, index_t offset) {
@@ -112,21 +122,23 @@ struct GatherJob {
   bool is_checked;  ///< the indices are known to be in range, so a device need not be waited for
 };
 
-/// Sends `data` and `mask`, which are shaped as the indices, to the places that those name in a row-major target. The
-/// target holds the old elements.
+/// Sends `data` and `mask`, which are shaped as the indices, to the places that those name in a target. The target
+/// holds the old elements.
 struct ScatterJob {
   const char* call;
   Lookup lookup;
   Volume data;
   Volume mask;
   Target out;
-  bool* out_mask;  ///< null if the target has no gaps and can get none
+  bool* out_mask;      ///< null if the target has no gaps and can get none
+  Triple out_strides;  ///< of both
   ScatterMode mode;
   ScatterOptions options;
+  bool is_checked;  ///< as for a `GatherJob`
 
   /// Where a place is in the target, for the line through `at`.
   [[nodiscard]] MT_SHARED_CODE index_t out_offset(const Triple& at, index_t place) const {
-    return (at.outer * lookup.extent + place) * lookup.shape.inner + at.inner;
+    return at.outer * out_strides.outer + place * out_strides.along + at.inner * out_strides.inner;
   }
 };
 

@@ -13,6 +13,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <type_traits>
 
 #include "backend/index_jobs.hpp"
@@ -66,6 +67,77 @@ struct ScatterSum {
     const index_t terms = count + (old.is_specified ? 1 : 0);
     if (rule.is_signed) return {static_cast<T>(FloorDivide::apply(static_cast<index_t>(sum), terms))};
     return {sum / static_cast<T>(terms)};
+  }
+};
+
+/// The same for `double` elements, whose sum may leave the range on its way to a result that fits. A sum that has a
+/// huge term is held scaled down, so none overflows, however many terms it has.
+struct ScatterScaledSum {
+  using Value = double;
+
+  static constexpr double scale = 0x1p64;
+
+  double total = -0.0;
+  index_t count = 0;  ///< negated if `total` is scaled; a flag of its own would make the state half as large again
+
+  /// From 2^960 on in magnitude, or NaN. The bits are tested, since comparing NaN would raise an exception.
+  MT_SHARED_CODE static bool is_huge(double x) {
+    constexpr std::uint64_t least_huge = std::uint64_t{1023 + 960} << 52U;
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, &x, sizeof bits);
+    return bits << 1U >= least_huge << 1U;
+  }
+
+  MT_SHARED_CODE static ScatterScaledSum of(double x, const ScatterRule& /*rule*/) {
+    return is_huge(x) ? ScatterScaledSum{x / scale, -1} : ScatterScaledSum{x, 1};
+  }
+
+  [[nodiscard]] MT_SHARED_CODE ScatterScaledSum scaled() const {
+    return count < 0 ? *this : ScatterScaledSum{total / scale, -count};
+  }
+
+  MT_SHARED_CODE void merge(ScatterScaledSum later) {
+    if ((count | later.count) < 0) [[unlikely]] {
+      *this = scaled();
+      later = later.scaled();
+    }
+    total += later.total;
+    count += later.count;
+  }
+
+  [[nodiscard]] MT_SHARED_CODE Maybe<double> finish(Maybe<double> old, const ScatterRule& rule) const {
+    if (count > 0 && !is_huge(old.value)) return ScatterSum<double>{total, count}.finish(old, rule);
+    const ScatterSum<double> small{scaled().total, -scaled().count};
+    return {small.finish({old.value / scale, old.is_specified}, rule).value * scale};
+  }
+};
+
+/// Integer `mean` where the sum may need more than 64 bits.
+struct ScatterWideMean {
+  using Value = std::uint64_t;
+
+  Value total = 0;
+  Value high = 0;  ///< the next 64 bits of the sum
+  index_t count = 0;
+
+  MT_SHARED_CODE static ScatterWideMean of(Value x, const ScatterRule& rule) {
+    return {x, rule.is_signed ? 0 - (x >> 63U) : 0, 1};
+  }
+
+  MT_SHARED_CODE void merge(const ScatterWideMean& later) {
+    total += later.total;
+    high += later.high + (total < later.total ? 1 : 0);
+    count += later.count;
+  }
+
+  [[nodiscard]] MT_SHARED_CODE Maybe<Value> finish(Maybe<Value> old, const ScatterRule& rule) const {
+    ScatterWideMean all = *this;
+    if (old.is_specified) all.merge(of(old.value, rule));
+    // For a negative sum, floor(sum / n) is ~(~sum / n).
+    const Value flip = 0 - (all.high >> 63U);
+    const auto terms = static_cast<Value>(all.count);
+    if (all.high == flip) return {((all.total ^ flip) / terms) ^ flip};
+    return {static_cast<Value>((__uint128_t{all.high ^ flip} << 64U | (all.total ^ flip)) / terms) ^ flip};
   }
 };
 
@@ -188,7 +260,22 @@ struct ScatterQuotient {
   }
 };
 
-/// Calls `function(std::type_identity<State>{})` for the state of a job whose mode is not `update`.
+inline bool is_sum(ScatterMode mode) {
+  return mode == ScatterMode::add || mode == ScatterMode::sub || mode == ScatterMode::mean;
+}
+
+/// Calls `function(std::type_identity<State>{})` for the state of a job whose mode is a sum.
+template <class Function>
+void visit_scatter_sum(const detail::ScatterJob& job, const Function& function) {
+  using std::type_identity;
+  if (job.out.dtype == detail::DType::float64) return function(type_identity<ScatterScaledSum>{});
+  if (is_floating(job.out.dtype)) return function(type_identity<ScatterSum<double>>{});
+  const bool may_wrap = size_of(job.out.dtype) == 8 || job.lookup.shape.along >= index_t{1} << 31;
+  if (job.mode == ScatterMode::mean && may_wrap) return function(type_identity<ScatterWideMean>{});
+  function(type_identity<ScatterSum<std::uint64_t>>{});
+}
+
+/// The same for any mode but `update`.
 template <class Function>
 void visit_scatter_state(const detail::ScatterJob& job, const Function& function) {
   const auto either = [&](auto floating, auto integer) {
@@ -203,8 +290,7 @@ void visit_scatter_state(const detail::ScatterJob& job, const Function& function
       return either(type_identity<ScatterExtreme<double>>{}, type_identity<ScatterExtreme<std::uint64_t>>{});
     case ScatterMode::add:
     case ScatterMode::sub:
-    case ScatterMode::mean:
-      return either(type_identity<ScatterSum<double>>{}, type_identity<ScatterSum<std::uint64_t>>{});
+    case ScatterMode::mean: return visit_scatter_sum(job, function);
     default: detail::unhandled(job.mode);
   }
 }

@@ -11,6 +11,7 @@ cpu_sources = files(
   'index/places.cpp',
   'index/scatter.cpp',
   'index/scatter_reduce.cpp',
+  'index/scatter_rows.cpp',
   'index/select.cpp',
   'linalg/attention.cpp',
   'linalg/blas.cpp',

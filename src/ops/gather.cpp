@@ -5,6 +5,7 @@
 
 #include "mt/create.hpp"
 #include "mt/indexing.hpp"
+#include "ops/addresses.hpp"
 #include "ops/fusion/recording.hpp"
 #include "ops/indices.hpp"
 
@@ -80,6 +81,22 @@ Tensor put_off_gather(const Frame& frame, const Tensor& x, const Tensor& indices
   return fusion::put_off(step, frame.shape, frame, x.dtype, !is_constant(x.mask));
 }
 
+/// Whether `gather_into` would copy far more of `x` than it picks.
+bool would_copy_too_much(const Frame& frame, const Tensor& x, std::size_t axis) {
+  if (!is_worth_addressing(frame.size(), x.size())) return false;
+  const Grouping places(frame_of(frame.call, x), axis, axis + 1);
+  return !places.merged(x.data.strides) || !places.merged(x.mask.strides);
+}
+
+Tensor gather_by_address(const Frame& frame, const Tensor& x, const Tensor& indices, std::size_t axis) {
+  const Tensor places = places_of(frame.call, indices, x.shape[axis]);
+  const auto picked = [&](const Plane& plane, DType dtype) {
+    return Addresses(frame, x.shape, plane.strides, axis, {&places, 1}).read(plane, dtype);
+  };
+  return frame.tensor(x.dtype, picked(x.data, x.dtype),
+                      is_constant(x.mask) ? frame.all_true() : picked(x.mask, DType::boolean));
+}
+
 /// `indices` and `count` are those of `gather_into`. The mask of the result is only made if that of `x` is in memory.
 Tensor run_gather(const Indexing& indexing, const Tensor& x, const Tensor& indices, std::size_t count,
                   bool is_checked) {
@@ -87,6 +104,10 @@ Tensor run_gather(const Indexing& indexing, const Tensor& x, const Tensor& indic
   if (can_put_off_gather(indexing, x, indices)) {
     if (!is_checked) indexing.check_range();
     return put_off_gather(frame, x, indices, indexing.axis, count);
+  }
+  if (would_copy_too_much(frame, x, indexing.axis)) {
+    if (!is_checked) indexing.check_range();
+    return gather_by_address(frame, x, indices, indexing.axis);
   }
   Plane data = frame.allocate(x.dtype);
   Plane mask = is_constant(x.mask) ? frame.all_true() : frame.allocate(DType::boolean);

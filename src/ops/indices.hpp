@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <utility>
 
 #include "backend/index_jobs.hpp"
@@ -44,7 +45,7 @@ struct Indexing {
   /// have found one, or when there is nothing for them to do.
   void check_range() const {
     if (indices.size() == 0 || is_all_false(indices.mask)) return;
-    const Frame frame = frame_of(call, indices);
+    const Frame frame{call, indices.device, compact_shape(indices.shape, {&indices.data, &indices.mask})};
     const DType wide = is_signed_integer(indices.dtype) ? DType::int64 : DType::uint64;
     const Plane values = convert_plane(frame, wide, {indices.data, indices.dtype}, frame.all_true());
     const auto is = [&](Operation predicate, index_t bound) {
@@ -87,9 +88,24 @@ class Grouping {
 
   [[nodiscard]] Triple shape() const { return extents(frame_.shape); }
 
+  /// The three strides, if those of a plane allow the merge.
+  [[nodiscard]] std::optional<Triple> merged(const Shape& strides) const {
+    std::array<index_t, 3> steps{};
+    for (std::size_t group = 0; group < 3; ++group) {
+      index_t covered = 1;
+      for (std::size_t axis = bounds_[group + 1]; axis-- > bounds_[group]; covered *= frame_.shape[axis]) {
+        if (frame_.shape[axis] == 1) continue;
+        if (covered == 1) steps[group] = strides[axis];
+        if (strides[axis] != steps[group] * covered) return {};
+      }
+    }
+    return Triple{steps[0], steps[1], steps[2]};
+  }
+
   /// If the strides do not allow the merge, `plane` is replaced by a copy, which the result points into. A group of
   /// axes that the plane is broadcast over is never expanded.
   Volume volume(Plane& plane, DType dtype) const {
+    if (const std::optional<Triple> strides = merged(plane.strides)) return {source_of(plane, dtype), *strides};
     Frame spanned = frame_;
     for (std::size_t group = 0; group < 3; ++group) {
       bool moves = false;
@@ -97,10 +113,8 @@ class Grouping {
         moves = moves || (frame_.shape[i] > 1 && plane.strides[i] != 0);
       for (std::size_t i = bounds_[group]; i < bounds_[group + 1] && !moves; ++i) spanned.shape[i] = 1;
     }
-    const Triple sides = extents(spanned.shape);
-    const Shape merged{sides.outer, sides.along, sides.inner};
-    plane = spread(with_shape(frame_.call, spanned.tensor(dtype, plane, spanned.all_true()), merged).data, merged);
-    return {source_of(plane, dtype), {plane.strides[0], plane.strides[1], plane.strides[2]}};
+    plane = spread(copy_plane(spanned, plane, dtype), spanned.shape);
+    return volume(plane, dtype);
   }
 
   Lookup lookup(Tensor& indices, index_t extent) const {

@@ -4,36 +4,14 @@
 #include <utility>
 
 #include "mt/indexing.hpp"
+#include "ops/addresses.hpp"
 #include "ops/arguments.hpp"
 #include "ops/fusion/recording.hpp"
 #include "ops/indices.hpp"
+#include "ops/writes.hpp"
 
 namespace mt::detail {
 namespace {
-
-/// The part of a target's plane that the indices reach, dense and safe to write.
-class WritablePart {
- public:
-  WritablePart(const Frame& whole, const Frame& part, Plane plane, DType dtype) : part_(part), dtype_(dtype) {
-    const bool is_reused = plane.buffer.is_exclusive() && is_row_major(whole.shape, plane);
-    plane_ = is_reused ? std::move(plane) : copy_plane(whole, plane, dtype);
-    dense_ = dense_plane(part, plane_, dtype);
-  }
-
-  [[nodiscard]] std::byte* pointer() const { return dense_.pointer(); }
-
-  /// The whole plane, with what was written.
-  Plane finish() {
-    if (dense_.pointer() != plane_.pointer()) copy_into(part_, plane_, dense_, dtype_);
-    return std::move(plane_);
-  }
-
- private:
-  const Frame& part_;
-  DType dtype_;
-  Plane plane_;
-  Plane dense_;
-};
 
 void check_mode(const char* call, ScatterMode mode, DType dtype) {
   constexpr std::array names = {"update", "add", "sub", "mul", "div", "min", "max", "mean"};
@@ -61,6 +39,96 @@ Tensor aligned_source(const Indexing& indexing, const Frame& frame, Operand sour
   return values;
 }
 
+/// The arguments of a scatter, apart from its target. `indices` and `values` have one shape.
+struct Scattering {
+  const Indexing& indexing;
+  Tensor indices;
+  Tensor values;
+  ScatterMode mode;
+  ScatterOptions options;
+  bool is_checked = false;
+
+  /// Scatters into writable planes with the same strides. If the mask is a constant, it is left alone.
+  void write_to(const Plane& data, const Plane& mask) {
+    const std::size_t axis = indexing.axis;
+    const Frame frame = frame_of(indexing.call, indices);
+    Frame reached = frame;
+    reached.shape[axis] = indexing.extent();
+    if (const std::optional<Triple> strides = Grouping(reached, axis, axis + 1).merged(data.strides)) {
+      const Grouping grouping(frame, axis, axis + 1);
+      return run(grouping, grouping.lookup(indices, indexing.extent()), data.pointer(), mask.pointer(), *strides);
+    }
+    if (is_worth_addressing(frame.size(), reached.size())) {
+      if (!std::exchange(is_checked, true)) indexing.check_range();
+      const Tensor places = places_of(frame.call, indices, indexing.extent());
+      const Addresses addresses(frame, reached.shape, data.strides, axis, {&places, 1});
+      return run(addresses.grouping(), addresses.lookup(), addresses.origin(data, values.dtype),
+                 addresses.origin(mask, DType::boolean), addresses.strides());
+    }
+    const Plane dense_data = copy_plane(reached, data, values.dtype);
+    const Plane dense_mask = is_constant(mask) ? mask : copy_plane(reached, mask, DType::boolean);
+    write_to(dense_data, dense_mask);
+    copy_into(reached, data, dense_data, values.dtype);
+    if (!is_constant(mask)) copy_into(reached, mask, dense_mask, DType::boolean);
+  }
+
+  void run(const Grouping& grouping, const Lookup& lookup, std::byte* out, std::byte* out_mask, const Triple& strides) {
+    const ScatterJob job{.call = indexing.call,
+                         .lookup = lookup,
+                         .data = grouping.volume(values.data, values.dtype),
+                         .mask = grouping.volume(values.mask, DType::boolean),
+                         .out = {out, values.dtype},
+                         .out_mask = reinterpret_cast<bool*>(out_mask),
+                         .out_strides = strides,
+                         .mode = mode,
+                         .options = options,
+                         .is_checked = is_checked};
+    // The target is a copy, or was moved in, so nobody sees what was written before an error.
+    Backend& backend = backend_of(job.call, indices.device);
+    if (!(mode == ScatterMode::update ? backend.scatter(job) : backend.scatter_reduce(job))) indexing.check_range();
+  }
+};
+
+/// The shape of `x`, with extent 1 along each axis over which its mask can stay broadcast through an `update`.
+Shape updated_mask_shape(const Tensor& x, const Scattering& update) {
+  const Tensor& indices = update.indices;
+  Shape shape = compact_shape(x.shape, {&x.mask, &indices.data, &indices.mask, &update.values.mask});
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (axis == update.indexing.axis || indices.shape[axis] != x.shape[axis]) shape[axis] = x.shape[axis];
+  }
+  return shape;
+}
+
+/// Updates the data, and then the mask by itself in the shape `compact`.
+void update_apart(Tensor& x, Scattering& update, const Frame& compact) {
+  const Frame whole = frame_of(compact.call, x);
+  Frame frame = frame_of(compact.call, update.indices);
+  for (std::size_t axis = 0; axis < x.shape.size(); ++axis) {
+    if (compact.shape[axis] != x.shape[axis]) frame.shape[axis] = 1;
+  }
+  Scattering flags{.indexing = update.indexing,
+                   .indices = frame.tensor(update.indices.dtype, update.indices.data, update.indices.mask),
+                   .values = frame.tensor(DType::boolean, update.values.mask, frame.all_true()),
+                   .mode = ScatterMode::update,
+                   .options = {},
+                   .is_checked = true};
+  if (!is_writable(x.shape, x.data)) x.data = copy_plane(whole, x.data, x.dtype);
+  if (!is_writable(compact.shape, x.mask)) x.mask = spread(copy_plane(compact, x.mask, DType::boolean), compact.shape);
+  update.write_to(x.data, whole.all_true());
+  flags.write_to(x.mask, whole.all_true());
+}
+
+/// Gives `x` writable data, and if it `needs_mask` a writable mask with the same strides.
+void make_writable(const Frame& whole, Tensor& x, bool needs_mask) {
+  const auto mask_fits = [&] {
+    return !needs_mask || (is_writable(x.shape, x.mask) && same_steps(x.shape, x.mask.strides, x.data.strides));
+  };
+  if (!is_writable(x.shape, x.data) || !(mask_fits() || is_row_major(x.shape, x.data))) {
+    x.data = copy_plane(whole, x.data, x.dtype);
+  }
+  if (!mask_fits()) x.mask = copy_plane(whole, x.mask, DType::boolean);
+}
+
 }  // namespace
 
 Tensor scatter(Tensor x, int axis, const Tensor& indices, Operand source, ScatterMode mode, ScatterOptions options) {
@@ -79,28 +147,20 @@ Tensor scatter(Tensor x, int axis, const Tensor& indices, Operand source, Scatte
   fusion::catch_up();
   x = with_an_axis(std::move(x));
   const Frame whole = frame_of(frame.call, x);
-  Frame part = frame;
-  part.shape[indexing.axis] = indexing.extent();
+  detach_from(frame.call, values, x);
   const bool makes_gaps =
       mode == ScatterMode::update ? !is_all_true(values.mask) : mode == ScatterMode::div && !is_floating(x.dtype);
-  WritablePart data(whole, part, std::move(x.data), x.dtype);
-  std::optional<WritablePart> mask;
-  if (makes_gaps || !is_all_true(x.mask)) mask.emplace(whole, part, std::move(x.mask), DType::boolean);
-
-  const Grouping grouping(frame, indexing.axis, indexing.axis + 1);
-  const ScatterJob job{.call = frame.call,
-                       .lookup = grouping.lookup(places, indexing.extent()),
-                       .data = grouping.volume(values.data, x.dtype),
-                       .mask = grouping.volume(values.mask, DType::boolean),
-                       .out = {data.pointer(), x.dtype},
-                       .out_mask = mask ? reinterpret_cast<bool*>(mask->pointer()) : nullptr,
-                       .mode = mode,
-                       .options = options};
-  // The target is a copy, or was moved in, so nobody sees what was written before an error.
-  Backend& backend = frame.backend();
-  if (!(mode == ScatterMode::update ? backend.scatter(job) : backend.scatter_reduce(job))) indexing.check_range();
-  const Tensor result = whole.tensor(x.dtype, data.finish(), mask ? mask->finish() : whole.all_true());
-  return indexing.shape.empty() ? with_shape(frame.call, result, indexing.shape) : result;
+  const bool needs_mask = makes_gaps || !is_all_true(x.mask);
+  Scattering scattering{indexing, std::move(places), std::move(values), mode, options};
+  const Shape mask_shape = needs_mask && mode == ScatterMode::update ? updated_mask_shape(x, scattering) : x.shape;
+  if (mask_shape != x.shape) {
+    update_apart(x, scattering, {frame.call, frame.device, mask_shape});
+  } else {
+    make_writable(whole, x, needs_mask);
+    scattering.write_to(x.data, x.mask);
+  }
+  Tensor result = computed(whole, x.dtype, std::move(x.data), std::move(x.mask));
+  return indexing.shape.empty() ? with_shape(frame.call, result, indexing.shape) : std::move(result);
 }
 
 }  // namespace mt::detail

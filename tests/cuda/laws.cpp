@@ -11,7 +11,8 @@ namespace mt::test {
 namespace {
 
 /// The records whose calls docs/cuda.md lists as waiting for the device.
-bool may_wait(const std::string& name) {
+bool may_wait(std::string name) {
+  name = name.substr(0, name.find(" of few"));
   // The first six with Join::same.
   static const std::set<std::string> names = {"add",     "subtract",       "multiply",      "divide",     "minimum",
                                               "maximum", "masked_scatter", "masked_select", "compressed", "nonzero"};

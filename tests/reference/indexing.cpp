@@ -23,7 +23,7 @@ Cell joined_integers(const std::vector<Real>& terms, ScatterMode mode, DType typ
       case ScatterMode::div: result = integer_floor_divide(result, term).value_or(0); break;
       default: result += term;
     }
-    result = to_wide(wrapped(result, mode == ScatterMode::mean ? type_of_sum(type) : type));
+    if (mode != ScatterMode::mean) result = to_wide(wrapped(result, type));
   }
   if (mode == ScatterMode::mean) result = integer_floor_divide(result, std::ssize(terms)).value_or(0);
   return wrapped(result, type);

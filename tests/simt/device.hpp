@@ -101,6 +101,11 @@ T atomicMax(T* address, std::type_identity_t<T> value) {
   return mt::simt::atomically(address, [value](T old) { return old < value ? value : old; });
 }
 
+template <mt::simt::AtomicInteger T>
+T atomicCAS(T* address, std::type_identity_t<T> expected, std::type_identity_t<T> value) {
+  return mt::simt::atomically(address, [=](T old) { return old == expected ? value : old; });
+}
+
 /// It may be the first write to its place.
 template <mt::simt::AtomicInteger T>
 T atomicExch(T* address, std::type_identity_t<T> value) {

@@ -78,10 +78,10 @@ MUTANTS = [
         "row < chunks;",
     ),
     Mutant(
-        "a sparse scatter settles a repeated place again",
+        "a sparse scatter forgets the earlier sources of a place",
         "src/cpu/index/scatter_reduce.cpp",
-        "states[slot].count = 0;",
-        "",
+        "if (number == known) std::construct_at",
+        "if (number <= known) std::construct_at",
     ),
     Mutant(
         "the first of repeated indices wins when whole rows are scattered",
@@ -100,6 +100,12 @@ MUTANTS = [
         "src/ops/access.cpp",
         "!is_writable(x.shape, x.mask)",
         "!x.mask.buffer.is_exclusive()",
+    ),
+    Mutant(
+        "a deferred write shows through a view that is still alive",
+        "src/ops/writes.cpp",
+        "if (!kept.is_exclusive()) {",
+        "if (!kept.has_storage()) {",
     ),
     Mutant(
         "borrowed memory is written by its only borrower",
@@ -152,8 +158,9 @@ MUTANTS = [
     Mutant(
         "an atomic scatter ignores include_self on CUDA",
         "cuda/index/scatter_reduce.cu",
-        "math::settle(task.job, task.rule, place, sum);",
-        "ScatterJob job = task.job; job.options.include_self = true; math::settle(job, task.rule, place, sum);",
+        "math::settle(task.job, task.rule, task.job.out_offset(at, at.along), sum);",
+        "ScatterJob job = task.job; job.options.include_self = true; "
+        "math::settle(job, task.rule, job.out_offset(at, at.along), sum);",
     ),
     Mutant(
         "topk of a long line prefers the later of a tie on CUDA",

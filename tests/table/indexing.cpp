@@ -1,5 +1,5 @@
-// Records of the operations that go by index. The hint is the axis, the number of indices along it, and whether each
-// index names a whole row.
+// Records of the operations that go by index. The hint is the axis, the number of indices along it, whether each index
+// names a whole row, and optionally the most indices along each other axis.
 #include "reference/indexing.hpp"
 
 #include <algorithm>
@@ -24,9 +24,17 @@ std::vector<Outline> large_scatters() {
   if (device().is_cuda()) return {{{300}, {{0, 9001, 0}}}, {{5, 20}, {{0, 700, 1}}}, {{3, 70, 5}, {{1, 300, 0}}}};
   return {{{50}, {{0, 70001, 0}}},         // one long line, in chunks
           {{5, 20}, {{0, 3500, 1}}},       // likewise, of whole rows
+          {{2, 9, 600}, {{1, 14, 1}}},     // long rows, in pieces
           {{33, 700}, {{1, 2100, 0}}},     // many lines
           {{60, 1100}, {{0, 61, 0}}},      // bands of columns
           {{3, 900, 17}, {{1, 100, 1}}}};  // few indices for the places
+}
+
+/// Indices that reach little of the tensor, which is picked from by address unless its axes merge.
+std::vector<Outline> few_indices() {
+  return {{{2500, 5, 4}, {{0, 2, 1}}},        // whole rows
+          {{3, 1200, 4, 4}, {{1, 3, 0, 2}}},  // narrow on both sides
+          {{900, 3, 20}, {{0, 2, 1, 18}}}};   // most of each row
 }
 
 /// Mostly in a range that makes them collide. With no places, all are gaps.
@@ -56,6 +64,9 @@ Lookup draw_lookup(Draw& draw) {
   Extents shape = draw.shape;
   if (!draw.hint && draw.random.chance(0.25)) {
     for (index_t& length : shape) length = draw.random.between(std::min<index_t>(length, 1), length);
+  }
+  if (draw.hint && draw.hint->size() > 3) {
+    for (index_t& length : shape) length = std::min(length, (*draw.hint)[3]);
   }
   shape[along] = draw.hint ? (*draw.hint)[1] : draw.random.pick({extent, 2 * extent + 1, draw.random.between(0, 4)});
   Extents given = draw.hint || draw.random.chance(0.5) ? shape : draw.broadcastable(shape);
@@ -125,9 +136,8 @@ Trial scatter_trial(Draw& draw, const std::vector<ScatterMode>& modes) {
           }};
 }
 
-Record scatter_record(const char* name, Types types, const std::vector<ScatterMode>& modes, std::size_t large_cases) {
-  std::vector<Outline> large = large_scatters();
-  large.resize(large_cases);
+Record scatter_record(const char* name, Types types, const std::vector<ScatterMode>& modes,
+                      const std::vector<Outline>& large) {
   return {name, types, large, [modes](Draw& draw) { return scatter_trial(draw, modes); }};
 }
 
@@ -136,13 +146,18 @@ Record scatter_record(const char* name, Types types, const std::vector<ScatterMo
 void add_indexing(Table& records) {
   using enum ScatterMode;
   // The accumulating modes differ only in their states, so one record takes them through every path.
+  const Outline listed_rows{{2, 5, 70}, {{1, 9, 1}}};
   const Table added = {
       {"index_select", Types::every, large_gathers(), index_select_trial},
       {"gather", Types::every, large_gathers(), gather_trial},
-      scatter_record("scatter update", Types::every, {update}, large_scatters().size()),
-      scatter_record("scatter sums", Types::numeric, {add, sub, mean}, large_scatters().size()),
-      scatter_record("scatter products", Types::numeric, {mul, div}, 1),
-      scatter_record("scatter extremes", Types::every, {min, max}, 1),
+      scatter_record("scatter update", Types::every, {update}, large_scatters()),
+      scatter_record("scatter sums", Types::numeric, {add, sub, mean}, large_scatters()),
+      scatter_record("scatter products", Types::numeric, {mul, div}, {large_scatters().front(), listed_rows}),
+      scatter_record("scatter extremes", Types::every, {min, max}, {large_scatters().front(), listed_rows}),
+      {"index_select of few", Types::every, few_indices(), index_select_trial},
+      {"gather of few", Types::every, few_indices(), gather_trial},
+      scatter_record("scatter updates of few", Types::every, {update}, few_indices()),
+      scatter_record("scatter sums of few", Types::numeric, {add, sub, mean}, few_indices()),
   };
   records.insert(records.end(), added.begin(), added.end());
 }

@@ -23,6 +23,10 @@ inline constexpr index_t box_capacity = tile_bytes / sizeof(index_t) / 2;
 /// Where one index applies to a whole row of the inner axis, rows of at least this length are copied as a whole.
 inline constexpr index_t shortest_copied_row = 16;
 
+inline bool moves_dense_rows(const detail::ScatterJob& job) {
+  return job.lookup.names_rows() && job.lookup.shape.inner >= shortest_copied_row && job.out_strides.inner == 1;
+}
+
 struct Box {
   Triple corner;
   Triple extents;

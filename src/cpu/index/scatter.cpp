@@ -33,12 +33,13 @@ void scatter_rows(const ScatterJob& job, const Box& band, PlaceReader& reader) {
 /// False if `found` was marked as complete but holds an invalid place; see `PlaceReader::with_places`. Doing the box
 /// again then overwrites all that this call wrote.
 template <class T>
-bool scatter_box(T* out, const T* values, const Lookup& lookup, const Places& found) {
+bool scatter_box(T* out, const T* values, const ScatterJob& job, const Places& found) {
   const index_t* places = found.values;
-  const std::uint64_t extent = lookup.extent;
+  const std::uint64_t extent = job.lookup.extent;
+  const Triple strides = job.out_strides;
   bool is_right = true;
   const auto copy_all = [&](auto step) {
-    found.for_each(lookup.extent * step, 1, [=, &is_right](index_t k, index_t line) {
+    found.for_each(strides.outer, strides.inner, [=, &is_right](index_t k, index_t line) {
       if (static_cast<std::uint64_t>(places[k]) < extent) [[likely]] {
         out[line + places[k] * step] = values[k];
       } else {
@@ -47,7 +48,7 @@ bool scatter_box(T* out, const T* values, const Lookup& lookup, const Places& fo
     });
     return is_right;
   };
-  return (lookup.shape.inner == 1 ? copy_all(std::integral_constant<index_t, 1>{}) : copy_all(lookup.shape.inner)) ||
+  return (strides.along == 1 ? copy_all(std::integral_constant<index_t, 1>{}) : copy_all(strides.along)) ||
          !found.is_complete;
 }
 
@@ -59,7 +60,7 @@ void scatter_elements(const ScatterJob& job, const Box& band, PlaceReader& reade
       const auto move = [&](void* out, const Volume& from, Reader& values) {
         return detail::visit_size(size_of(from.source.dtype), [&]<class T>(std::type_identity<T>) {
           return scatter_box(static_cast<T*>(out) + job.out_offset(box.corner, 0),
-                             reinterpret_cast<const T*>(values.read(box.region(from))), job.lookup, places);
+                             reinterpret_cast<const T*>(values.read(box.region(from))), job, places);
         });
       };
       return move(job.out.pointer, job.data, data) && (job.out_mask == nullptr || move(job.out_mask, job.mask, mask));
@@ -71,7 +72,7 @@ void scatter_elements(const ScatterJob& job, const Box& band, PlaceReader& reade
 
 bool CpuBackend::scatter(const ScatterJob& job) {
   const Triple& shape = job.lookup.shape;
-  const bool by_rows = job.lookup.names_rows() && shape.inner >= shortest_copied_row;
+  const bool by_rows = moves_dense_rows(job);
   const index_t shares = math::divide_up(thread_limit(), shape.outer);
   const index_t columns = math::divide_up(shape.inner, shares * narrowest_band) * narrowest_band;
   const index_t lines = std::max<index_t>(box_capacity / (shape.along * shape.inner), 1);

@@ -5,11 +5,15 @@
 // 3. `math::settle` combines each state with the target's old element, and writes the result.
 //
 // A few long bands are cut again, into chunks that depend on the shape alone and whose states are merged in order.
+// Where the indices are few beside the places, only the places that they name get a state. Indices that name whole rows
+// go to `scatter_rows.cpp`, unless there are chunks.
 #include <algorithm>
 #include <memory>
 
 #include "backend/scatter_states.hpp"
+#include "cpu/index/numbering.hpp"
 #include "cpu/index/places.hpp"
+#include "cpu/index/scatter_rows.hpp"
 #include "cpu/runtime/backend.hpp"
 #include "cpu/runtime/parallel.hpp"
 
@@ -30,6 +34,9 @@ constexpr index_t wanted_bands = 32;
 /// A chunk has at least `smallest_chunk` elements, and `sources_per_state` for each state that it must clear and merge.
 constexpr index_t smallest_chunk = 32768;
 constexpr index_t sources_per_state = 16;
+
+/// Shorter rows are quicker to read in their own order than in that of their places, unless they are few.
+constexpr index_t shortest_listed_row = 64;
 
 /// Reads the sources that take part: those that are specified and have a place. They are listed first, box by box, so
 /// that gaps cost no branch.
@@ -85,11 +92,13 @@ class SourceReader {
   std::uint64_t entries_[box_capacity];  ///< each is `slot * box_capacity + position in the box`
 };
 
+bool is_sparse(const Lookup& lookup) { return lookup.shape.along < lookup.extent / 4; }
+
 Boxes bands_of(const Lookup& lookup) {
   const Triple& shape = lookup.shape;
   const index_t columns = std::min(
       {shape.inner, box_capacity, std::max(band_places / lookup.extent / narrowest_band, index_t{1}) * narrowest_band});
-  const index_t lines = box_capacity / columns / std::max(shape.along, lookup.extent);
+  const index_t lines = box_capacity / columns / std::max(shape.along, is_sparse(lookup) ? 1 : lookup.extent);
   return {{{}, shape}, {std::clamp<index_t>(lines, 1, shape.outer), shape.along, columns}};
 }
 
@@ -107,6 +116,10 @@ class ScatterReducer {
     const index_t chunks = std::min(wanted_bands / bands_.count(), bands_.sides().size() / shortest);
     if (chunks > 1) {
       run_in_chunks(math::divide_up(job_.lookup.shape.along, chunks));
+    } else if (moves_dense_rows(job_) && (job_.lookup.shape.inner >= shortest_listed_row || is_sparse(job_.lookup))) {
+      return reduce_rows(job_);
+    } else if (is_sparse(job_.lookup)) {
+      run_sparsely();
     } else {
       run_in_bands();
     }
@@ -122,7 +135,18 @@ class ScatterReducer {
     return reinterpret_cast<State*>(memory_.pointer);
   }
 
-  void add(State* states, SourceReader& sources, const Box& band, const Box& part) const {
+  /// Sets `states` to those of the sources in `part`.
+  void find_states(State* states, SourceReader& sources, const Box& band, const Box& part) const {
+    std::uninitialized_value_construct_n(states, slots_);
+    if constexpr (std::is_same_v<State, math::ScatterScaledSum>) {
+      // Testing each term would take a third longer. So they are added as they are, and again only if a sum is huge.
+      sources.for_each<double>(band, part, [states](index_t slot, double x) {
+        states[slot].total += x;
+        ++states[slot].count;
+      });
+      if (std::none_of(states, states + slots_, [](const State& state) { return State::is_huge(state.total); })) return;
+      std::fill_n(states, slots_, State{});
+    }
     sources.for_each<Value>(band, part,
                             [states, rule = rule_](index_t slot, Value x) { states[slot].merge(State::of(x, rule)); });
   }
@@ -132,20 +156,37 @@ class ScatterReducer {
     const ScatterJob job = job_;
     const math::ScatterRule rule = rule_;
     const index_t columns = band.extents.inner;
-    const index_t rows = band.extents.outer * job.lookup.extent;
-    for (index_t row = 0, start = job.out_offset(band.corner, 0); row < rows; ++row, start += job.lookup.shape.inner) {
-      for (index_t i = 0; i < columns; ++i) math::settle(job, rule, start + i, states[row * columns + i]);
+    for (index_t outer = 0; outer < band.extents.outer; ++outer) {
+      index_t start = job.out_offset(band.corner, 0) + outer * job.out_strides.outer;
+      for (index_t place = 0; place < job.lookup.extent; ++place, start += job.out_strides.along) {
+        for (index_t i = 0; i < columns; ++i) math::settle(job, rule, start + i * job.out_strides.inner, *states++);
+      }
     }
   }
 
-  /// Touches only the states that get a source, so that a few indices into a large target cost little.
-  void run_sparsely(State* states, SourceReader& sources, const Box& band) const {
-    sources.for_each<Value>(band, band, [&](index_t slot, Value /*x*/) { std::construct_at(states + slot); });
-    add(states, sources, band, band);
-    const index_t columns = band.extents.inner;
-    sources.for_each<Value>(band, band, [&](index_t slot, Value /*x*/) {
-      math::settle(job_, rule_, job_.out_offset(band.corner, slot / columns) + slot % columns, states[slot]);
-      states[slot].count = 0;
+  void run_sparsely() {
+    parallel_for(bands_.count(), job_.lookup.shape.size(), [&](index_t begin, index_t end) {
+      const index_t most = bands_.sides().size();
+      Numbering slots(job_.call, most);
+      const detail::Memory memory = allocate_bytes(job_.call, detail::host_allocator(), most * sizeof(State));
+      auto* const states = reinterpret_cast<State*>(memory.pointer);
+      SourceReader sources(job_, in_range_);
+      for (index_t index = begin; index < end; ++index) {
+        const Box band = bands_[index];
+        if (index > begin) slots.clear();
+        sources.for_each<Value>(band, band, [&](index_t slot, Value x) {
+          const index_t known = slots.size();
+          const index_t number = slots.number(slot);
+          if (number == known) std::construct_at(states + number);
+          states[number].merge(State::of(x, rule_));
+        });
+        for (index_t i = 0; i < slots.size(); ++i) {
+          const index_t row = slots.key(i) / band.extents.inner;
+          const Triple line{band.corner.outer + row / job_.lookup.extent, 0,
+                            band.corner.inner + slots.key(i) % band.extents.inner};
+          math::settle(job_, rule_, job_.out_offset(line, row % job_.lookup.extent), states[i]);
+        }
+      }
     });
   }
 
@@ -159,12 +200,7 @@ class ScatterReducer {
       SourceReader sources(job_, in_range_);
       for (index_t index = next_band++; index < bands_.count(); index = next_band++) {
         const Box band = bands_[index];
-        if (lookup.shape.along < lookup.extent / 4) {
-          run_sparsely(states, sources, band);
-          continue;
-        }
-        std::uninitialized_value_construct_n(states, slots_);
-        add(states, sources, band, band);
+        find_states(states, sources, band, band);
         write_all(states, band);
       }
     });
@@ -178,8 +214,8 @@ class ScatterReducer {
       for (index_t task = begin; task < end; ++task) {
         const Box band = bands_[task / chunks];
         State* states = all_states + task * slots_;
-        std::uninitialized_value_construct_n(states, slots_);
-        add(states, sources, band, Boxes(band, {band.extents.outer, length, band.extents.inner})[task % chunks]);
+        find_states(states, sources, band,
+                    Boxes(band, {band.extents.outer, length, band.extents.inner})[task % chunks]);
       }
     });
     parallel_for(bands_.count(), bands_.count() * chunks * slots_, [&](index_t begin, index_t end) {
