@@ -71,6 +71,7 @@ test_sources = files(
   'laws/chains.cpp',
   'laws/laws.cpp',
   'laws/programs.cpp',
+  'laws/proportion.cpp',
   'laws/sizes.cpp',
   'misuse/constraints.cpp',
   'unit/elementwise/elementwise.cpp',

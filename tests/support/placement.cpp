@@ -121,6 +121,42 @@ detail::Plane place_mask(const Array& x, Layout layout) {
   return upload(slots, DType::boolean, arrangement);
 }
 
+Arrangement arrange_in_parent(const Extents& shape, View view, index_t least_length) {
+  Arrangement result{Extents(shape.size(), 0)};
+  for (std::size_t depth = 0; depth < shape.size(); ++depth) {
+    const std::size_t axis = view == View::permuted ? depth : shape.size() - 1 - depth;
+    const index_t extent = std::max<index_t>(shape[axis], 1);
+    if (view == View::permuted && depth + 1 == shape.size())
+      result.length = std::max(result.length, least_length / extent);
+    result.strides[axis] = result.length;
+    result.length *= view == View::permuted || extent == 1 ? extent : extent + 1;
+  }
+  if (view == View::windowed && !shape.empty()) result.strides.front() = result.strides.back();
+  if (view == View::broadcast && !shape.empty()) result.strides.front() = 0;
+  result.first = std::max<index_t>(least_length - result.length, 0) / 2;
+  result.length = std::max(result.length, least_length);
+  return result;
+}
+
+/// `element(i)` gives the bits of each element. Only those are written one by one, so a huge parent is quick to make.
+template <class Element>
+detail::Plane plane_in_parent(const Extents& shape, DType type, View view, index_t bytes, const Element& element) {
+  const index_t size = info(type).bytes;
+  const Arrangement arrangement = arrange_in_parent(shape, view, bytes / size);
+  Tensor parent = detail::uninitialized("place", type, {arrangement.length});
+  std::byte* const memory = parent.data.pointer();
+  std::memset(memory, 0, arrangement.length * size);
+  const std::vector<index_t> places = offsets(shape, arrangement.strides, arrangement.first);
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    const Bits bits = element(i);
+    std::memcpy(memory + places[i] * size, &bits, size);
+  }
+  detail::Plane plane = detail::to_device(std::move(parent), device()).data;
+  plane.offset += arrangement.first * size;
+  plane.strides = arrangement.strides;
+  return plane;
+}
+
 /// Frees blocks that are full of `stale`, for the library's cache to hand out again.
 void leave_blocks(index_t bytes, std::uint8_t stale) {
   std::vector<Tensor> blocks(4);
@@ -164,6 +200,22 @@ std::string text(const Placement& placement) {
 
 Tensor place(const Array& x, const Placement& placement) {
   return {x.type, device(), x.shape, place_data(x, placement), place_mask(x, placement.mask)};
+}
+
+const std::vector<View>& every_view() {
+  static const std::vector views = {View::cropped, View::permuted, View::windowed, View::broadcast};
+  return views;
+}
+
+std::string text(View view) {
+  constexpr std::array names = {"cropped", "permuted", "windowed", "broadcast"};
+  return names[static_cast<std::size_t>(view)];
+}
+
+Tensor place_in_parent(const Array& x, View view, index_t bytes) {
+  return {x.type, device(), x.shape,
+          plane_in_parent(x.shape, x.type, view, bytes, [&](std::size_t i) { return encode(x.values[i], x.type); }),
+          plane_in_parent(x.shape, DType::boolean, view, bytes, [&](std::size_t i) { return Bits{x.specified[i]}; })};
 }
 
 Tensor borrowed(const Tensor& owner) {

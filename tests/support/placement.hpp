@@ -44,6 +44,24 @@ std::string text(const Placement& placement);
 /// `x` on the test device, as the only owner of its memory.
 Tensor place(const Array& x, const Placement& placement = {});
 
+/// How a view lies in its parent.
+enum class View : std::uint8_t {
+  cropped,   ///< in the middle, with a margin on every axis
+  permuted,  ///< with its axes in reverse order, and the outermost spread over the whole parent
+  windowed,  ///< cropped, but the last axis steps as the first does, so that elements overlap
+  broadcast  ///< cropped, but with stride 0 along the first axis
+};
+
+const std::vector<View>& every_view();
+
+std::string text(View view);
+
+/// Where positions share an element, they all have the value or the gap of the last of them.
+inline bool keeps_values(View view) { return view == View::cropped || view == View::permuted; }
+
+/// `x` on the test device, as the only owner of a parent whose data and mask each take at least `bytes`.
+Tensor place_in_parent(const Array& x, View view, index_t bytes);
+
 /// A tensor that borrows the memory of `owner`, and keeps it alive.
 Tensor borrowed(const Tensor& owner);
 
