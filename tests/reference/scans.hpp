@@ -22,7 +22,7 @@ std::vector<Estimate> cummax(const Line& line, DType result);
 std::vector<Estimate> diff(const Line& line, DType result);
 std::vector<Estimate> fill_forward(const Line& line, DType result);
 std::vector<Estimate> fill_backward(const Line& line, DType result);
-std::vector<Estimate> softmax(const Line& logits, DType result);
-std::vector<Estimate> log_softmax(const Line& logits, DType result);
+std::vector<Estimate> softmax(const Line& line, DType result);
+std::vector<Estimate> log_softmax(const Line& line, DType result);
 
 }  // namespace mt::test::plain
