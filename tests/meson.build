@@ -88,6 +88,7 @@ test_sources = files(
   'unit/linalg/products.cpp',
   'unit/reduce/accuracy.cpp',
   'unit/reduce/covariance.cpp',
+  'unit/reduce/extremes.cpp',
   'unit/reduce/groups.cpp',
   'unit/reduce/moments.cpp',
   'unit/reduce/reductions.cpp',

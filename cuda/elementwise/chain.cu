@@ -77,12 +77,12 @@ MT_DEVICE void add_packet(const ReduceTask& task, const Interpreter<K>& interpre
   const auto add_all = [&](Rule known, const auto& value) {
 #pragma unroll
     for (int lane = 0; lane < width; ++lane) {
-      if (position.has(lane) && (!task.has_mask || flags[lane])) tallies[lane].merge(known, {value(lane), 1});
+      if (position.has(lane) && (!task.has_mask || flags[lane])) tallies[lane].merge(known, value(lane));
     }
   };
   if (K::is_lean || task.dtype == DType::float32) {
     const auto floats = interpreter.template get<float>(task.data);
-    const auto widened = [&](int lane) { return bits_of(static_cast<double>(floats[lane])); };
+    const auto widened = [&](int lane) { return Tally{bits_of(static_cast<double>(floats[lane])), 1}; };
     // A rule that the compiler knows leaves no branch in the commonest case.
     return rule.adds() ? add_all({Reduction::sum, DType::float64}, widened)
                        : add_all({rule.reduction, DType::float64}, widened);
@@ -90,7 +90,9 @@ MT_DEVICE void add_packet(const ReduceTask& task, const Interpreter<K>& interpre
   Bits values[width] = {};
   interpreter.get_bits(task.data, task.dtype, values);
   const bool is_ready = task.dtype == rule.wide || (task.dtype == DType::boolean && rule.wide != DType::float64);
-  add_all(rule, [&](int lane) { return is_ready ? values[lane] : convert_any(rule.wide, task.dtype, values[lane]); });
+  add_all(rule, [&](int lane) {
+    return Tally::of(rule, is_ready ? values[lane] : convert_any(rule.wide, task.dtype, values[lane]));
+  });
 }
 
 /// With room for four blocks at once, the lean form would have too few registers on sm_80, and spill.

@@ -7,6 +7,7 @@
 #include "cuda/elementwise/interpreter.cuh"
 #include "cuda/runtime/warp.cuh"
 #include "math/aggregators.hpp"
+#include "math/split.hpp"
 
 namespace mt::cuda::chain {
 
@@ -23,6 +24,14 @@ struct Rule {
 struct Tally {
   Bits value;
   index_t count;
+  double high = 0;  ///< of a sum of doubles, which is a `math::SplitTotal` with `value` for its low part
+
+  /// One value.
+  MT_DEVICE static Tally of(Rule rule, Bits value) {
+    if (!rule.adds() || rule.wide != DType::float64) return {value, 1};
+    const auto parts = math::SplitTotal<double>::of(element_of<double>(value));
+    return {bits_of(parts.low), 1, parts.high};
+  }
 
   MT_DEVICE void merge(Rule rule, const Tally& other) {
     Among<double, std::int64_t, std::uint64_t>::visit(rule.wide, [&]<class T>(std::type_identity<T>) {
@@ -38,6 +47,8 @@ struct Tally {
       }
     });
     count += other.count;
+    // With the test, the compiler drops the sum where all the values are floats.
+    if (other.high != 0) high += other.high;
   }
 };
 
@@ -76,8 +87,9 @@ struct Destination {
 
   MT_DEVICE void write(Tally tally, index_t offset) const {
     const bool specified = tally.count >= min_count;
-    if (specified && rule.reduction == Reduction::mean) {
-      tally.value = bits_of(element_of<double>(tally.value) / static_cast<double>(tally.count));
+    if (specified && rule.adds() && rule.wide == DType::float64) {
+      const double divisor = rule.reduction == Reduction::mean ? static_cast<double>(tally.count) : 1;
+      tally.value = bits_of(math::SplitTotal<double>{tally.high, element_of<double>(tally.value)}.over(divisor));
     }
     const Bits result = specified ? convert_any(out.dtype, rule.wide, tally.value) : 0;
     by_size<Wide::width>(out.dtype, [&]<class U>(std::type_identity<U>) {

@@ -136,7 +136,7 @@ MT_KERNEL reduce_pieces(MT_PARAMETER(PiecesTask) work) {
       }
 #pragma unroll
       for (int k = 0; k < width; ++k) {
-        runs[k].add(math::keep(earlier_flags[k], static_cast<Lane>(earlier_values[k])), earlier_flags[k], Lane{0});
+        runs[k].add(math::keep(earlier_flags[k], math::carried<Lane>(earlier_values[k])), earlier_flags[k], Lane{0});
       }
     }
 
@@ -184,8 +184,8 @@ MT_KERNEL merge_pieces(MT_PARAMETER(MergeTask) work) {
 
 /// The kernels of one reduction, so that the planning is compiled once.
 struct Kernels {
-  decltype(&reduce_pieces<math::Sum<float>>) reduce;
-  decltype(&merge_pieces<math::Sum<float>>) merge;
+  decltype(&reduce_pieces<math::Sum<math::Total<float>>>) reduce;
+  decltype(&merge_pieces<math::Sum<math::Total<float>>>) merge;
   int column_width;
   index_t state_bytes;
 };

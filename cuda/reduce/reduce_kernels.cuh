@@ -31,13 +31,14 @@ inline constexpr int kept_operands = HasSecond ? 5 : 3;
 template <bool HasSecond>
 inline constexpr int reduced_operands = HasSecond ? 5 : 2;
 
-/// Where a kernel's states go. There are `chunks` for each output. If that is one, `states` is null, and results are
-/// written to `out` instead.
+/// Where a kernel's states go. There are `chunks` for each output. If that is one, `states` is null, and the state
+/// is merged into `totals` or, if that is null too, gives the result.
 template <bool HasSecond>
 struct Destination {
   std::byte* states;
   Divisor chunks;
   Indexer<kept_operands<HasSecond>> kept;
+  std::byte* totals;
   Target out;
   bool* out_mask;
   index_t min_count;
@@ -55,6 +56,8 @@ MT_DEVICE void deliver(const Destination<has_second<Reduction>>& destination, in
     reinterpret_cast<State<Reduction>*>(destination.states)[output * destination.chunks.value() + chunk] = state;
     return;
   }
+  if (destination.totals != nullptr)
+    return reinterpret_cast<State<Reduction>*>(destination.totals)[offset].merge(state);
   const bool specified = state.count >= destination.min_count;
   write_one(destination.out, offset,
             specified ? Reduction::result(state, destination.ddof) : math::result_t<Reduction>{});
@@ -114,7 +117,7 @@ struct Elements {
 
   Packet<bool, Width> flags;
   Packet<Input, Width> values;
-  Packet<Input, Width> second;
+  Packet<Lane, Width> second;
 
   /// Clears the flags of the values where the second input has a gap.
   template <class Place, class Offsets>
@@ -132,7 +135,7 @@ struct Elements {
     using Stored = std::conditional_t<has_second<Reduction>, PromotedTo<Input>, WidenedTo<Input>>;
     values = read<Input, Width, Stored>(inputs.data, moved(place, offsets, ReduceJob::data_operand));
     if constexpr (has_second<Reduction>) {
-      second = read<Input, Width, Stored>(inputs.second, moved(place, offsets, ReduceJob::second_operand));
+      second = read<Lane, Width, PromotedTo<Lane>>(inputs.second, moved(place, offsets, ReduceJob::second_operand));
     }
   }
 
@@ -140,7 +143,7 @@ struct Elements {
     auto extra = static_cast<Lane>(step);
     if constexpr (math::extra_of<Aggregator> == math::Extra::power) extra = static_cast<Lane>(inputs.power);
     if constexpr (has_second<Reduction>) extra = math::keep(flags[lane], second[lane]);
-    run.add(math::keep(flags[lane], static_cast<Lane>(values[lane])), flags[lane], extra);
+    run.add(math::keep(flags[lane], math::carried<Lane>(values[lane])), flags[lane], extra);
   }
 };
 
@@ -254,7 +257,7 @@ MT_KERNEL reduce_columns(MT_PARAMETER(ColumnsTask<has_second<Reduction>>) task) 
     const auto place = task.packets[task.packet_count.take(chunk)];
     Run<Aggregator> runs[width];
     int added = 0;
-    if constexpr (!has_second<Reduction> && std::is_floating_point_v<Input>) {
+    if constexpr (!has_second<Reduction> && std::is_floating_point_v<typename Aggregator::Lane>) {
       if (task.rows.rank == 1 && has_bits_of<Input>(task.inputs.data.dtype)) {
         added = add_plain_rows<Reduction, Input>(runs, task, place, chunk);
       }

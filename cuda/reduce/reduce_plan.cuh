@@ -42,10 +42,14 @@ class Reducer {
       : device_(device), job_(job), kernels_(kernels), outputs_(job.kept.size()) {}
 
   void run() {
+    if (job_.given != nullptr) {
+      merge(job_.given, 1);
+      return;
+    }
     const auto distance = [](const Loop& loop) { return detail::spacing(loop.inner_stride(ReduceJob::data_operand)); };
     const bool by_rows = job_.reduced.size() >= shortest_row && distance(job_.reduced) <= distance(job_.kept);
     Level level = by_rows ? start_rows() : start_columns();
-    while (level.chunks > 1) level = merge(level);
+    while (level.chunks > 1) level = merge(level.states.pointer, level.chunks);
   }
 
  private:
@@ -60,6 +64,7 @@ class Reducer {
     return {level.states.pointer,
             Divisor(level.chunks),
             Indexer<kept_operands<HasSecond>>(job_.kept),
+            job_.states,
             job_.out,
             job_.out_mask,
             job_.min_count,
@@ -93,12 +98,12 @@ class Reducer {
     return level;
   }
 
-  Level merge(const Level& below) {
-    const int shift = group_shift(below.chunks, states_in_lane);
+  Level merge(const std::byte* states, index_t chunks) {
+    const int shift = group_shift(chunks, states_in_lane);
     const index_t items = states_in_lane << shift;
-    Level level = make_level(divide_up(below.chunks, items));
+    Level level = make_level(divide_up(chunks, items));
     const Groups groups{shift, items, (outputs_ * level.chunks) << shift};
-    launch(device_, kernels_.merge, groups.threads, {below.states.pointer, below.chunks, groups, destination(level)});
+    launch(device_, kernels_.merge, groups.threads, {states, chunks, groups, destination(level)});
     return level;
   }
 

@@ -18,7 +18,7 @@ struct Accumulation {
   DType dtype;
   Axes axes;
   Device device;
-  std::shared_ptr<const Statistics> statistics;  ///< null until a chunk has come; replaced, never changed
+  std::shared_ptr<Statistics> statistics;  ///< null until a chunk has come; changed only by a sole owner
 };
 
 MT_API void add_chunk(Accumulation& target, const Tensor& chunk);

@@ -1,26 +1,20 @@
-// The calls of `Accumulator`. Each works out new statistics before it replaces the old, so a failure changes nothing.
+// The calls of `Accumulator`. Where one could fail half way, it works on a copy of the statistics, so a failure changes
+// nothing.
 #include "mt/accumulator.hpp"
 
+#include <atomic>
 #include <memory>
 #include <utility>
 
 #include "accumulator/outline.hpp"
 #include "accumulator/statistics.hpp"
+#include "backend/reduce_jobs.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
-#include "ops/fusion/recording.hpp"
 #include "ops/reductions.hpp"
 #include "ops/views.hpp"
 
 namespace mt::detail {
-namespace {
-
-void take_in(const char* call, Accumulation& target, Statistics more) {
-  if (target.statistics != nullptr) more = merged(call, *target.statistics, more);
-  target.statistics = std::make_shared<const Statistics>(std::move(more));
-}
-
-}  // namespace
 
 void add_chunk(Accumulation& target, const Tensor& chunk) {
   const char* const call = "Accumulator::add";
@@ -32,17 +26,25 @@ void add_chunk(Accumulation& target, const Tensor& chunk) {
     fail<ShapeError>(call, "the chunk has shape ", chunk.shape, ", but those before it had ",
                      chunk_pattern(outline_of(target)));
   }
-  const fusion::Pause pause;
-  take_in(call, target, statistics_of(call, chunk, target.axes));
+  // A copy would take as long as adding a short chunk does.
+  if (target.statistics.use_count() == 1 && chunk.size() / ReduceJob::longest_without_memory < product(kept)) {
+    std::atomic_thread_fence(std::memory_order_acquire);  // another thread may have been reading its last other copy
+    return target.statistics->add(call, chunk);
+  }
+  Statistics more = target.statistics != nullptr ? target.statistics->copy(call, target.device)
+                                                 : Statistics::blank(call, target.dtype, kept, target.device);
+  more.add(call, chunk);
+  target.statistics = std::make_shared<Statistics>(std::move(more));
 }
 
 void merge_into(Accumulation& target, const Accumulation& other) {
   const char* const call = "Accumulator::merge";
   check_alike(call, outline_of(target), "this accumulator", outline_of(other), "the other");
   if (other.statistics == nullptr) return;
-  Statistics more = *other.statistics;
-  for (const Field& field : every_field) more.*field.member = to_device(std::move(more.*field.member), target.device);
-  take_in(call, target, std::move(more));
+  const Statistics& given = *other.statistics;
+  Statistics both = (target.statistics != nullptr ? *target.statistics : given).copy(call, target.device);
+  if (target.statistics != nullptr) both.merge(call, given);
+  target.statistics = std::make_shared<Statistics>(std::move(both));
 }
 
 Tensor accumulated(const char* call, Reduction reduction, const Accumulation& source, DType result,
@@ -52,10 +54,10 @@ Tensor accumulated(const char* call, Reduction reduction, const Accumulation& so
     if (options.keepdims || !outline_of(source).reduces_all()) {
       fail<ShapeError>(call, "no chunk has been added, so the result has no shape yet; an empty chunk will do");
     }
-    return finished(call, reduction, blank_statistics(call, source.dtype, {}, source.device), result, fewest,
-                    options.ddof);
+    return Statistics::blank(call, source.dtype, {}, source.device)
+        .finished(call, reduction, result, fewest, options.ddof);
   }
-  Tensor x = finished(call, reduction, *source.statistics, result, fewest, options.ddof);
+  Tensor x = source.statistics->finished(call, reduction, result, fewest, options.ddof);
   if (options.keepdims) return x;
   const AxisSet is_reduced = resolve_set(call, source.axes, x.shape);
   Shape shape;

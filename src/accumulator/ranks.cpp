@@ -11,39 +11,12 @@
 
 #include "accumulator/outline.hpp"
 #include "accumulator/statistics.hpp"
-#include "core/dtype.hpp"
 #include "core/fail.hpp"
-#include "mt/create.hpp"
-#include "ops/planes.hpp"
 
 namespace mt::detail {
 namespace {
 
 constexpr const char* call = "all_merge";
-
-std::size_t bytes_of(const Tensor& x) { return x.size() * size_of(x.dtype); }
-
-/// Writes the data of the fields, one after another. Their masks are not sent, as they follow from the counts.
-void pack(const Statistics& statistics, std::byte* out) {
-  for (const Field& field : every_field) {
-    const Tensor values = to_host_values(call, statistics.*field.member, 0);
-    out = std::copy_n(values.data.pointer(), bytes_of(values), out);
-  }
-}
-
-/// The inverse of `pack`. The result has the types, the shape and the device of `like`.
-Statistics unpacked(const std::byte* bytes, const Statistics& like) {
-  const Frame frame = frame_of(call, like.count);
-  Statistics made;
-  for (const Field& field : every_field) {
-    const DType dtype = (like.*field.member).dtype;
-    Tensor x = frame.tensor(dtype, frame.allocate(dtype), frame.all_true());
-    if (x.size() > 0) frame.backend().upload(x.data.pointer(), bytes, bytes_of(x));
-    bytes += bytes_of(x);
-    made.*field.member = field.has_gaps ? where_counted(call, std::move(x), made.count, 1) : std::move(x);
-  }
-  return made;
-}
 
 /// Defers exceptions to points that all ranks reach. A rank that fails must go on sending and receiving, or the others
 /// would wait for it for ever.
@@ -99,11 +72,9 @@ void merge_ranks(Accumulation& target, Ranks& ranks) {
   Statistics gathered;
   std::vector<std::byte> message;
   failures.attempt([&] {
-    gathered = target.statistics != nullptr ? *target.statistics
-                                            : blank_statistics(call, target.dtype, outline.shape(), target.device);
-    std::size_t bytes = 0;
-    for (const Field& field : every_field) bytes += bytes_of(gathered.*field.member);
-    message.resize(bytes);
+    gathered = target.statistics != nullptr ? target.statistics->copy(call, target.device)
+                                            : Statistics::blank(call, target.dtype, outline.shape(), target.device);
+    message.resize(gathered.bytes());
   });
   failures.share();
 
@@ -113,14 +84,14 @@ void merge_ranks(Accumulation& target, Ranks& ranks) {
   const int reach = rank == 0 ? ranks.size() : rank & -rank;
   for (int step = 1; step < reach && step < ranks.size() - rank; step *= 2) {
     ranks.receive(message, rank + step);
-    failures.attempt([&] { gathered = merged(call, gathered, unpacked(message.data(), gathered)); });
+    failures.attempt([&] { gathered.merge(call, gathered.unpacked(call, message.data())); });
   }
-  failures.attempt([&] { pack(gathered, message.data()); });
+  failures.attempt([&] { gathered.pack(call, message.data()); });
   if (rank != 0) ranks.send(message, rank - reach);
 
   ranks.broadcast(message);
-  std::shared_ptr<const Statistics> result;
-  failures.attempt([&] { result = std::make_shared<const Statistics>(unpacked(message.data(), gathered)); });
+  std::shared_ptr<Statistics> result;
+  failures.attempt([&] { result = std::make_shared<Statistics>(gathered.unpacked(call, message.data())); });
   failures.share();
   target.statistics = std::move(result);
 }

@@ -1,98 +1,82 @@
 #include "accumulator/statistics.hpp"
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
+#include "backend/reduce_jobs.hpp"
 #include "core/dtype.hpp"
-#include "core/invariant.hpp"
 #include "core/layout.hpp"
-#include "math/moments.hpp"
-#include "mt/create.hpp"
-#include "mt/masks.hpp"
-#include "ops/operands.hpp"
+#include "math/reductions.hpp"
+#include "ops/planes.hpp"
 #include "ops/reductions.hpp"
-#include "ops/steps.hpp"
+#include "ops/runtime.hpp"
 
 namespace mt::detail {
 namespace {
 
-/// A tensor whose arithmetic is in double, and whose errors name the user's call.
-struct Reals {
-  const char* call;
-  Tensor values;
+/// The states of one reduction. Those of all parts lie one after another.
+struct Part {
+  Reduction reduction;
+  DType dtype;  ///< picks the kernels
+  index_t state_bytes;
+  index_t offset;  ///< in bytes for each element of the result
 };
 
-Reals apply(Operation operation, Reals a, Reals b, Join join = Join::both) {
-  const Signature signature = {a.call, operation, DType::float64, DType::float64};
-  return {a.call, binary(signature, std::move(a.values), std::move(b.values), join)};
+struct Parts {
+  std::array<Part, 5> all;
+  int count = 0;
+  index_t bytes = 0;  ///< for each element of the result
+
+  explicit Parts(DType dtype) : all() {
+    // The CPU's own kernels for narrow integers have other states than a GPU's, but for the sum.
+    const DType real = is_floating(dtype) || math::is_long_integer(dtype) ? dtype : DType::float64;
+    add(Reduction::sum, dtype);
+    if (!is_floating(dtype)) add(Reduction::mean, real);
+    add(Reduction::var, real);
+    add(Reduction::amin, dtype);
+    add(Reduction::amax, dtype);
+  }
+
+  void add(Reduction reduction, DType dtype) {
+    const index_t size =
+        math::visit(reduction, dtype, []<class R>(R) { return sizeof(typename R::Aggregator::State); });
+    all[count++] = {reduction, dtype, size, std::exchange(bytes, bytes + size)};
+  }
+
+  [[nodiscard]] const Part* begin() const { return all.data(); }
+  [[nodiscard]] const Part* end() const { return all.data() + count; }
+
+  /// Counts, and the means of floating values, come from the states of the sum.
+  Part operator[](Reduction reduction) const {
+    const Part* const found = std::ranges::find(*this, reduction, &Part::reduction);
+    return found == end() ? all[0] : *found;
+  }
+};
+
+constexpr index_t word = sizeof(index_t);
+
+/// A job of `part` with no inputs or outputs yet.
+ReduceJob job_of(const char* call, const Part& part, const Loop& kept, const Loop& reduced) {
+  return {.call = call,
+          .reduction = part.reduction,
+          .dtype = part.dtype,
+          .kept = kept,
+          .reduced = reduced,
+          .data = {},
+          .mask = {},
+          .out = {},
+          .out_mask = nullptr,
+          .min_count = 0,
+          .ddof = 0};
 }
 
-Reals operator+(Reals a, Reals b) { return apply(Operation::add, std::move(a), std::move(b)); }
-Reals operator-(Reals a, Reals b) { return apply(Operation::subtract, std::move(a), std::move(b)); }
-Reals operator*(Reals a, Reals b) { return apply(Operation::multiply, std::move(a), std::move(b)); }
-Reals operator/(Reals a, Reals b) { return apply(Operation::divide, std::move(a), std::move(b)); }
-
-/// `operation` where both are specified, and else the one that is.
-Tensor joined(const char* call, Operation operation, Tensor a, Tensor b) {
-  const Signature signature = {call, operation, a.dtype, a.dtype};
-  return binary(signature, std::move(a), std::move(b), Join::either);
-}
-
-Tensor with_gaps_of(const Tensor& pattern, Tensor x) {
-  x.mask = pattern.mask;
-  return x;
-}
-
-DType total_type(DType dtype) { return is_floating(dtype) ? DType::float64 : sum_type(dtype); }
-
-/// The mean of `chunk - origin`, with no temporary.
-Tensor mean_offset(const char* call, const Tensor& chunk, Tensor origin, const Axes& axes) {
-  // An origin is a gap only where all of its values are.
-  origin.mask = frame_of(call, origin).all_true();
-  expand_to(origin, chunk.shape);
-  return reduce({.call = call,
-                 .reduction = Reduction::mean_offset,
-                 .result = DType::float64,
-                 .keepdims = true,
-                 .min_count = 1,
-                 .compute = DType::float64,
-                 .second = &origin},
-                chunk, axes);
-}
-
-/// The sum in double, given the count and the total.
-Tensor real_total(const char* call, const Tensor& chunk, const Statistics& known, const Axes& axes) {
-  // Fewer than 2^31 integers of 32 bits cannot wrap.
-  const bool may_wrap = size_of(chunk.dtype) == 8 || chunk.size() >= index_t{1} << 31;
-  if (is_floating(chunk.dtype) || !may_wrap) return cast(call, known.total, DType::float64);
-  const Reals mean = {call, reduce(call, Reduction::mean, chunk, DType::float64, axes, {.keepdims = true})};
-  // The sum is whole, so rounding undoes the error of the division.
-  Tensor total =
-      unary({call, Operation::round, DType::float64, DType::float64}, (mean * Reals{call, known.count}).values);
-  return coalesce(call, DType::float64, std::move(total), Value(0));
-}
-
-Tensor zeros_like(const char* call, const Tensor& x) {
-  const Frame frame = frame_of(call, x);
-  return frame.tensor(DType::float64, frame.constant(0), x.mask);
-}
-
-/// For a chunk with one value for each result, as when a series comes one time step at a time. Reductions would take
-/// several times as long.
-Statistics of_single_values(const char* call, Tensor x) {
-  // The chunk may be borrowed, or a view that would keep far more memory alive.
-  const Frame frame = frame_of(call, x);
-  x.data = compact_copy(frame, x.data, x.dtype);
-  if (!is_constant(x.mask)) x.mask = compact_copy(frame, x.mask, DType::boolean);
-
-  Statistics made;
-  made.count = cast(call, mask_of(x), DType::int64);
-  made.minimum = made.maximum = x;
-  made.origin = cast(call, x, DType::float64);
-  made.offset = zeros_like(call, x);
-  made.squares = (Reals{call, made.origin} - Reals{call, made.origin}).values;  // NaN unless the value is finite
-  made.real_total = coalesce(call, DType::float64, made.origin, Value(0));
-  made.total = is_floating(x.dtype) ? made.real_total : coalesce(call, total_type(x.dtype), x, Value(0));
-  return made;
+/// The job that starts from the states of `part`, which has `size` of them among the `words`.
+ReduceJob job_from_states(const char* call, const Part& part, const Tensor& words, index_t size) {
+  const Shape dense = {1};
+  ReduceJob job = job_of(call, part, plan_loop({size}, {nullptr, nullptr, &dense}, Traversal::logical), Loop());
+  job.given = words.data.pointer() + part.offset * size;
+  return job;
 }
 
 }  // namespace
@@ -102,80 +86,91 @@ Shape kept_shape(const char* call, Shape shape, const Axes& axes) {
   return shape;
 }
 
-Statistics statistics_of(const char* call, const Tensor& chunk, const Axes& axes) {
-  if (kept_shape(call, chunk.shape, axes) == chunk.shape) return of_single_values(call, chunk);
-  const auto reduced = [&](Reduction reduction, DType result) {
-    return reduce(call, reduction, chunk, result, axes, {.min_count = 0, .keepdims = true});
-  };
+Statistics Statistics::blank(const char* call, DType dtype, const Shape& shape, Device device) {
+  const Frame frame = checked_frame(call, {checked_size(call, {product(shape), Parts(dtype).bytes / word})}, device);
   Statistics made;
-  made.count = reduced(Reduction::count, DType::int64);
-  made.total = reduced(Reduction::sum, total_type(chunk.dtype));
-  made.minimum = reduced(Reduction::amin, chunk.dtype);
-  made.maximum = reduced(Reduction::amax, chunk.dtype);
-  const Reals count = {call, made.count};
-  made.squares = (Reals{call, reduced(Reduction::var, DType::float64)} * count).values;
-  made.real_total = real_total(call, chunk, made, axes);
+  made.dtype_ = dtype;
+  made.shape_ = shape;
+  // The empty states of all these reductions are zeros.
+  made.words_ = frame.tensor(DType::int64, copy_plane(frame, frame.constant(0), DType::int64), frame.all_true());
+  return made;
+}
 
-  if (compute_type(chunk.dtype) == DType::float32) {
-    // A mean in double is far finer than the spacing of floats, so it needs no offset.
-    made.origin = (Reals{call, with_gaps_of(made.minimum, made.total)} / count).values;
-    made.offset = zeros_like(call, made.origin);
+Statistics Statistics::copy(const char* call, Device device) const {
+  Statistics made = *this;
+  if (device == words_.device) {
+    made.words_.data = copy_plane(frame_of(call, words_), words_.data, DType::int64);
   } else {
-    made.origin = cast(call, made.minimum, DType::float64);
-    made.offset = mean_offset(call, chunk, made.origin, axes);
+    made.words_ = to_device(words_, device);
   }
   return made;
 }
 
-Statistics blank_statistics(const char* call, DType dtype, const Shape& shape, Device device) {
-  return of_single_values(call, unspecified(call, dtype, shape, device));
+void Statistics::pack(const char* call, std::byte* out) const {
+  if (bytes() > 0) frame_of(call, words_).backend().download(out, words_.data.pointer(), bytes());
 }
 
-Statistics merged(const char* call, const Statistics& a, const Statistics& b) {
-  const auto reals = [call](const Tensor& x) { return Reals{call, x}; };
-  Statistics both;
-  both.count = joined(call, Operation::add, a.count, b.count);
-  both.total = joined(call, Operation::add, a.total, b.total);
-  both.real_total =
-      is_floating(both.total.dtype) ? both.total : joined(call, Operation::add, a.real_total, b.real_total);
-  both.minimum = joined(call, Operation::minimum, a.minimum, b.minimum);
-  both.maximum = joined(call, Operation::maximum, a.maximum, b.maximum);
-
-  // The shift has a gap wherever either side has no values, and the other side's statistics are then kept unchanged.
-  math::MeanShift<Reals> shift =
-      math::mean_shift((reals(b.origin) - reals(a.origin)) + (reals(b.offset) - reals(a.offset)), reals(a.count),
-                       reals(with_gaps_of(b.origin, b.count)), reals(both.count));
-  both.origin = coalesce(call, DType::float64, a.origin, Tensor(b.origin));
-  both.offset = coalesce(call, DType::float64, joined(call, Operation::add, std::move(shift.move.values), a.offset),
-                         Tensor(b.offset));
-  both.squares =
-      joined(call, Operation::add, joined(call, Operation::add, std::move(shift.squares.values), b.squares), a.squares);
-  return both;
+Statistics Statistics::unpacked(const char* call, const std::byte* packed) const {
+  const Frame frame = frame_of(call, words_);
+  Statistics made = *this;
+  made.words_.data = frame.allocate(DType::int64);
+  if (bytes() > 0) frame.backend().upload(made.words_.data.pointer(), packed, bytes());
+  return made;
 }
 
-Tensor where_counted(const char* call, Tensor x, const Tensor& count, index_t fewest) {
-  if (fewest == 0) return x;
-  const Signature is_enough = {call, Operation::greater_equal, DType::int64, DType::boolean};
-  return narrow(call, std::move(x), binary(is_enough, Tensor(count), Value(fewest), Join::both), true);
-}
-
-Tensor finished(const char* call, Reduction reduction, const Statistics& statistics, DType result, index_t fewest,
-                index_t ddof) {
-  const auto enough = [&](const Tensor& x) { return where_counted(call, x, statistics.count, fewest); };
-  const auto divided_by_count = [&](const Tensor& total) {
-    Tensor divisor = binary({call, Operation::subtract, DType::int64, DType::int64}, Tensor(statistics.count),
-                            Value(ddof), Join::both);
-    return cast(call, (Reals{call, enough(total)} / Reals{call, std::move(divisor)}).values, result);
+void Statistics::add(const char* call, const Tensor& chunk) {
+  if (chunk.size() == 0 || is_all_false(chunk.mask)) return;
+  Shape reduced = chunk.shape;
+  for (std::size_t axis = 0; axis < reduced.size(); ++axis) reduced[axis] /= shape_[axis];
+  const Shape strides = row_major_strides(shape_);
+  const auto plan = [&](const Shape& shape, const Shape* outs) {
+    return plan_loop(shape, {&chunk.data.strides, &chunk.mask.strides, outs}, Traversal::memory);
   };
-  switch (reduction) {
-    case Reduction::sum: return cast(call, enough(statistics.total), result);
-    case Reduction::mean: return divided_by_count(statistics.real_total);
-    case Reduction::var: return divided_by_count(statistics.squares);
-    case Reduction::amin: return enough(statistics.minimum);
-    case Reduction::amax: return enough(statistics.maximum);
-    case Reduction::count: return statistics.count;
-    default: unhandled(reduction);
+  ReduceJob job = job_of(call, {}, plan(shape_, &strides), plan(reduced, nullptr));
+  job.data = source_of(chunk.data, chunk.dtype);
+  job.mask = source_of(chunk.mask, DType::boolean);
+  Backend& backend = backend_of(call, chunk.device);
+  for (const Part& part : Parts(dtype_)) {
+    job.reduction = part.reduction;
+    job.dtype = part.dtype;
+    job.states = words_.data.pointer() + part.offset * job.kept.size();
+    backend.reduce(job);
   }
+}
+
+void Statistics::merge(const char* call, const Statistics& other) {
+  if (bytes() == 0) return;
+  const Tensor given = to_device(other.words_, words_.device);
+  for (const Part& part : Parts(dtype_)) {
+    ReduceJob job = job_from_states(call, part, given, product(shape_));
+    job.states = words_.data.pointer() + part.offset * product(shape_);
+    backend_of(call, words_.device).reduce(job);
+  }
+}
+
+Tensor Statistics::finished(const char* call, Reduction reduction, DType result, index_t fewest, index_t ddof) const {
+  const Frame frame{call, words_.device, shape_};
+  Part part = Parts(dtype_)[reduction];
+  if (reduction == Reduction::count) {
+    // It is the last word of the state of a sum.
+    Plane counts = words_.data;
+    counts.offset += part.state_bytes - word;
+    counts.strides = row_major_strides(shape_);
+    for (index_t& stride : counts.strides) stride *= part.state_bytes / word;
+    return frame.tensor(result, copy_plane(frame, counts, result), frame.all_true());
+  }
+  Plane data = frame.allocate(result);
+  Plane mask = frame.allocate(DType::boolean);
+  if (frame.size() > 0) {
+    part.reduction = reduction;
+    ReduceJob job = job_from_states(call, part, words_, frame.size());
+    job.out = {data.pointer(), result};
+    job.out_mask = reinterpret_cast<bool*>(mask.pointer());
+    job.min_count = fewest;
+    job.ddof = ddof;
+    frame.backend().reduce(job);
+  }
+  return frame.tensor(result, std::move(data), fewest == 0 ? frame.all_true() : std::move(mask));
 }
 
 }  // namespace mt::detail

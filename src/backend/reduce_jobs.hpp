@@ -15,9 +15,12 @@ struct ReduceJob {
   static constexpr int second_operand = 3;
   static constexpr int second_mask_operand = 4;
 
+  /// With no more elements for each output than this, a job allocates nothing, and so cannot fail half way.
+  static constexpr index_t longest_without_memory = 64;
+
   const char* call;
   Reduction reduction;
-  DType dtype;   ///< picks the kernels: the data's type, or the floating type that a norm or the like computes in
+  DType dtype;   ///< picks the kernels: the data's type, or the type that a norm or the like computes in
   Loop kept;     ///< operands: the data, the mask, the output, the second input, its mask
   Loop reduced;  ///< the same, with output strides of zero; in logical order if positions are wanted
   Source data;
@@ -27,8 +30,16 @@ struct ReduceJob {
   index_t min_count;
   index_t ddof;
   double power = 0;         ///< the `p` of a p-norm
-  Source second = {};       ///< the weights of an `average`, or the origins of a `mean_offset`
+  Source second = {};       ///< the weights of an `average`
   Source second_mask = {};  ///< ANDed with `mask` if both are in memory; else it has no pointer, and is ignored
+
+  // For a reduction that comes in parts. Both back ends lay out a state alike, unless `dtype` is a narrow integer.
+
+  /// If not null, there are no results: the state of each output is merged into one of these, laid out as `out`.
+  std::byte* states = nullptr;
+  /// If not null, there is no data: these are the states of the outputs. `kept` is then one dense axis, and any results
+  /// need an `out_mask`.
+  const std::byte* given = nullptr;
 };
 
 /// For each position of `kept` and each group, the reduction of the elements along one more axis that have its label.

@@ -17,12 +17,20 @@
 //
 // So every aggregator has these members:
 //
-// - `Input`, the type to which elements are converted, and `Lane`, the type of one lane of a run.
+// - `Input`, the type to which elements are converted, and `Lane`, the type of one lane of a run. A
+//   lane of doubles takes a 64-bit integer by its bits: see `carried` in `split.hpp`.
 // - `Running::add(x, specified, extra)`, where the caller has replaced a hidden `x` by zero. See `Extra` for the third.
 // - `Running::lane(pick)`, which gives one lane of a batch's run. `pick` takes that lane out of a batch.
 // - `close(run, first, distance)`, where step `s` of the run was given the element at position `first + s * distance`.
 //   Only an aggregator that reports positions uses the last two.
 // - `State::merge(other)`.
+//
+// It may also offer the CPU's kernels these shortcuts:
+//
+// - `Running::add_quickly`, which is `add` without any `Running::recentre()`. The kernel calls that every 32 steps or
+// so.
+// - `Running::add_later(x, specified)`, the same for when every lane has had a value.
+// - `lanes_add_up`, if the runs of two lanes are joined by adding each of their fields.
 //
 // `reductions.hpp` says which aggregator each reduction uses, and how the final state becomes its result.
 #pragma once
@@ -42,7 +50,7 @@ inline constexpr index_t longest_run = 4096;
 enum class Extra : std::uint8_t {
   step,   ///< how many values the run has been given before this one
   power,  ///< the `p` of a p-norm
-  second  ///< the element of the reduction's second input, or zero if the value is hidden
+  second  ///< the element of the reduction's second input, as a `Lane`, or zero if the value is hidden
 };
 
 template <class Aggregator>
@@ -64,6 +72,8 @@ struct Total {
   using Input = T;
   using Wide = std::conditional_t<std::is_floating_point_v<T>, double, std::uint64_t>;
   using Lane = std::conditional_t<std::is_same_v<T, bool>, std::uint32_t, T>;
+
+  static constexpr bool lanes_add_up = true;
 
   template <class V>
   struct Running {
@@ -88,6 +98,12 @@ struct Total {
     MT_SHARED_CODE void merge(const State& other) {
       total += other.total;
       count += other.count;
+    }
+
+    /// A total of integers is taken to be signed.
+    [[nodiscard]] MT_SHARED_CODE double over(double divisor) const {
+      using Signed = std::conditional_t<std::is_floating_point_v<T>, double, std::int64_t>;
+      return static_cast<double>(static_cast<Signed>(total)) / divisor;
     }
   };
 

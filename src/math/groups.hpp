@@ -21,7 +21,7 @@ inline constexpr bool has_grouped_form<Best<T, Largest, false>> = true;
 /// `visit`, for a reduction that has a grouped form.
 template <class Function>
 auto visit_grouped(detail::Reduction reduction, detail::DType dtype, const Function& function) {
-  return visit(reduction, dtype, [&]<class R>(R /*reduction*/) -> decltype(function(Sum<bool>{})) {
+  return visit(reduction, dtype, [&]<class R>(R /*reduction*/) -> decltype(function(Sum<Total<bool>>{})) {
     if constexpr (has_grouped_form<R>) return function(R{});
     detail::unhandled(reduction);
   });

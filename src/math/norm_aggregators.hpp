@@ -1,4 +1,4 @@
-// The aggregators (see `aggregators.hpp`) of the common norms and of weighted means, on float or double.
+// The aggregators (see `aggregators.hpp`) of the common norms, on float or double.
 #pragma once
 
 #include "math/aggregators.hpp"
@@ -45,6 +45,7 @@ struct BandedSquares {
   using Input = double;
   using Lane = double;
 
+  static constexpr bool lanes_add_up = true;
   static constexpr double edge = 0x1p300;
   static constexpr double scale = 0x1p600;
 
@@ -93,62 +94,6 @@ struct BandedSquares {
   MT_SHARED_CODE static State close(const Running<Lane>& run, index_t /*first*/, index_t /*distance*/) {
     return {run.small, run.middle, run.large, static_cast<index_t>(run.count)};
   }
-};
-
-/// The sums of `x * weight` and of the weights, which are the reduction's second input.
-template <class T>
-struct WeightedTotal {
-  using Input = T;
-  using Lane = T;
-
-  static constexpr Extra extra = Extra::second;
-
-  template <class V>
-  struct Running {
-    wide_t<V> products = wide_t<V>(0);
-    wide_t<V> weights = wide_t<V>(0);
-    V count = V(0);
-
-    MT_SHARED_CODE void add(V x, mask_t<V> specified, V weight) {
-      products = Lanes<V>::add_product(products, Lanes<V>::widen(x), Lanes<V>::widen(weight));
-      weights += Lanes<V>::widen(weight);
-      count = counted(count, specified);
-    }
-
-    template <class Pick>
-    MT_SHARED_CODE Running<Lane> lane(Pick pick) const {
-      return {pick(products), pick(weights), pick(count)};
-    }
-  };
-
-  struct State {
-    double products;
-    double weights;
-    index_t count;
-
-    MT_SHARED_CODE void merge(const State& other) {
-      products += other.products;
-      weights += other.weights;
-      count += other.count;
-    }
-  };
-
-  MT_SHARED_CODE static State close(const Running<Lane>& run, index_t /*first*/, index_t /*distance*/) {
-    return {run.products, run.weights, static_cast<index_t>(run.count)};
-  }
-};
-
-/// The total of each value less an origin, which is the reduction's second input.
-struct OffsetTotal : Total<double> {
-  static constexpr Extra extra = Extra::second;
-
-  template <class V>
-  struct Running : Total<scalar_t<V>>::template Running<V> {
-    MT_SHARED_CODE void add(V x, mask_t<V> specified, V origin) {
-      this->total += x - origin;
-      this->count = counted(this->count, specified);
-    }
-  };
 };
 
 }  // namespace mt::math

@@ -7,6 +7,7 @@
 #include "math/elementary/power.hpp"
 #include "math/norm_aggregators.hpp"
 #include "math/relative_total.hpp"
+#include "math/weighted_totals.hpp"
 
 namespace mt::math {
 
@@ -50,11 +51,12 @@ struct PowerNorm : FloatingReduction {
   using Aggregator = OfMagnitudes<RelativeTotal<T, Powers>>;
   MT_SHARED_CODE static double result(const typename Aggregator::State& state, index_t /*ddof*/) {
     if (state.count == 0) return Negative ? infinite<double> : 0;
-    if (is_nan(state.total)) return state.total;
+    const double total = state.excess + 1;
+    if (is_nan(total)) return total;
     if (state.origin == 0 || state.origin == infinite<double>) return state.origin;
     // With a small power the root may be out of range although the norm is not. Its fourth root never is.
-    const bool is_far = magnitude(Log2::apply(state.total) / state.power) > 1000;
-    const double root = floating_power(state.total, (is_far ? 0.25 : 1) / state.power);
+    const bool is_far = magnitude(Log2::apply(total) / state.power) > 1000;
+    const double root = floating_power(total, (is_far ? 0.25 : 1) / state.power);
     return is_far ? state.origin * root * root * root * root : state.origin * root;
   }
 };
@@ -63,23 +65,15 @@ template <class T>
 struct LogSumExp : FloatingReduction {
   using Aggregator = RelativeTotal<T, Exponentials>;
   MT_SHARED_CODE static double result(const typename Aggregator::State& state, index_t /*ddof*/) {
-    return state.origin + Log1p::apply(state.total - 1);
+    return state.origin + Log1p::apply(state.excess);
   }
 };
 
-template <class T>
+template <class Totals>
 struct Average : FloatingReduction {
-  using Aggregator = WeightedTotal<T>;
+  using Aggregator = Totals;
   MT_SHARED_CODE static double result(const typename Aggregator::State& state, index_t /*ddof*/) {
-    return state.products / state.weights;
-  }
-};
-
-/// The mean of each value less its origin, which is the second input.
-struct MeanOffset : FloatingReduction {
-  using Aggregator = OffsetTotal;
-  MT_SHARED_CODE static double result(const Aggregator::State& state, index_t /*ddof*/) {
-    return state.total / static_cast<double>(state.count);
+    return state.mean();
   }
 };
 

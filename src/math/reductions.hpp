@@ -13,24 +13,30 @@
 #include "math/moments.hpp"
 #include "math/norms.hpp"
 #include "math/prod_aggregators.hpp"
+#include "math/wide_totals.hpp"
 #include "mt/detail/kinds.hpp"
 
 namespace mt::math {
 
 // In `result`, the count is at least `min_count`, and above `ddof` unless the reduction has an identity.
 
-template <class T>
+template <class Totals>
 struct Sum {
-  using Aggregator = Total<T>;
-  MT_SHARED_CODE static auto result(const typename Aggregator::State& state, index_t /*ddof*/) { return state.total; }
+  using Aggregator = Totals;
+  MT_SHARED_CODE static auto result(const typename Aggregator::State& state, index_t /*ddof*/) {
+    if constexpr (std::is_same_v<Totals, BandedTotal>) {
+      return state.over(1);
+    } else {
+      return state.total;
+    }
+  }
 };
 
-template <class T>
+template <class Totals>
 struct Mean {
-  using Aggregator = Total<T>;
+  using Aggregator = Totals;
   MT_SHARED_CODE static double result(const typename Aggregator::State& state, index_t /*ddof*/) {
-    using Signed = std::conditional_t<std::is_floating_point_v<T>, double, std::int64_t>;
-    return static_cast<double>(static_cast<Signed>(state.total)) / static_cast<double>(state.count);
+    return state.over(static_cast<double>(state.count));
   }
 };
 
@@ -50,12 +56,12 @@ struct Product {
 };
 
 /// `var`, or `stddev` with `Root`.
-template <class T, bool Root>
+template <class Deviations, bool Root>
 struct Spread {
-  using Aggregator = Moments<T>;
+  using Aggregator = Deviations;
   MT_SHARED_CODE static double result(const typename Aggregator::State& state, index_t ddof) {
     const double variance = state.squares / static_cast<double>(state.count - ddof);
-    return Root ? Lanes<double>::sqrt(variance) : variance;
+    return Root ? Lanes<double>::sqrt(variance) * state.unit() : variance * state.unit() * state.unit();
   }
 };
 
@@ -77,7 +83,7 @@ using result_t = decltype(R::result({}, 0));
 
 /// Calls `function` with the reduction that serves elements of `dtype`, which are to be converted to its aggregator's
 /// `Input`. A count is the sum of a mask. For the reductions of `norms.hpp`, `dtype` is the floating type to compute
-/// in.
+/// in, or that of the 64-bit integers of an average.
 template <class Function>
 constexpr decltype(auto) visit(detail::Reduction reduction, detail::DType dtype, Function&& function) {
   using detail::DType;
@@ -85,6 +91,14 @@ constexpr decltype(auto) visit(detail::Reduction reduction, detail::DType dtype,
   const DType compute = compute_type(dtype);
   const auto floating = [&](auto of_floats, auto of_doubles) {
     return compute == DType::float32 ? function(of_floats) : function(of_doubles);
+  };
+  const auto unrounded = [&](auto of_floats, auto of_doubles, auto of_signed, auto of_unsigned) {
+    if (compute == DType::int64) return function(of_signed);
+    return compute == DType::uint64 ? function(of_unsigned) : floating(of_floats, of_doubles);
+  };
+  const auto spread = [&]<bool Root>() {
+    return unrounded(Spread<Moments<float>, Root>{}, Spread<ScaledMoments, Root>{},
+                     Spread<ExactMoments<std::int64_t>, Root>{}, Spread<ExactMoments<std::uint64_t>, Root>{});
   };
   const auto extreme = [&]<bool Largest, bool Positions>() {
     switch (compute) {
@@ -102,13 +116,15 @@ constexpr decltype(auto) visit(detail::Reduction reduction, detail::DType dtype,
   switch (reduction) {
     case Reduction::count:
     case Reduction::sum:
-      if (dtype == DType::boolean) return function(Sum<bool>{});
-      if (!is_floating(dtype)) return function(Sum<std::uint64_t>{});
-      return floating(Sum<float>{}, Sum<double>{});
+      if (dtype == DType::boolean) return function(Sum<Total<bool>>{});
+      if (!is_floating(dtype)) return function(Sum<Total<std::uint64_t>>{});
+      return floating(Sum<Total<float>>{}, Sum<BandedTotal>{});
     case Reduction::prod: return is_floating(dtype) ? function(Product<double>{}) : function(Product<std::uint64_t>{});
-    case Reduction::mean: return floating(Mean<float>{}, Mean<double>{});
-    case Reduction::var: return floating(Spread<float, false>{}, Spread<double, false>{});
-    case Reduction::stddev: return floating(Spread<float, true>{}, Spread<double, true>{});
+    case Reduction::mean:
+      return unrounded(Mean<Total<float>>{}, Mean<BandedTotal>{}, Mean<ExactTotal<std::int64_t>>{},
+                       Mean<ExactTotal<std::uint64_t>>{});
+    case Reduction::var: return spread.template operator()<false>();
+    case Reduction::stddev: return spread.template operator()<true>();
     case Reduction::amin: return extreme.template operator()<false, false>();
     case Reduction::amax: return extreme.template operator()<true, false>();
     case Reduction::argmin: return extreme.template operator()<false, true>();
@@ -124,11 +140,34 @@ constexpr decltype(auto) visit(detail::Reduction reduction, detail::DType dtype,
     case Reduction::largest_magnitude: return floating(ExtremeNorm<float, true>{}, ExtremeNorm<double, true>{});
     case Reduction::smallest_magnitude: return floating(ExtremeNorm<float, false>{}, ExtremeNorm<double, false>{});
     case Reduction::logsumexp: return floating(LogSumExp<float>{}, LogSumExp<double>{});
-    case Reduction::average: return floating(Average<float>{}, Average<double>{});
-    case Reduction::mean_offset: return function(MeanOffset{});
+    case Reduction::average:
+      return unrounded(Average<WeightedTotal<float>>{}, Average<BandedWeightedTotal<double>>{},
+                       Average<BandedWeightedTotal<std::int64_t>>{}, Average<BandedWeightedTotal<std::uint64_t>>{});
+    case Reduction::mean_offset: break;
   }
   detail::unhandled(reduction);
 }
+
+/// The same reduction of doubles with no care for their range, where that is faster: see `cpu/reduce/attempt.hpp`.
+template <class R>
+struct Plain {
+  using type = R;
+};
+template <template <class> class R>
+struct Plain<R<BandedTotal>> {
+  using type = R<Total<double>>;
+};
+template <bool Root>
+struct Plain<Spread<ScaledMoments, Root>> {
+  using type = Spread<Moments<double>, Root>;
+};
+template <>
+struct Plain<Average<BandedWeightedTotal<double>>> {
+  using type = Average<WeightedTotal<double>>;
+};
+
+template <class R>
+using plain_t = typename Plain<R>::type;
 
 /// Each back end compiles the kernels of the reductions in three files, so that they build side by side.
 enum class BuildUnit : std::uint8_t { totals, extremes, norms };

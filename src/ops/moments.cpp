@@ -9,6 +9,7 @@
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "math/split.hpp"
 #include "mt/create.hpp"
 #include "ops/arguments.hpp"
 #include "ops/operands.hpp"
@@ -78,6 +79,7 @@ Tensor average(const Tensor& x, Tensor weights, DType result, const Axes& axes, 
   }
   ReduceRequest request = request_for("average", Reduction::average, result, options);
   request.second = &weights;
+  if (math::is_long_integer(x.dtype)) request.compute = x.dtype;
   return reduce(request, values, axes);
 }
 

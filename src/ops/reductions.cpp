@@ -9,6 +9,7 @@
 #include "backend/reduce_jobs.hpp"
 #include "core/invariant.hpp"
 #include "core/layout.hpp"
+#include "math/split.hpp"
 #include "mt/create.hpp"
 #include "mt/reductions.hpp"
 #include "ops/arguments.hpp"
@@ -124,7 +125,9 @@ Tensor reduce(const ReduceRequest& request, const Tensor& x, const Axes& axes) {
                           .data_dtype = dtype,
                           .second_dtype = second == nullptr ? DType{} : second->dtype,
                           .out = {nullptr, result}};
-  if ((!x.device.is_cuda() || is_fed_on_cuda(request.reduction)) && fusion::depth > 0 &&
+  // A GPU's chains gather in 64 bits, which is too few for the exact total of such integers.
+  const bool needs_128_bits = is(Reduction::mean) && math::is_long_integer(dtype);
+  if ((!x.device.is_cuda() || (is_fed_on_cuda(request.reduction) && !needs_128_bits)) && fusion::depth > 0 &&
       fusion::can_put_off(frame_of(call, x), inputs)) {
     return fusion::put_off(reduce_step(frame_of(call, x), is_reduced, work, inputs), kept, frame, result, has_gaps);
   }

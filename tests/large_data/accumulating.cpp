@@ -143,10 +143,10 @@ TEST_SUITE("accumulators") {
     CHECK(wrapped.mean().item() == 0x1p62);
   }
 
-  TEST_CASE("infinities, NaN and overflow end as they do in one reduction") {
+  TEST_CASE("infinities, NaN and huge values end as they do in one reduction") {
     const auto x = of_chunks<double>(0, {tensor({{infinity, infinity, 1, 1e200, 1e200, 1e308}}),
                                          tensor({{1, -infinity, not_a_number, -1e200, na, 1e308}})});
-    CHECK(identical(x.mean(), tensor({infinity, not_a_number, not_a_number, 0, 1e200, infinity})));
+    CHECK(identical(x.mean(), tensor({infinity, not_a_number, not_a_number, 0, 1e200, 1e308})));
     CHECK(identical(x.var(), tensor({not_a_number, not_a_number, not_a_number, infinity, 0, 0})));
     CHECK(identical(x.amin(), tensor({1, -infinity, not_a_number, -1e200, 1e200, 1e308})));
   }
@@ -193,6 +193,14 @@ TEST_SUITE("accumulators") {
     x.merge(x);
     CHECK(shown(x.sum()) == "[2, 4]");
     CHECK(shown(x.amin()) == "[1, 2]");
+    CHECK(shown(copy.sum()) == "[1, 2]");
+
+    Accumulator<double> more = copy;
+    more.add(tensor({{5, na}}));
+    const auto counts = more.count();
+    more.add(tensor({{1, 1}}));
+    CHECK(shown(more.sum()) == "[7, 3]");
+    CHECK(shown(counts) == "[2, 1]");
     CHECK(shown(copy.sum()) == "[1, 2]");
   }
 

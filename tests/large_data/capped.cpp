@@ -78,6 +78,7 @@ TEST_CASE("an add or a merge that runs out of memory, at whatever step, changes 
   x.add(chunk);
   index_t chunks = 1;
   for (const bool merges : {false, true}) {
+    const Accumulator<double> copy = x;  // a sole owner would take this chunk with no memory at all
     int failures = 0;
     for (rlim_t room = 1U << 20U;; room += 2U << 20U, ++failures) {
       release_cached_memory();

@@ -105,7 +105,8 @@ Array logsumexp(const Array& x, const ReductionOptions& options) {
 
 Array average(const Array& x, const Array& weights, const ReductionOptions& options) {
   const DType result = type_of_mean(promoted(x.type, weights.type));
-  const Array values = cast(x, compute_type(result));
+  // 64-bit integers are not rounded.
+  const Array values = info(x.type).bytes == 8 ? x : cast(x, compute_type(result));
   const Array spread = cast(broadcast_to(weights, x.shape), compute_type(result));
   // Each group is given the places of its elements.
   Array places(DType::int64, x.shape);

@@ -111,7 +111,11 @@ Estimate mean(const Group& group) {
 Estimate var(const Group& group) {
   const Real divisor = length(group) - static_cast<Real>(group.ddof);
   if (divisor <= 0) return {};
-  const Real centre = mean(group).value.value_or(0);
+  // A second pass takes out the rounding of the first, which for a long constant line is more than the slack below.
+  const Real rough = mean(group).value.value_or(0);
+  Real excess = 0;
+  for (const Real value : group.values) excess += value - rough;
+  const Real centre = rough + excess / length(group);
   Real squares = 0;
   for (const Real value : group.values) squares += (value - centre) * (value - centre);
   // The second term is what rounding the mean does to values that are all but equal.

@@ -120,10 +120,10 @@ MUTANTS = [
         "header.shape.size() == 2",
     ),
     Mutant(
-        "an accumulator keeps the borrowed mask of a single frame",
-        "src/accumulator/statistics.cpp",
-        "if (!is_constant(x.mask)) x.mask = compact_copy(frame, x.mask, DType::boolean);",
-        "",
+        "an accumulator adds a short chunk to its copies too",
+        "src/accumulator/accumulator.cpp",
+        "target.statistics.use_count() == 1",
+        "target.statistics.use_count() >= 1",
     ),
     Mutant(
         "a streamed map takes the flags of an earlier piece",

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <utility>
 
 #include "backend/reduce_jobs.hpp"
 #include "core/storage.hpp"
@@ -64,6 +65,12 @@ struct AdderOf {
   using Run = typename Aggregator::template Running<Lane>;
   using State = typename Aggregator::State;
 
+  static constexpr bool has_origin = requires(Run run) { run.recentre(); };
+  /// The steps after which a run needs attention: to be recentred, or at last closed.
+  static constexpr index_t period = has_origin ? 32 : math::longest_run;
+
+  static Adder adder() { return {sizeof(Run), start, add, close}; }
+
   static void start(const GroupTable& table) {
     std::uninitialized_value_construct_n(reinterpret_cast<Run*>(table.runs), table.count);
     std::uninitialized_value_construct_n(reinterpret_cast<State*>(table.states), table.count);
@@ -76,10 +83,19 @@ struct AdderOf {
     const auto add_stretch = [&](index_t begin, index_t end) __attribute__((always_inline)) {
       const index_t slot = labels[begin] - table.first;
       Run run = runs[slot];
-      for (index_t i = begin; i < end; ++i) run.add(static_cast<Lane>(values[i]), true, Lane{0});
-      if (run.count == static_cast<Lane>(math::longest_run)) [[unlikely]] {
-        reinterpret_cast<State*>(table.states)[slot].merge(Aggregator::close(run, 0, 1));
-        run = {};
+      for (index_t i = begin; i < end; ++i) {
+        if constexpr (has_origin) {
+          run.add_quickly(math::carried<Lane>(values[i]), true);
+        } else {
+          run.add(math::carried<Lane>(values[i]), true, Lane{0});
+        }
+      }
+      const auto steps = static_cast<index_t>(run.count);
+      if (steps % period == 0) [[unlikely]] {
+        if constexpr (has_origin) run.recentre();
+        if (steps == math::longest_run) {
+          reinterpret_cast<State*>(table.states)[slot].merge(Aggregator::close(std::exchange(run, {}), 0, 1));
+        }
       }
       runs[slot] = run;
     };
@@ -88,9 +104,9 @@ struct AdderOf {
       return;
     }
     for (index_t begin = 0, end = 0; begin < size; begin = end) {
-      // Stop where the run is full. It must be closed at the same element however the labels fall into stretches,
-      // because that depends on the thread's share of the groups, and results must not.
-      const index_t room = math::longest_run - static_cast<index_t>(runs[labels[begin] - table.first].count);
+      // Stop where the run needs attention. It must get that at the same element however the labels fall into
+      // stretches, because that depends on the thread's share of the groups, and results must not.
+      const index_t room = period - static_cast<index_t>(runs[labels[begin] - table.first].count) % period;
       const index_t limit = std::min(size, begin + room);
       while (end < limit && labels[end] == labels[begin]) ++end;
       add_stretch(begin, end);
@@ -145,9 +161,9 @@ class GroupRowWorker {
   void finish(const std::byte* states, const Tile& row, Interval groups) {
     const index_t offset = row.region(GroupJob::out_operand).offset;
     const index_t step = job_.steps[GroupJob::out_operand];
-    for (index_t first = groups.begin; first < groups.end; first += most_group_outputs) {
+    for (index_t first = groups.begin; first < groups.end; first += most_outputs) {
       writer_.finish(states + (first - groups.begin) * kernel_.state_bytes,
-                     Region(offset + first * step).add_axis(std::min(most_group_outputs, groups.end - first), step));
+                     Region(offset + first * step).add_axis(std::min(most_outputs, groups.end - first), step));
     }
   }
 
@@ -192,10 +208,10 @@ class Slots {
 
 }  // namespace
 
-void reduce_rows_by(const GroupJob& job, const ReduceKernels& kernel) {
-  const Adder adder = math::visit_grouped(job.reduction, job.data.dtype, []<class Reduction>(Reduction) {
-    using A = AdderOf<typename Reduction::Aggregator>;
-    return Adder{sizeof(typename A::Run), A::start, A::add, A::close};
+void reduce_rows_by(const GroupJob& job, const ReduceKernels& kernel, Attempt& attempt) {
+  const Adder adder = math::visit_grouped(job.reduction, job.data.dtype, [&]<class Reduction>(Reduction) {
+    return attempt.care == Care::plain ? AdderOf<typename math::plain_t<Reduction>::Aggregator>::adder()
+                                       : AdderOf<typename Reduction::Aggregator>::adder();
   });
   const Tiling rows(job.kept, 1);
   const index_t elements = rows.count() * std::max(job.length, job.groups);
@@ -209,12 +225,11 @@ void reduce_rows_by(const GroupJob& job, const ReduceKernels& kernel) {
 
   // Memory is allocated once, as workspaces of runs and states, each of which serves a fixed range of the tasks. There
   // is one for each thread or, where they are small, enough of them to balance the load when some cores are busy.
-  const index_t workspaces =
-      std::min(job.groups <= most_group_outputs ? std::max(threads, wanted_tasks) : threads, tasks);
+  const index_t workspaces = std::min(job.groups <= most_outputs ? std::max(threads, wanted_tasks) : threads, tasks);
   const index_t most_groups = math::divide_up(job.groups, shares);
   const Slots runs(job.call, workspaces, most_groups * adder.run_bytes);
   const Slots states(job.call, chunks > 1 ? tasks : workspaces, most_groups * kernel.state_bytes);
-  parallel_for(workspaces, elements, [&](index_t begin, index_t end) {
+  attempt.parallel_for(workspaces, elements, [&](index_t begin, index_t end) {
     GroupRowWorker worker(job, kernel, adder);
     for (index_t workspace = begin; workspace < end; ++workspace) {
       const Interval own = part_of(tasks, workspaces, workspace);
@@ -230,8 +245,8 @@ void reduce_rows_by(const GroupJob& job, const ReduceKernels& kernel) {
   });
   if (chunks == 1) return;
 
-  const index_t tiles = math::divide_up(job.groups, most_group_outputs);
-  parallel_for(rows.count() * tiles, tasks * job.groups, [&](index_t begin, index_t end) {
+  const index_t tiles = math::divide_up(job.groups, most_outputs);
+  attempt.parallel_for(rows.count() * tiles, tasks * job.groups, [&](index_t begin, index_t end) {
     GroupRowWorker worker(job, kernel, adder);
     for (index_t index = begin; index < end; ++index) {
       const index_t row = index / tiles;

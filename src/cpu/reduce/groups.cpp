@@ -50,7 +50,7 @@ class Membership {
   index_t* positions_;
 };
 
-using StateBuffer = ScratchOf<most_group_outputs * largest_state>;
+using StateBuffer = ScratchOf<most_outputs * largest_state>;
 
 class GroupWorker {
  public:
@@ -105,9 +105,9 @@ class GroupWorker {
   StateBuffer runs_;
 };
 
-void reduce_columns_by(const GroupJob& job, const ReduceKernels& kernel) {
+void reduce_columns_by(const GroupJob& job, const ReduceKernels& kernel, Attempt& attempt) {
   const Membership membership(job);
-  const Tiling kept(job.kept, most_group_outputs);
+  const Tiling kept(job.kept, kernel.most_outputs);
   const index_t parts = kept.count() * job.groups;
   const index_t elements = job.kept.size() * std::max(job.length, job.groups);
   const auto outputs_of = [&](const Tile& tile, index_t group) {
@@ -118,7 +118,7 @@ void reduce_columns_by(const GroupJob& job, const ReduceKernels& kernel) {
 
   const index_t chunks = std::min(wanted_tasks / parts, possible_chunks(job.length / job.groups, kept.full_size()));
   if (chunks <= 1) {
-    return parallel_for(parts, elements, [&](index_t begin, index_t end) {
+    return attempt.parallel_for(parts, elements, [&](index_t begin, index_t end) {
       GroupWorker worker(job, kernel);
       GroupWriter writer(job, kernel);
       StateBuffer states;
@@ -139,7 +139,7 @@ void reduce_columns_by(const GroupJob& job, const ReduceKernels& kernel) {
   const index_t task_bytes = kept.full_size() * kernel.state_bytes;
   const detail::Memory partial = allocate_bytes(job.call, detail::host_allocator(), parts * chunks * task_bytes);
   const auto states_of = [&](index_t task) { return partial.pointer + task * task_bytes; };
-  parallel_for(parts * chunks, elements, [&](index_t begin, index_t end) {
+  attempt.parallel_for(parts * chunks, elements, [&](index_t begin, index_t end) {
     GroupWorker worker(job, kernel);
     for (index_t task = begin; task < end; ++task) {
       const index_t part = task / chunks;
@@ -148,23 +148,27 @@ void reduce_columns_by(const GroupJob& job, const ReduceKernels& kernel) {
       worker.aggregate(states_of(task), kept[part / job.groups], {cut(task % chunks), cut(task % chunks + 1)});
     }
   });
-  GroupWriter writer(job, kernel);
-  for (index_t part = 0; part < parts; ++part) {
-    const Tile tile = kept[part / job.groups];
-    std::byte* states = states_of(part * chunks);
-    for (index_t chunk = 1; chunk < chunks; ++chunk) kernel.merge(states, states + chunk * task_bytes, tile.size);
-    writer.finish(states, outputs_of(tile, part % job.groups));
-  }
+  attempt.parallel_for(parts, parts * chunks * kept.full_size(), [&](index_t begin, index_t end) {
+    GroupWriter writer(job, kernel);
+    for (index_t part = begin; part < end; ++part) {
+      const Tile tile = kept[part / job.groups];
+      std::byte* states = states_of(part * chunks);
+      for (index_t chunk = 1; chunk < chunks; ++chunk) kernel.merge(states, states + chunk * task_bytes, tile.size);
+      writer.finish(states, outputs_of(tile, part % job.groups));
+    }
+  });
 }
 
 }  // namespace
 
 void CpuBackend::reduce_by(const GroupJob& job) {
-  const ReduceKernels kernel = kernels::find_reduce(job.reduction, job.data.dtype);
   const bool is_axis_denser = detail::spacing(job.steps[GroupJob::data_operand]) <
                               detail::spacing(job.kept.inner_stride(GroupJob::data_operand));
   const bool by_rows = job.kept.size() < fewest_columns || (is_axis_denser && job.length >= shortest_row);
-  by_rows ? reduce_rows_by(job, kernel) : reduce_columns_by(job, kernel);
+  run_in_range(risks_of(job.reduction, job.data.dtype), [&](Attempt& attempt) {
+    const ReduceKernels kernel = kernels::find_reduce(job.reduction, job.data.dtype, attempt.care);
+    by_rows ? reduce_rows_by(job, kernel, attempt) : reduce_columns_by(job, kernel, attempt);
+  });
 }
 
 }  // namespace mt::cpu

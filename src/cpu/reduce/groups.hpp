@@ -8,13 +8,11 @@
 #pragma once
 
 #include "backend/reduce_jobs.hpp"
+#include "cpu/reduce/attempt.hpp"
 #include "cpu/reduce/reduce_kernels.hpp"
 #include "cpu/runtime/staging.hpp"
 
 namespace mt::cpu {
-
-/// Outputs that are finished at once, with their runs and states still in the first-level cache.
-inline constexpr index_t most_group_outputs = 1024;
 
 /// Turns states into results and writes them to the job's output. Each thread has its own.
 class GroupWriter {
@@ -25,7 +23,7 @@ class GroupWriter {
         out_(job.out, kernel.result, false),
         out_mask_({reinterpret_cast<std::byte*>(job.out_mask), DType::boolean}, DType::boolean, false) {}
 
-  /// `region` has at most `most_group_outputs` elements.
+  /// `region` has at most `most_outputs` elements.
   void finish(const std::byte* states, const Region& region) { write(kernel_.finish, states, region); }
 
   /// The same from runs that cover the whole group, if the kernel can.
@@ -33,7 +31,7 @@ class GroupWriter {
 
  private:
   void write(decltype(ReduceKernels::finish) finisher, const std::byte* sums, const Region& region) {
-    bool specified[most_group_outputs];
+    bool specified[most_outputs];
     finisher(out_.open(region), specified, sums, region.size, job_.min_count, job_.ddof);
     out_.close(region);
     if (job_.out_mask != nullptr) out_mask_.write(region, reinterpret_cast<const std::byte*>(specified));
@@ -46,6 +44,6 @@ class GroupWriter {
 };
 
 /// Walks along the grouped axis, and adds each element to the run of its group.
-void reduce_rows_by(const detail::GroupJob& job, const ReduceKernels& kernel);
+void reduce_rows_by(const detail::GroupJob& job, const ReduceKernels& kernel, Attempt& attempt);
 
 }  // namespace mt::cpu

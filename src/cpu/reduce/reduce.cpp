@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "backend/reduce_jobs.hpp"
+#include "cpu/reduce/attempt.hpp"
 #include "cpu/reduce/reduce_driver.hpp"
 
 namespace mt::cpu {
@@ -15,7 +16,7 @@ class PlaneFeed {
   PlaneFeed(const ReduceJob& job, const ReducePass& pass)
       : job_(job), plan_(pass.plan), data_(job.data, pass.outputs[0].kernel.input), mask_(job.mask, DType::boolean) {
     const ReduceKernels& kernel = pass.outputs[0].kernel;
-    if (kernel.has_second) second_.emplace(job.second, kernel.input);
+    if (kernel.has_second) second_.emplace(job.second, kernel.second_input);
     if (job.second_mask.pointer != nullptr) second_mask_.emplace(job.second_mask, DType::boolean);
   }
 
@@ -76,20 +77,49 @@ class PlaneFeed {
   TileBuffer joined_;
 };
 
-}  // namespace
+/// For a job that is given states: merges them into others, or turns them into results.
+void pass_on_states(const ReduceJob& job, const ReduceKernels& kernel) {
+  const Tiling tiles(job.kept, most_outputs);
+  parallel_for(tiles.count(), job.kept.size(), [&](index_t begin, index_t end) {
+    for (index_t index = begin; index < end; ++index) {
+      const Region region = tiles[index].region(ReduceJob::out_operand);
+      const std::byte* const given = job.given + region.offset * kernel.state_bytes;
+      if (job.states != nullptr) {
+        kernel.merge(job.states + region.offset * kernel.state_bytes, given, region.size);
+        continue;
+      }
+      Writer writer(job.out, kernel.result, false);
+      kernel.finish(writer.open(region), job.out_mask + region.offset, given, region.size, job.min_count, job.ddof);
+      writer.close(region);
+    }
+  });
+}
 
-void CpuBackend::reduce(const ReduceJob& job) {
-  const ReduceOutput output{.kernel = find_kernels(job.reduction, job.dtype),
+void reduce_with(const ReduceJob& job, Attempt& attempt) {
+  const ReduceOutput output{.kernel = find_kernels(job.reduction, job.dtype, job.min_count, attempt.care),
                             .out = job.out,
                             .out_mask = job.out_mask,
                             .operand = ReduceJob::out_operand,
                             .min_count = job.min_count,
-                            .ddof = job.ddof};
+                            .ddof = job.ddof,
+                            .states = job.states};
+  if (job.given != nullptr) return pass_on_states(job, output.kernel);
   run_reductions<PlaneFeed>(job, {.call = job.call,
                                   .kept = job.kept,
                                   .reduced = job.reduced,
                                   .plan = plan_reduction(job, output.kernel),
-                                  .outputs = {&output, 1}});
+                                  .outputs = {&output, 1},
+                                  .attempt = attempt});
+}
+
+}  // namespace
+
+void CpuBackend::reduce(const ReduceJob& job) {
+  const auto run = [&](Attempt& attempt) { reduce_with(job, attempt); };
+  if (job.states == nullptr && job.given == nullptr) return run_in_range(risks_of(job.reduction, job.dtype), run);
+  // States that outlive the job may be merged with any others, and cannot be added to twice.
+  Attempt careful{Care::careful, 0};
+  run(careful);
 }
 
 }  // namespace mt::cpu

@@ -1,8 +1,11 @@
 // Reductions that a chain feeds: each block is computed into the cache, reduced, and never stored.
 #include <algorithm>
+#include <atomic>
+#include <cfenv>
 #include <vector>
 
 #include "cpu/elementwise/chain_worker.hpp"
+#include "cpu/reduce/attempt.hpp"
 #include "cpu/reduce/reduce_driver.hpp"
 
 namespace mt::cpu {
@@ -15,6 +18,7 @@ using detail::Instruction;
 struct PlannedJob {
   const ChainReduceJob& job;
   ChainPlan plan;
+  mutable std::atomic<int> raised = 0;  ///< those of an attempt's `risks` that the chain itself has raised
 };
 
 /// The `Feed` of `reduce_driver.hpp` that computes its blocks.
@@ -23,6 +27,7 @@ class ChainFeed {
   ChainFeed(const PlannedJob& planned, const ReducePass& pass)
       : job_(planned.job),
         pass_(pass),
+        raised_(planned.raised),
         worker_(planned.plan, job_.inputs, job_.cached),
         made_(job_.chain.results.size()),
         converted_(2 * job_.reductions.size()),
@@ -48,7 +53,7 @@ class ChainFeed {
       }
       must_run = must_run || input == nullptr;
     }
-    if (must_run) worker_.run(outputs_);
+    if (must_run) run_chain();
     for (int i = 0; i < std::ssize(blocks_); ++i) make_block(i);
   }
 
@@ -57,6 +62,16 @@ class ChainFeed {
   }
 
  private:
+  /// An overflow or underflow in the chain is no reason to reduce it again, so its flags are set aside until the end.
+  void run_chain() {
+    const bool is_watched = pass_.attempt.risks != 0 && !pass_.attempt.is_failing();
+    worker_.run(outputs_);
+    if (const int raised = is_watched ? std::fetestexcept(pass_.attempt.risks) : 0; raised != 0) {
+      raised_ |= raised;
+      std::feclearexcept(raised);
+    }
+  }
+
   void make_block(int i) {
     const FedReduction& reduction = job_.reductions[i];
     const DType input = pass_.outputs[i].kernel.input;
@@ -73,7 +88,8 @@ class ChainFeed {
     // Memory would be idle while a computed block is reduced.
     if (outputs_[reduction.data].pointer != nullptr && !is_one_row_) block.next_data = worker_.forecast(i);
     if (reduction.second == Instruction::none) return;
-    const Reader::Rows second = as_type(reduction.second, reduction.second_dtype, input, converted_[2 * i + 1]);
+    const Reader::Rows second =
+        as_type(reduction.second, reduction.second_dtype, pass_.outputs[i].kernel.second_input, converted_[2 * i + 1]);
     block.second = second.pointer;
     block.second_step = second.step;
     block.next_second = second.next;
@@ -93,6 +109,7 @@ class ChainFeed {
 
   const ChainReduceJob& job_;
   const ReducePass& pass_;
+  std::atomic<int>& raised_;
   ChainWorker worker_;
   std::vector<TileBuffer> made_;
   std::vector<TileBuffer> converted_;
@@ -104,26 +121,37 @@ class ChainFeed {
   index_t width_ = 0;
 };
 
-}  // namespace
-
-void CpuBackend::reduce_chain(const ChainReduceJob& job) {
+void reduce_with(const PlannedJob& planned, Attempt& attempt) {
+  const ChainReduceJob& job = planned.job;
   std::vector<ReduceOutput> outputs;
-  const PlannedJob planned{job, ChainPlan(job.chain)};
   index_t widest = planned.plan.widest;
+  index_t tile_outputs = most_outputs;
   for (const FedReduction& reduction : job.reductions) {
-    outputs.push_back({.kernel = find_kernels(reduction.reduction, reduction.dtype),
+    outputs.push_back({.kernel = find_kernels(reduction.reduction, reduction.dtype, reduction.min_count, attempt.care),
                        .out = reduction.out,
                        .out_mask = reduction.out_mask,
                        .operand = ChainReduceJob::first_out_operand + static_cast<int>(outputs.size()),
                        .min_count = reduction.min_count,
                        .ddof = reduction.ddof});
     widest = std::max(widest, size_of(outputs.back().kernel.input));
+    tile_outputs = std::min(tile_outputs, outputs.back().kernel.most_outputs);
   }
   run_reductions<ChainFeed>(planned, {.call = job.call,
                                       .kept = job.kept,
                                       .reduced = job.reduced,
-                                      .plan = plan_buffered(job.kept, job.reduced, tile_bytes / widest),
-                                      .outputs = outputs});
+                                      .plan = plan_buffered(job.kept, job.reduced, tile_bytes / widest, tile_outputs),
+                                      .outputs = outputs,
+                                      .attempt = attempt});
+}
+
+}  // namespace
+
+void CpuBackend::reduce_chain(const ChainReduceJob& job) {
+  const PlannedJob planned{job, ChainPlan(job.chain)};
+  int risks = 0;
+  for (const FedReduction& reduction : job.reductions) risks |= risks_of(reduction.reduction, reduction.dtype);
+  run_in_range(risks, [&](Attempt& attempt) { reduce_with(planned, attempt); });
+  if (planned.raised != 0) std::feraiseexcept(planned.raised);
 }
 
 }  // namespace mt::cpu

@@ -11,11 +11,13 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <optional>
 #include <span>
 #include <utility>
 
 #include "core/small_array.hpp"
+#include "cpu/reduce/attempt.hpp"
 #include "cpu/reduce/reduce_plan.hpp"
 #include "cpu/runtime/backend.hpp"
 #include "cpu/runtime/parallel.hpp"
@@ -32,6 +34,7 @@ struct ReduceOutput {
   int operand;     ///< of both, in the loop over the kept axes
   index_t min_count;
   index_t ddof;
+  std::byte* states = nullptr;  ///< as in `ReduceJob`; the pass then has no other output
 };
 
 struct ReducePass {
@@ -40,6 +43,7 @@ struct ReducePass {
   const detail::Loop& reduced;
   ReducePlan plan;
   std::span<const ReduceOutput> outputs;
+  Attempt& attempt;
 };
 
 /// Whether the `rows` by `columns` flags of a block's mask are all true, all false or mixed.
@@ -72,8 +76,13 @@ class ReduceWorker {
   /// Reduces tiles `begin` to `end` of the reduced axes into a fresh state for each output of `kept`.
   void aggregate(std::byte* states, const Tile& kept, index_t begin, index_t end) {
     for (int i = 0; i < count(); ++i) kernel(i).clear(states + i * pitch_, kept.size);
+    add(states, kept, begin, end);
+  }
+
+  /// The same into states that may have values already.
+  void add(std::byte* states, const Tile& kept, index_t begin, index_t end) {
     if (plan_.by_rows) {
-      for (index_t index = begin; index < end; ++index) {
+      for (index_t index = begin; index < end && !are_decided(states, kept); ++index) {
         const Tile tile = reduced_[index];
         feed_.read(kept, tile);
         for (int i = 0; i < count(); ++i) {
@@ -91,12 +100,26 @@ class ReduceWorker {
   }
 
   void finish(const std::byte* states, const Tile& kept) {
-    for (int i = 0; i < count(); ++i) write(i, kernel(i).finish, states + i * pitch_, kept);
+    for (int i = 0; i < count(); ++i) {
+      const bool gives_results = pass_.outputs[i].states == nullptr;
+      gives_results ? write(i, kernel(i).finish, states + i * pitch_, kept) : pass_on(i, states + i * pitch_, kept);
+    }
+  }
+
+  [[nodiscard]] bool are_decided(const std::byte* states, const Tile& kept) const {
+    return count() == 1 && kernel(0).are_decided != nullptr && kernel(0).are_decided(states, kept.size);
   }
 
   /// `aggregate` over all the reduced tiles, then `finish`. It skips the states if one run for each output will do.
   void reduce(const Tile& kept) {
-    const auto needs_states = [](const ReduceOutput& output) { return output.kernel.finish_columns == nullptr; };
+    if (const ReduceOutput& only = pass_.outputs[0]; only.states != nullptr) {
+      const Region region = kept.region(only.operand);
+      if (region.is_contiguous())
+        return add(only.states + region.offset * only.kernel.state_bytes, kept, 0, reduced_.count());
+    }
+    const auto needs_states = [](const ReduceOutput& output) {
+      return output.kernel.finish_columns == nullptr || output.states != nullptr;
+    };
     if (plan_.by_rows || plan_.interleaved > 1 || reduced_.count() > tiles_in_run() ||
         std::ranges::any_of(pass_.outputs, needs_states)) {
       Scratch states(count() * pitch_);
@@ -175,6 +198,20 @@ class ReduceWorker {
     if (output.out_mask != nullptr) writers.mask.write(region, reinterpret_cast<const std::byte*>(specified));
   }
 
+  /// Merges a tile's states into those of the output, a stretch of neighbours at a time.
+  void pass_on(int i, const std::byte* states, const Tile& kept) {
+    const Region region = kept.region(pass_.outputs[i].operand);
+    const index_t stretch = region.inner_stride() == 1 ? region.extents[region.rank - 1] : 1;
+    const index_t bytes = kernel(i).state_bytes;
+    for (index_t first = 0; first < region.size; first += stretch) {
+      index_t offset = region.offset;
+      for (index_t axis = region.rank - 1, rest = first; rest > 0; rest /= region.extents[axis--]) {
+        offset += rest % region.extents[axis] * region.strides[axis];
+      }
+      kernel(i).merge(pass_.outputs[i].states + offset * bytes, states + first * bytes, stretch);
+    }
+  }
+
   const ReducePass& pass_;
   const ReducePlan& plan_;
   const Tiling& reduced_;
@@ -198,10 +235,19 @@ void run_reductions(const Job& job, const ReducePass& pass) {
   const index_t chunk_tiles = math::divide_up(reduced.count(), wanted_chunks);
   const index_t chunks = math::divide_up(reduced.count(), chunk_tiles);
   if (chunks == 1) {
-    return parallel_for(kept.count(), elements, [&](index_t begin, index_t end) {
+    return pass.attempt.parallel_for(kept.count(), elements, [&](index_t begin, index_t end) {
       ReduceWorker<Feed> worker(job, pass, reduced, pitch);
-      for (index_t index = begin; index < end; ++index) worker.reduce(kept[index]);
+      for (index_t index = begin; index < end && (index == begin || !pass.attempt.is_failing()); ++index)
+        worker.reduce(kept[index]);
     });
+  }
+
+  // A search is often over at once, sooner than a thread could be woken.
+  if (kept.count() == 1 && pass.plan.by_rows && pass.outputs[0].kernel.are_decided != nullptr) {
+    ReduceWorker<Feed> worker(job, pass, reduced, pitch);
+    Scratch states(pitch * std::ssize(pass.outputs));
+    worker.aggregate(states.bytes(), kept[0], 0, 1);
+    if (worker.are_decided(states.bytes(), kept[0])) return worker.finish(states.bytes(), kept[0]);
   }
 
   // Tasks go chunk by chunk, so that those of one thread lie near each other in memory.
@@ -209,15 +255,19 @@ void run_reductions(const Job& job, const ReducePass& pass) {
   const index_t task_bytes = pitch * std::ssize(pass.outputs);
   const detail::Memory partial = allocate_bytes(pass.call, detail::host_allocator(), tasks * task_bytes);
   const auto states_of = [&](index_t task) { return partial.pointer + task * task_bytes; };
-  parallel_for(tasks, elements, [&](index_t begin, index_t end) {
+  // Once one chunk has decided a tile's results, it makes no difference which of the others are left empty.
+  std::atomic<bool> is_decided[wanted_tasks] = {};
+  pass.attempt.parallel_for(tasks, elements, [&](index_t begin, index_t end) {
     ReduceWorker<Feed> worker(job, pass, reduced, pitch);
-    for (index_t task = begin; task < end; ++task) {
+    for (index_t task = begin; task < end && !pass.attempt.is_failing(); ++task) {
       const index_t first = task / kept.count() * chunk_tiles;
-      worker.aggregate(states_of(task), kept[task % kept.count()], first,
-                       std::min(first + chunk_tiles, reduced.count()));
+      const Tile tile = kept[task % kept.count()];
+      std::atomic<bool>& skips = is_decided[task % kept.count()];
+      worker.aggregate(states_of(task), tile, first, skips ? first : std::min(first + chunk_tiles, reduced.count()));
+      if (worker.are_decided(states_of(task), tile)) skips = true;
     }
   });
-  parallel_for(kept.count(), tasks * task_bytes, [&](index_t begin, index_t end) {
+  pass.attempt.parallel_for(kept.count(), tasks * task_bytes, [&](index_t begin, index_t end) {
     ReduceWorker<Feed> worker(job, pass, reduced, pitch);
     for (index_t index = begin; index < end; ++index) {
       const Tile tile = kept[index];

@@ -9,18 +9,27 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "cpu/runtime/kernels.hpp"
 #include "mt/detail/kinds.hpp"
 
 namespace mt::cpu {
 
+/// The most outputs in a tile: a page of floats from each row, with their runs still in the first-level cache.
+inline constexpr index_t most_outputs = 1024;
+
+/// Whether kernels may let doubles overflow or underflow on the way to a result: see `attempt.hpp`.
+enum class Care : std::uint8_t { plain, careful };
+
 /// One reduction. A `position` is that of the first element given, within the reduced axes.
 struct ReduceKernels {
   DType input;
   DType result;
   index_t state_bytes;
-  bool has_second;  ///< whether the reduction takes a second input
+  index_t most_outputs;  ///< fewer than usual, if their runs or states are larger than `largest_state`
+  bool has_second;       ///< whether the reduction takes a second input
+  DType second_input;    ///< it has the size of `input`
   void (*clear)(std::byte* states, index_t count);
   void (*merge)(std::byte* states, const std::byte* others, index_t count);
   void (*finish)(std::byte* out, bool* mask, const std::byte* states, index_t count, index_t min_count, index_t ddof);
@@ -38,11 +47,17 @@ struct ReduceKernels {
   /// `finish` straight from runs that cover the whole reduction, with no states. It may be null.
   void (*finish_columns)(std::byte* out, bool* mask, const std::byte* runs, index_t count, index_t min_count,
                          index_t ddof);
+
+  /// Whether no more values could change any of the results. It may be null.
+  bool (*are_decided)(const std::byte* states, index_t count) = nullptr;
 };
 
-MT_KERNEL_ENTRY(find_reduce, ReduceKernels(detail::Reduction reduction, DType dtype));
+MT_KERNEL_ENTRY(find_reduce, ReduceKernels(detail::Reduction reduction, DType dtype, Care care));
 
 /// Sums, means and variances of integers of up to 16 bits, which are exact in lanes of 32: no run can overflow them.
 MT_KERNEL_ENTRY(find_narrow_reduce, ReduceKernels(detail::Reduction reduction));
+
+/// `all`, or `any` if not `every`, with a `min_count` of at most 1.
+MT_KERNEL_ENTRY(find_search, ReduceKernels(bool every));
 
 }  // namespace mt::cpu

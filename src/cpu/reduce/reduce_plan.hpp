@@ -10,9 +10,6 @@
 
 namespace mt::cpu {
 
-/// The most outputs in a tile: a page of floats from each row, with their runs still in the first-level cache.
-inline constexpr index_t most_outputs = 1024;
-
 struct ReducePlan {
   bool by_rows;              ///< each row of a block gives one output; otherwise each column does
   index_t kept_capacity;     ///< the most elements in a tile of the kept axes
@@ -20,10 +17,11 @@ struct ReducePlan {
   index_t interleaved = 1;   ///< rows of the input that are laid end to end as one row of a block
 };
 
-ReduceKernels find_kernels(detail::Reduction reduction, DType dtype);
+ReduceKernels find_kernels(detail::Reduction reduction, DType dtype, index_t min_count, Care care);
 
-/// A plan whose blocks have at most `capacity` elements, and so fit in buffers. It follows the loops' first operand.
-ReducePlan plan_buffered(const detail::Loop& kept, const detail::Loop& reduced, index_t capacity);
+/// A plan whose blocks have at most `capacity` elements, and so fit in buffers, and at most so many `outputs`. It
+/// follows the loops' first operand.
+ReducePlan plan_buffered(const detail::Loop& kept, const detail::Loop& reduced, index_t capacity, index_t outputs);
 
 ReducePlan plan_reduction(const detail::ReduceJob& job, const ReduceKernels& kernel);
 

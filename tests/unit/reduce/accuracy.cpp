@@ -1,6 +1,8 @@
 // The stated accuracy of reductions, against long double.
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
+#include <type_traits>
 #include <utility>
 
 #include "reference/reductions.hpp"
@@ -61,13 +63,29 @@ TEST_SUITE("accuracy") {
     CHECK(relative_error(var(detail::wrap<float>(place(x))), x, 0, plain::var) < 1e-5);
   }
 
-  TEST_CASE("nor does that of doubles") {
+  TEST_CASE_TEMPLATE("nor does that of 64-bit types, wherever the lanes fall", T, double, std::int64_t) {
     // One value at a distance d from n - 1 equal ones gives d^2 (n - 1) / n^2.
-    constexpr index_t n = 4096;
-    for (const auto& [first, rest] : {std::pair(1000.3, 0.1), std::pair(2.5e152, 0.0)}) {
-      auto x = contiguous(full<double>({n}, rest, device()));
-      x.set({0}, first);
-      CHECK(var(x).item() == doctest::Approx((first - rest) / n * (first - rest) / n * (n - 1)).epsilon(1e-10));
+    const auto rest = static_cast<T>(0.1);
+    const auto outlier = static_cast<T>(1000.3 * (std::is_integral_v<T> ? 1e12 : 1));
+    const Real distance = static_cast<Real>(outlier) - rest;
+    for (const Shape& shape : {Shape{30'000, 1}, Shape{4096, 3}, Shape{4000, 19}}) {
+      for (const index_t hidden : {0, 1001}) {
+        INFO("lines of ", shape[0], " in ", shape[1], " columns, after ", hidden, " gaps");
+        auto x = contiguous(full<T>(shape, rest, device()));
+        x.assign({range(0, hidden)}, na);
+        x.assign({hidden}, outlier);
+        const auto n = static_cast<Real>(shape[0] - hidden);
+        const auto expected =
+            full<double>({shape[1]}, static_cast<double>(distance / n * distance / n * (n - 1)), device());
+        const auto rows = contiguous(transpose(x));
+        const auto labels = zeros<int>({shape[0]}, device());
+        Accumulator<T> accumulator(0, device());
+        accumulator.add(x);
+        for (const auto& found :
+             {var(x, 0), var(rows, 1), var_by(x, 0, labels, 1), var_by(rows, 1, labels, 1), accumulator.var()}) {
+          CHECK(amax(abs(reshape(found, {-1}) / expected - 1)).item() < 1e-13);
+        }
+      }
     }
   }
 

@@ -89,6 +89,23 @@ TEST_SUITE("reductions") {
     CHECK(shown(var(tensor({infinity, 1}))) == "nan");
   }
 
+  TEST_CASE_TEMPLATE("one value decides any or all wherever it is, unless it is hidden", T, bool, float) {
+    const index_t length = large_cases() && !device().is_cuda() ? 150'001 : 1001;
+    for (const index_t place : {index_t{0}, index_t{300}, length / 2, length - 1}) {
+      INFO("at ", place);
+      const Mask elsewhere = arange<index_t>(length, device()) != place;
+      const auto one_false = cast<T>(elsewhere);
+      const auto one_true = cast<T>(!elsewhere);
+      const auto lines = stack({one_true, keep_where(one_true, elsewhere), keep_where(one_true, elsewhere & false)});
+      CHECK(any(one_true).item());
+      CHECK(!all(one_false).item());
+      CHECK(all(keep_where(one_false, elsewhere)).item());
+      CHECK(shown(any(lines, 1)) == "[true, false, --]");
+      CHECK(shown(any(contiguous(transpose(lines)), 0)) == "[true, false, --]");
+      CHECK(shown(any(lines, 1, {.min_count = length})) == "[true, --, --]");
+    }
+  }
+
   TEST_CASE("bad axes and options are refused") {
     const auto x = counting({2, 3});
     CHECK_ERROR(sum(x, 2), IndexError, "sum", "2");

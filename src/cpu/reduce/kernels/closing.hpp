@@ -88,7 +88,15 @@ struct RowRuns {
   MT_INLINE static Run start(typename Aggregator::Input /*first*/) { return {}; }
 
   MT_INLINE static auto close(const Run (&runs)[2], index_t position) {
-    return close_each_lane<Aggregator>(runs, position);
+    if constexpr (requires { Aggregator::lanes_add_up; }) {
+      const auto add_field = [](const auto& field) {
+        return add_lanes(field,
+                         *reinterpret_cast<decltype(&field)>(reinterpret_cast<const std::byte*>(&field) + sizeof(Run)));
+      };
+      return Aggregator::close(runs[0].lane(add_field), 0, 1);
+    } else {
+      return close_each_lane<Aggregator>(runs, position);
+    }
   }
 };
 
@@ -118,35 +126,26 @@ struct RowRuns<math::Extreme<T, Largest, Positions>> {
   }
 };
 
-template <class T>
-struct RowRuns<math::Total<T>> {
-  using Run = RunOf<math::Total<T>>;
-
-  MT_INLINE static Run start(T /*first*/) { return {}; }
-
-  MT_INLINE static auto close(const Run (&runs)[2], index_t /*position*/) {
-    return math::Total<T>::close({add_lanes(runs[0].total, runs[1].total), add_lanes(runs[0].count, runs[1].count)}, 0,
-                                 1);
-  }
-};
-
 /// The lanes' sums of deviations can simply be added if all are measured from the same origin. So each lane starts as
 /// if it had already been given the row's first value, and `close` takes those extra counts off. That value may be far
 /// from the rest, which costs digits: floats make up for it by summing in double, but doubles have no wider type.
 template <>
 struct RowRuns<math::Moments<float>> {
-  using Moments = math::Moments<float>;
-  using Run = RunOf<Moments>;
+  using Run = RunOf<math::Moments<float>>;
 
   MT_INLINE static Run start(float first) {
-    return {.origin = Batch<float>(first * Moments::scale), .count = Batch<float>(1)};
+    Run run;
+    run.origin = first / 2;
+    run.count = 1;
+    return run;
   }
 
   MT_INLINE static auto close(const Run (&runs)[2], index_t /*position*/) {
     const auto& [a, b] = runs;
-    return Moments::close({lane_of<float>(a.origin, 0), add_lanes(a.deviations, b.deviations),
-                           add_lanes(a.squares, b.squares), add_lanes(a.count, b.count) - 2 * lanes<float>},
-                          0, 1);
+    const float count = add_lanes(a.count, b.count) - 2 * lanes<float>;
+    return math::Moments<float>::close(
+        {{add_lanes(a.deviations, b.deviations), add_lanes(a.squares, b.squares), count}, lane_of<float>(a.origin, 0)},
+        0, 1);
   }
 };
 
@@ -155,23 +154,30 @@ struct RowRuns<math::Moments<float>> {
 // divide by.
 
 template <std::floating_point T, class Wide>
-MT_INLINE Batch<double> results(math::Sum<T> /*tag*/, const RunOf<math::Total<T>>& run, Wide wide,
+MT_INLINE Batch<double> results(math::Sum<math::Total<T>> /*tag*/, const RunOf<math::Total<T>>& run, Wide wide,
                                 Batch<double> /*count*/, double /*ddof*/) {
   return wide(run.total);
 }
 
 template <std::floating_point T, class Wide>
-MT_INLINE Batch<double> results(math::Mean<T> /*tag*/, const RunOf<math::Total<T>>& run, Wide wide, Batch<double> count,
-                                double /*ddof*/) {
+MT_INLINE Batch<double> results(math::Mean<math::Total<T>> /*tag*/, const RunOf<math::Total<T>>& run, Wide wide,
+                                Batch<double> count, double /*ddof*/) {
   return wide(run.total) / count;
 }
 
-template <class T, bool Root, class Wide>
-MT_INLINE Batch<double> results(math::Spread<T, Root> /*tag*/, const RunOf<math::Moments<T>>& run, Wide wide,
+template <class T, class Wide>
+MT_INLINE Batch<double> results(math::Mean<math::ExactTotal<T>> /*tag*/, const RunOf<math::ExactTotal<T>>& run,
+                                Wide /*wide*/, Batch<double> count, double /*ddof*/) {
+  return (run.high + run.low) / count;
+}
+
+template <class Moments, bool Root, class Wide>
+  requires(!std::is_same_v<Moments, math::ScaledMoments>)
+MT_INLINE Batch<double> results(math::Spread<Moments, Root> /*tag*/, const RunOf<Moments>& run, Wide wide,
                                 Batch<double> count, double ddof) {
   const Batch<double> deviations = wide(run.deviations);
-  const Batch<double> variance =
-      math::Moments<T>::centred(deviations, wide(run.squares), deviations / count) / (count - ddof);
+  const Batch<double> squares = math::centred(deviations, wide(run.squares), deviations / count);
+  const Batch<double> variance = squares * (Moments::State::unit() * Moments::State::unit()) / (count - ddof);
   return Root ? xsimd::sqrt(variance) : variance;
 }
 

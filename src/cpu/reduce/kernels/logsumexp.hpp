@@ -1,5 +1,5 @@
 // Faster kernels for log-sum-exp than `Reducer` would give. They produce the same states, those of
-// `math::RelativeTotal`: an *origin* near the largest value, and the total of `exp(x - origin)`.
+// `math::RelativeTotal`: an *origin* near the largest value, and the total of `exp(x - origin)` less 1.
 //
 // They add several batches in one step, which share one test of whether the origin must move and one widening to
 // double. As in softmax, a gap is read as minus infinity, whose exponential is zero.
@@ -15,7 +15,7 @@ namespace {  // NOLINT(cert-dcl59-cpp, misc-anonymous-namespace-in-header): as i
 template <class T>
 struct LogSumExpReducer {
   using Aggregator = typename math::LogSumExp<T>::Aggregator;
-  using Plain = Reducer<Aggregator>;
+  using Adder = BatchAdder<Aggregator>;
   using State = typename Aggregator::State;
   using V = Batch<T>;
   using Wide = Widened<T, double>;
@@ -25,6 +25,7 @@ struct LogSumExpReducer {
   struct Run {
     V origin = V(math::least_finite<T>);
     V count = V(0);
+    V peaks = V(0);               ///< values that are the origin, and whose weights are kept out of `total`
     Wide total = Wide::of(V(0));  ///< of `math::softmax_weight(x - origin)`
 
     /// Clamps +infinity to the largest finite value. An infinite origin is itself the result unless there is a NaN, so
@@ -33,6 +34,9 @@ struct LogSumExpReducer {
 
     MT_INLINE void move_origin(V largest) {
       const V before = bounded(origin);
+      const BatchMask<T> moves = largest > origin;
+      add_to(total, Wide::of(keep(moves, peaks) * V(1 / math::weight_unit)));
+      peaks = keep(!moves, peaks);
       origin = math::at_least(origin, largest);
       reweigh(total, before, bounded(origin));
     }
@@ -53,7 +57,10 @@ struct LogSumExpReducer {
       if (xsimd::any(largest >= origin + V(Aggregator::margin))) [[unlikely]] {
         move_origin(IsRow ? V(xsimd::reduce_max(largest)) : largest);
 #pragma GCC unroll 8
-        for (index_t i = 0; i < Size; ++i) logits[i] = bounded(logits[i]);
+        for (index_t i = 0; i < Size; ++i) {
+          peaks = math::counted(peaks, logits[i] == origin);
+          logits[i] = math::logit(logits[i], logits[i] != origin);
+        }
       }
       const V base = bounded(origin);
       V sum(0);
@@ -70,7 +77,7 @@ struct LogSumExpReducer {
     const bool* mask;  ///< null if all are specified
 
     MT_INLINE Row(const Block& block, index_t row)
-        : data(Plain::data_row(block, row)), mask(Plain::mask_row(block, row)) {}
+        : data(Adder::data_row(block, row)), mask(Adder::mask_row(block, row)) {}
 
     template <bool Masked>
     [[nodiscard]] MT_INLINE Elements<T> whole(index_t i) const {
@@ -85,8 +92,8 @@ struct LogSumExpReducer {
     }
   };
 
-  MT_INLINE static State state_of(T origin, double total, T count) {
-    return {origin, total * math::weight_unit, 0, static_cast<index_t>(count)};
+  MT_INLINE static State state_of(T origin, double total, T peaks, T count) {
+    return {origin, total * math::weight_unit + (peaks - 1), 0, static_cast<index_t>(count)};
   }
 
   template <bool Masked>
@@ -103,7 +110,7 @@ struct LogSumExpReducer {
       });
     }
     for (; first < size; first += width) run.template add<true, 1>([&](index_t) { return row.up_to(first, size); });
-    return state_of(run.origin.get(0), run.total.sum(), xsimd::reduce_add(run.count));
+    return state_of(run.origin.get(0), run.total.sum(), xsimd::reduce_add(run.peaks), xsimd::reduce_add(run.count));
   }
 
   static void add_rows(std::byte* states, const Block& block, index_t /*position*/) {
@@ -149,7 +156,8 @@ struct LogSumExpReducer {
       const Run& run = reinterpret_cast<const Run*>(runs)[i / width];
       const index_t lane = i % width;
       reinterpret_cast<State*>(states)[i % columns].merge(
-          state_of(lane_of<T>(run.origin, lane), lane_of<double>(run.total, lane), lane_of<T>(run.count, lane)));
+          state_of(lane_of<T>(run.origin, lane), lane_of<double>(run.total, lane), lane_of<T>(run.peaks, lane),
+                   lane_of<T>(run.count, lane)));
     }
   }
 

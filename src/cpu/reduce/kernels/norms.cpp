@@ -5,13 +5,13 @@
 
 namespace mt::cpu::MT_ISA {
 
-ReduceKernels find_norm(detail::Reduction reduction, DType dtype) {
-  return math::visit_in<math::BuildUnit::norms, ReduceKernels>(reduction, dtype, []<class Reduction>(Reduction) {
+ReduceKernels find_norm(detail::Reduction reduction, DType dtype, Care care) {
+  return math::visit_in<math::BuildUnit::norms, ReduceKernels>(reduction, dtype, [=]<class Reduction>(Reduction) {
     using T = typename Reduction::Aggregator::Input;
     if constexpr (std::is_same_v<Reduction, math::LogSumExp<T>>) {
       return LogSumExpReducer<T>::kernels();
     } else {
-      return kernels_of<Reduction>();
+      return kernels_of<Reduction>(care);
     }
   });
 }

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <new>
 
+#include "cpu/reduce/kernels/batch_adder.hpp"
 #include "cpu/reduce/kernels/closing.hpp"
 #include "cpu/reduce/kernels/padded_rows.hpp"
 #include "cpu/runtime/kernels/flags.hpp"
@@ -26,6 +27,9 @@ constexpr index_t span = 256;
 /// Rows that are added between loading a column's run and storing it. More would evict each other from the first-level
 /// cache when their stride is a power of two.
 constexpr index_t rows_at_once = 4;
+
+/// An origin that stays far from the mean for so many steps multiplies the rounding error of a variance by as much.
+constexpr index_t rows_between_centring = 16;
 
 /// Where to prefetch in the next row while adding the span at `begin`, in rows of `size` elements. Each sixteen spans
 /// are fetched as four interleaved streams, a page of floats apart: an Ice Lake Xeon reads those a fifth faster than
@@ -61,6 +65,7 @@ template <class Aggregator>
 struct Reducer {
   using Input = typename Aggregator::Input;
   using Lane = typename Aggregator::Lane;
+  using Adder = BatchAdder<Aggregator>;
   using State = typename Aggregator::State;
   using V = Batch<Lane>;
   using Run = RunOf<Aggregator>;
@@ -70,90 +75,42 @@ struct Reducer {
   static constexpr index_t runs_in_row = 2;
   static constexpr index_t stride = runs_in_row * width;
 
-  static_assert(sizeof(State) <= largest_state && sizeof(Run) / width <= largest_state);
+  static constexpr bool has_second = Adder::has_second;
+  /// Of a run in one lane, or of a state if that is larger.
+  static constexpr index_t output_bytes = sizeof(Run) / width > sizeof(State) ? sizeof(Run) / width : sizeof(State);
 
-  static constexpr bool has_second = math::extra_of<Aggregator> == math::Extra::second;
-
-  /// What an aggregator needs beside values, flags and steps.
-  struct Extras {
-    const Input* second;
-    Lane power;
-  };
-
-  /// Whether the aggregator has `add_later`, a cheaper `add` that is valid once every lane has had a value.
-  static constexpr bool has_later_form = requires(Run run, V x) { run.add_later(x, x == x); };
   /// Whether a row can use `add_later` from the start, because `RowRuns::start` gives every lane a value.
   static constexpr bool rows_start_later = std::is_same_v<Aggregator, math::Moments<float>>;
-
-  template <bool Masked, bool Later = false>
-  MT_INLINE static void add(Run& run, const Input* data, const bool* mask, Extras extras, index_t i, V step) {
-    V extra = step;
-    if constexpr (math::extra_of<Aggregator> == math::Extra::power) extra = V(extras.power);
-    if constexpr (has_second) extra = load(extras.second + i);
-    V x;
-    if constexpr (std::is_same_v<Input, bool>) {
-      x = load_bytes<Lane>(data + i);
-    } else {
-      x = load(data + i);
-    }
-    BatchMask<Lane> specified(true);
-    if constexpr (Masked) {
-      specified = load_mask<Lane>(mask + i);
-      x = keep(specified, x);
-      if constexpr (has_second) extra = keep(specified, extra);
-    }
-    if constexpr (Later) {
-      run.add_later(x, specified);
-    } else {
-      run.add(x, specified, extra);
-    }
-  }
-
-  /// Up to one batch, from `i` to `end`.
-  [[gnu::noinline]] static void add_tail(Run& run, const Input* data, const bool* mask, Extras extras, index_t i,
-                                         index_t end, V step) {
-    const index_t size = end - i < width ? end - i : width;
-    const Tail<Input, width> tail(data + i, mask == nullptr ? nullptr : mask + i, size);
-    Input second[width] = {};
-    if constexpr (has_second) std::memcpy(second, extras.second + i, size * sizeof(Input));
-    add<true>(run, tail.values, tail.flags, {second, extras.power}, 0, step);
-  }
-
-  static const Input* data_row(const Block& block, index_t row) {
-    return reinterpret_cast<const Input*>(block.data) + row * block.data_step;
-  }
-
-  static const bool* mask_row(const Block& block, index_t row) {
-    return block.mask == nullptr ? nullptr : block.mask + row * block.mask_step;
-  }
-
-  MT_INLINE static Extras extras_row(const Block& block, index_t row) {
-    if constexpr (has_second) return {reinterpret_cast<const Input*>(block.second) + row * block.second_step, 0};
-    return {nullptr, math::extra_of<Aggregator> == math::Extra::power ? static_cast<Lane>(block.power) : 0};
-  }
+  /// Whether any lane may take any element, as it may not where the lane tells its position.
+  static constexpr bool has_free_lanes = !requires(State state) { state.position; };
 
   /// Adds columns `begin` to `end` of a row. Meanwhile it prefetches the next row's data from column `fetched` on.
   template <bool Masked>
   MT_INLINE static void add_span(Run (&runs)[runs_in_row], const Block& block, index_t row, index_t begin, index_t end,
                                  index_t fetched) {
-    const Input* data = data_row(block, row);
-    const bool* mask = mask_row(block, row);
-    const Extras extras = extras_row(block, row);
+    const Input* data = Adder::data_row(block, row);
+    const bool* mask = Adder::mask_row(block, row);
+    const auto extras = Adder::extras_row(block, row);
     const index_t first_step = begin / stride;
-    V step(static_cast<Lane>(first_step));
-    for (index_t i = begin; i < end; i += stride, step += V(1)) {
-      for (index_t run = 0; run < runs_in_row; ++run) {
-        look_ahead<false, has_second>(block, row, fetched - begin + i + run * width);
-        add<Masked, rows_start_later>(runs[run], data, mask, extras, i + run * width, step);
+    const auto add_all = [&]<Form How>() __attribute__((always_inline)) {
+      V step(static_cast<Lane>(first_step));
+      for (index_t i = begin; i < end; i += stride, step += V(1)) {
+        for (index_t run = 0; run < runs_in_row; ++run) {
+          look_ahead<false, has_second>(block, row, fetched - begin + i + run * width);
+          Adder::template add<How, Masked>(runs[run], data, mask, extras, i + run * width, step);
+        }
       }
-    }
+    };
+    Adder::recentre(runs[0]);
+    Adder::recentre(runs[1]);
+    Adder::template with_form<rows_start_later>(add_all, runs[0], runs[1]);
   }
 
   /// The row has only gaps outside `extent`. If `padded` is not null, it does the prefetching.
   [[gnu::noinline]] static State reduce_row(const Block& block, index_t row, index_t position, math::Interval extent,
                                             PaddedRows* padded) {
-    const Input* data = data_row(block, row);
-    const bool* mask = mask_row(block, row);
+    const Input* data = Adder::data_row(block, row);
+    const bool* mask = Adder::mask_row(block, row);
     const index_t size = extent.end;
     const auto* first =
         mask == nullptr ? nullptr : static_cast<const bool*>(std::memchr(mask + extent.begin, 1, extent.size()));
@@ -172,25 +129,35 @@ struct Reducer {
       const index_t fetched = mask == nullptr || covered == Coverage::mixed ? span_to_fetch(begin, whole) : begin;
       if (covered == Coverage::all) add_span<false>(runs, block, row, begin, end, fetched);
       if (covered == Coverage::mixed) add_span<true>(runs, block, row, begin, end, fetched);
+      if constexpr (requires { start.is_decided(); }) {
+        if (runs[0].is_decided() || runs[1].is_decided()) break;
+      }
+    }
+    if (has_free_lanes && size >= width) {
+      if (whole < size) Adder::add_overlap(runs[0], data, mask, Adder::extras_row(block, row), whole, size);
+      if (whole + width < size)
+        Adder::add_overlap(runs[1], data, mask, Adder::extras_row(block, row), whole + width, size);
+      return RowRuns<Aggregator>::close({runs[0], runs[1]}, position);
     }
     // A copy whose address is taken, so that the originals can stay in registers.
     Run last[runs_in_row] = {runs[0], runs[1]};
 #pragma GCC unroll 1
     for (index_t i = whole; i < size; i += width) {
-      add_tail(last[(i - whole) / width], data, mask, extras_row(block, row), i, size, V(static_cast<Lane>(steps)));
+      Adder::add_tail(last[(i - whole) / width], data, mask, Adder::extras_row(block, row), i, size,
+                      V(static_cast<Lane>(steps)));
     }
     return RowRuns<Aggregator>::close(last, position);
   }
 
   static void add_rows(std::byte* states, const Block& block, index_t position) {
     auto* const state = reinterpret_cast<State*>(states);
-    if (!is_padded(block, sizeof(Input))) {
+    // An element must have the same lane whether or not its row is taken for padded.
+    if (extent_unit % stride != 0 || !is_padded(block, sizeof(Input))) {
       for (index_t row = 0; row < block.rows; ++row) {
         state[row].merge(reduce_row(block, row, position, {0, block.columns}, nullptr));
       }
       return;
     }
-    static_assert(extent_unit % stride == 0, "an element must have the same lane as in a row that is not padded");
     Block plain = block;
     plain.next_data = plain.next_mask = {reinterpret_cast<std::uintptr_t>(&plain)};
     for (index_t first = 0; first < block.rows; first += PaddedRows::most_rows) {
@@ -209,25 +176,23 @@ struct Reducer {
   /// Adds `Rows` rows to the columns' runs, except for any columns after the last whole batch.
   template <bool Masked, index_t Rows>
   MT_INLINE static void sweep(Run* runs, const Block& block, index_t first_row, index_t first_step) {
-    const Input* data = data_row(block, first_row);
-    const bool* mask = mask_row(block, first_row);
+    const Input* data = Adder::data_row(block, first_row);
+    const bool* mask = Adder::mask_row(block, first_row);
     V steps[Rows];
     for (index_t row = 0; row < Rows; ++row) steps[row] = V(static_cast<Lane>(first_step + first_row + row));
     for (index_t i = 0; i + width <= block.columns; i += width, ++runs) {
       Run run = *runs;
-      const auto add_all = [&]<bool Later>() __attribute__((always_inline)) {
+      const auto add_all = [&]<Form How>() __attribute__((always_inline)) {
 #pragma GCC unroll 8
         for (index_t row = 0; row < Rows; ++row) {
           look_ahead<Masked, has_second>(block, first_row + row, i);
-          add<Masked, Later>(run, data + row * block.data_step, Masked ? mask + row * block.mask_step : nullptr,
-                             extras_row(block, first_row + row), i, steps[row]);
+          Adder::template add<How, Masked>(run, data + row * block.data_step,
+                                           Masked ? mask + row * block.mask_step : nullptr,
+                                           Adder::extras_row(block, first_row + row), i, steps[row]);
         }
       };
-      if (has_later_form && Rows > 1 && xsimd::all(run.count != V(0))) {
-        add_all.template operator()<has_later_form>();
-      } else {
-        add_all.template operator()<false>();
-      }
+      if (Rows > 1 && first_row % rows_between_centring == 0) Adder::recentre(run);
+      Rows == 1 ? add_all.template operator()<Form::whole>() : Adder::template with_form<false>(add_all, run);
       *runs = run;
     }
   }
@@ -246,14 +211,15 @@ struct Reducer {
     const Block block = shared_block;
     const index_t whole = block.columns / width * width;
     for (index_t row = 0; row < block.rows; ++row) {
-      const bool* mask = mask_row(block, row);
+      const bool* mask = Adder::mask_row(block, row);
       const V step(static_cast<Lane>(first_step + row));
       for (index_t begin = 0; begin < whole; begin += span) {
         const index_t end = begin + span < whole ? begin + span : whole;
         for (index_t i = begin; i < end; i += cache_line) prefetch(block.next_mask, row, i);
         if (coverage_of(mask + begin, end - begin) == Coverage::none) continue;
         for (index_t i = begin; i < end; i += width) {
-          add<true>(runs[i / width], data_row(block, row), mask, extras_row(block, row), i, step);
+          Adder::template add<Form::whole, true>(runs[i / width], Adder::data_row(block, row), mask,
+                                                 Adder::extras_row(block, row), i, step);
         }
       }
     }
@@ -267,8 +233,8 @@ struct Reducer {
     sweep_block(runs, block, first_step);
     const index_t whole = block.columns / width * width;
     for (index_t row = 0; whole < block.columns && row < block.rows; ++row) {
-      add_tail(runs[whole / width], data_row(block, row), mask_row(block, row), extras_row(block, row), whole,
-               block.columns, V(static_cast<Lane>(first_step + row)));
+      Adder::add_tail(runs[whole / width], Adder::data_row(block, row), Adder::mask_row(block, row),
+                      Adder::extras_row(block, row), whole, block.columns, V(static_cast<Lane>(first_step + row)));
     }
   }
 
@@ -296,10 +262,13 @@ struct Reducer {
 template <class Reduction>
 ReduceKernels kernels_of() {
   using R = Reducer<typename Reduction::Aggregator>;
+  static_assert(R::output_bytes <= 2 * largest_state);
   return {.input = detail::dtype_of<typename R::Input>,
           .result = detail::dtype_of<math::result_t<Reduction>>,
           .state_bytes = sizeof(typename R::State),
+          .most_outputs = R::output_bytes > largest_state ? most_outputs / 2 : most_outputs,
           .has_second = R::has_second,
+          .second_input = detail::dtype_of<typename R::Lane>,
           .clear = R::clear,
           .merge = R::merge,
           .finish = finish<Reduction>,
@@ -308,6 +277,11 @@ ReduceKernels kernels_of() {
           .add_columns = R::add_columns,
           .close_columns = R::close_columns,
           .finish_columns = finish_columns<Reduction>};
+}
+
+template <class Reduction>
+ReduceKernels kernels_of(Care care) {
+  return care == Care::plain ? kernels_of<math::plain_t<Reduction>>() : kernels_of<Reduction>();
 }
 
 }  // namespace

@@ -7,6 +7,6 @@
 namespace mt::cpu::MT_ISA {
 
 ReduceKernels find_extreme(detail::Reduction reduction, DType dtype);
-ReduceKernels find_norm(detail::Reduction reduction, DType dtype);
+ReduceKernels find_norm(detail::Reduction reduction, DType dtype, Care care);
 
 }  // namespace mt::cpu::MT_ISA
