@@ -80,8 +80,10 @@ bool choose_family(doctest::Context& context, const std::string& family) {
   if (std::ranges::find(records, family, &mt::test::Record::family) == records.end()) return false;
   if (family != "runtime") {
     context.addFilter("source-file", ("*/unit/" + family + "/*").c_str());
-    context.addFilter("source-file", "*/laws.cpp");
-    context.addFilter("source-file", "*/laws/sizes.cpp");
+    for (const char* checks :
+         {"*/laws.cpp", "*/laws/host.cpp", "*/laws/proportion.cpp", "*/laws/scale.cpp", "*/laws/sizes.cpp"}) {
+      context.addFilter("source-file", checks);
+    }
   }
   for (const mt::test::Record& record : records) {
     if (record.family != family) context.addFilter("source-file-exclude", ("*/unit/" + record.family + "/*").c_str());

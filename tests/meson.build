@@ -72,6 +72,7 @@ test_sources = files(
   'laws/laws.cpp',
   'laws/programs.cpp',
   'laws/proportion.cpp',
+  'laws/scale.cpp',
   'laws/sizes.cpp',
   'misuse/constraints.cpp',
   'unit/elementwise/elementwise.cpp',
