@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "laws/driver.hpp"
+#include "mt/modes.hpp"
 #include "reference/reductions.hpp"
 #include "support/settings.hpp"
 
