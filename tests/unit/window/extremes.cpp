@@ -24,6 +24,12 @@ MaskedTensor<T> windows(const MaskedTensor<T>& x) {
   return unfold_axis(x, 0, 40);
 }
 
+/// Windows of 8 by 8, which are reduced in stages.
+template <class T>
+MaskedTensor<T> squares(const MaskedTensor<T>& x) {
+  return unfold_axis(unfold_axis(x, 0, 8), 1, 8);
+}
+
 /// The same values and gaps in memory of their own, so that each window is reduced by itself, in small numbers.
 MaskedTensor<double> apart(const MaskedTensor<std::int64_t>& view) { return contiguous(cast<double>(view)); }
 
@@ -67,6 +73,20 @@ TEST_SUITE("windows") {
       CHECK(is_near(slice(spreads, {within}), slice(plain, {within}) * powers.at(first)));
     }
     CHECK(all(isnan(slice(spreads, {range(262, {})}))).item());
+  }
+
+  TEST_CASE("windows over two axes neither overflow nor round integers") {
+    const auto numbers = small_numbers({60, 60});
+    const auto means = mean(apart(squares(numbers)), {2, 3});
+    CHECK(is_near(mean(squares(cast<double>(numbers) * 0x1p1017), {2, 3}), means * 0x1p1017));
+    CHECK(all(mean(squares(opposites(60, 60)), {2, 3}) == 0.5).item());
+    CHECK(is_near(mean(squares(cast<std::uint64_t>(numbers) + (std::uint64_t{1} << 63U)), {2, 3}), means + 0x1p63));
+    CHECK(is_near(var(squares(numbers + timestamp), {2, 3}), var(apart(squares(numbers)), {2, 3})));
+
+    const auto stripes = where(counting<index_t>({60, 1}) % 2 == 0, tensor({0x1p1023}), -0x1p1023);
+    const auto striped = contiguous(broadcast_to(stripes, {60, 60}));
+    for (const auto& image : {striped, transpose(striped), contiguous(transpose(striped))})
+      CHECK(all(sum(squares(image), {2, 3}) == 0).item());
   }
 
   TEST_CASE("rolling statistics do not round 64-bit integers") {
