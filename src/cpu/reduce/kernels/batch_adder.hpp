@@ -38,6 +38,7 @@ struct BatchAdder {
     Lane power;
   };
 
+  static constexpr bool has_origin = requires(Run run) { run.recentre(); };
   static constexpr bool has_quick_forms = requires(Run run, V x) { run.add_later(x, x == x); };
 
   MT_INLINE static V load_values(const Input* data) {
@@ -70,10 +71,6 @@ struct BatchAdder {
     } else {
       run.add_later(x, specified);
     }
-  }
-
-  MT_INLINE static void recentre(Run& run) {
-    if constexpr (requires { run.recentre(); }) run.recentre();
   }
 
   /// Calls `add_all` with the fastest form that can add a few batches to each of the `runs`.

@@ -29,12 +29,13 @@ constexpr index_t span = 256;
 constexpr index_t rows_at_once = 4;
 
 /// An origin that stays far from the mean for so many steps multiplies the rounding error of a variance by as much.
-constexpr index_t rows_between_centring = 16;
+constexpr index_t steps_between_centring = 16;
 
 /// Where to prefetch in the next row while adding the span at `begin`, in rows of `size` elements. Each sixteen spans
 /// are fetched as four interleaved streams, a page of floats apart: an Ice Lake Xeon reads those a fifth faster than
 /// one.
 MT_INLINE index_t span_to_fetch(index_t begin, index_t size) {
+  if (size < 16 * span) return begin;
   const index_t place = begin / span % 16;
   const index_t first = begin - place * span;
   return first + 16 * span <= size ? first + (place % 4 * 4 + place / 4) * span : begin;
@@ -91,19 +92,25 @@ struct Reducer {
     const Input* data = Adder::data_row(block, row);
     const bool* mask = Adder::mask_row(block, row);
     const auto extras = Adder::extras_row(block, row);
-    const index_t first_step = begin / stride;
+    index_t i = begin;
+    index_t stop = end;
     const auto add_all = [&]<Form How>() __attribute__((always_inline)) {
-      V step(static_cast<Lane>(first_step));
-      for (index_t i = begin; i < end; i += stride, step += V(1)) {
+      const index_t first_step = i / stride;
+      for (V step(static_cast<Lane>(first_step)); i < stop; i += stride, step += V(1)) {
         for (index_t run = 0; run < runs_in_row; ++run) {
           look_ahead<false, has_second>(block, row, fetched - begin + i + run * width);
           Adder::template add<How, Masked>(runs[run], data, mask, extras, i + run * width, step);
         }
       }
     };
-    Adder::recentre(runs[0]);
-    Adder::recentre(runs[1]);
-    Adder::template with_form<rows_start_later>(add_all, runs[0], runs[1]);
+    do {
+      if constexpr (Adder::has_origin) {
+        runs[0].recentre();
+        runs[1].recentre();
+        stop = i + steps_between_centring * stride < end ? i + steps_between_centring * stride : end;
+      }
+      Adder::template with_form<rows_start_later>(add_all, runs[0], runs[1]);
+    } while (Adder::has_origin && i < end);
   }
 
   /// The row has only gaps outside `extent`. If `padded` is not null, it does the prefetching.
@@ -135,8 +142,9 @@ struct Reducer {
     }
     if (has_free_lanes && size >= width) {
       if (whole < size) Adder::add_overlap(runs[0], data, mask, Adder::extras_row(block, row), whole, size);
-      if (whole + width < size)
+      if (whole + width < size) {
         Adder::add_overlap(runs[1], data, mask, Adder::extras_row(block, row), whole + width, size);
+      }
       return RowRuns<Aggregator>::close({runs[0], runs[1]}, position);
     }
     // A copy whose address is taken, so that the originals can stay in registers.
@@ -191,7 +199,9 @@ struct Reducer {
                                            Adder::extras_row(block, first_row + row), i, steps[row]);
         }
       };
-      if (Rows > 1 && first_row % rows_between_centring == 0) Adder::recentre(run);
+      if constexpr (Adder::has_origin && Rows > 1) {
+        if (first_row % steps_between_centring == 0) run.recentre();
+      }
       Rows == 1 ? add_all.template operator()<Form::whole>() : Adder::template with_form<false>(add_all, run);
       *runs = run;
     }
