@@ -143,7 +143,6 @@ constexpr decltype(auto) visit(detail::Reduction reduction, detail::DType dtype,
     case Reduction::average:
       return unrounded(Average<WeightedTotal<float>>{}, Average<BandedWeightedTotal<double>>{},
                        Average<BandedWeightedTotal<std::int64_t>>{}, Average<BandedWeightedTotal<std::uint64_t>>{});
-    case Reduction::mean_offset: break;
   }
   detail::unhandled(reduction);
 }

@@ -27,8 +27,7 @@ enum class Reduction : std::uint8_t {
   largest_magnitude,
   smallest_magnitude,
   logsumexp,
-  average,
-  mean_offset  ///< the mean of each value less an origin; only in `float64`
+  average
 };
 
 enum class Scan : std::uint8_t { cumsum, cumprod, cummin, cummax, fill_forward, fill_backward, softmax, log_softmax };
