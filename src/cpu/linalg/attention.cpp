@@ -79,17 +79,16 @@ class AttentionWorker {
     }
     if (end <= 0) return write_gaps(first_query_, whole_block);
     write_gaps(first_query_ + queries_, whole_block - queries_);
-    std::atomic<bool> has_overflowed = false;
-    {
-      const RangeWatch watch(FE_OVERFLOW, has_overflowed);
-      add_keys(end, 1);
-    }
-    if (!has_overflowed) return finish(sums_.as<T>(), 1);
+    add_keys(end, 1);
+    watch_.look();
+    if (!has_overflowed_) return finish(sums_.as<T>(), 1);
     const Workspace first_sums = room(value_step_ * block_);
     std::copy_n(sums_.as<T>(), value_step_ * block_, first_sums.as<T>());
     const T unit = math::attention_unit<T>(job_.keys);
     add_keys(end, unit);
     finish(first_sums.as<T>(), unit);
+    watch_.look();
+    has_overflowed_ = false;
   }
 
  private:
@@ -317,6 +316,8 @@ class AttentionWorker {
   PanelReader key_;
   PanelReader value_;
   PanelReader bias_;
+  std::atomic<bool> has_overflowed_ = false;
+  RangeWatch watch_{FE_OVERFLOW, has_overflowed_};
 
   // The block of queries.
   index_t batch_ = 0;

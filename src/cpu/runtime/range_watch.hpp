@@ -31,11 +31,15 @@ class RangeWatch {
   RangeWatch& operator=(const RangeWatch&) = delete;
 
   ~RangeWatch() {
-    if (raised()) {
-      alarm_ = true;
-      std::feclearexcept(exceptions_);
-    }
+    look();
     if (were_raised_) std::fesetenv(&before_);
+  }
+
+  /// Gives the alarm now if it is due, and watches afresh.
+  void look() const {
+    if (!raised()) return;
+    alarm_ = true;
+    std::feclearexcept(exceptions_);
   }
 
  private:
