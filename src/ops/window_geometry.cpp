@@ -106,9 +106,12 @@ Tensor with_axis_moved(const char* call, Tensor x, std::size_t from, std::size_t
   for (Shape* values : {&x.shape, &x.data.strides, &x.mask.strides}) {
     *values = with_inserted(with_removed(*values, from), to, (*values)[from]);
   }
-  const Frame frame = frame_of(call, x);
-  x.data = compact_copy(frame, x.data, x.dtype);
-  if (!is_constant(x.mask)) x.mask = compact_copy(frame, x.mask, DType::boolean);
+  const auto lay_out = [&](Plane& plane, DType dtype) {
+    const Frame compact{call, x.device, compact_shape(x.shape, {&plane})};
+    plane = spread(copy_plane(compact, plane, dtype), compact.shape);
+  };
+  lay_out(x.data, x.dtype);
+  if (!is_constant(x.mask)) lay_out(x.mask, DType::boolean);
   return x;
 }
 

@@ -45,6 +45,7 @@ TEST_SUITE("products") {
     };
     const auto check = [](const MaskedTensor<float>& images, const MaskedTensor<float>& weight, const Window& window) {
       const auto all_at_once = partial_conv(images, weight, window);
+      CHECK(data_address(contiguous(all_at_once)) == data_address(all_at_once));
       for (const index_t image : {0, 5, -1})
         CHECK(identical(slice(all_at_once, {image}), partial_conv(slice(images, {image}), weight, window)));
     };
