@@ -17,6 +17,7 @@ examples = executable(
   'examples/readme.cpp',
   'examples/recipes.cpp',
   'examples/reductions.cpp',
+  'examples/runtime.cpp',
   'examples/scans.cpp',
   'examples/selection.cpp',
   'examples/semantics.cpp',

@@ -19,6 +19,7 @@ library_sources = cpu_sources + files(
   'core/invariant.cpp',
   'core/layout.cpp',
   'core/loop.cpp',
+  'core/process_limits.cpp',
   'core/shape.cpp',
   'core/storage.cpp',
   'core/tensor.cpp',

@@ -22,6 +22,7 @@ harness = static_library(
     'reference/scans.cpp',
     'reference/types.cpp',
     'reference/windows.cpp',
+    'support/child.cpp',
     'support/placement.cpp',
     'support/settings.cpp',
     'support/small_stack.cpp',
@@ -69,12 +70,14 @@ test_sources = files(
   'io/printing.cpp',
   'io/saving.cpp',
   'laws/chains.cpp',
+  'laws/host.cpp',
   'laws/laws.cpp',
   'laws/programs.cpp',
   'laws/proportion.cpp',
   'laws/scale.cpp',
   'laws/sizes.cpp',
   'misuse/constraints.cpp',
+  'unit/elementwise/division.cpp',
   'unit/elementwise/elementwise.cpp',
   'unit/elementwise/functions.cpp',
   'unit/elementwise/fuse.cpp',
@@ -95,6 +98,7 @@ test_sources = files(
   'unit/reduce/reductions.cpp',
   'unit/runtime/creation.cpp',
   'unit/runtime/devices.cpp',
+  'unit/runtime/guest.cpp',
   'unit/runtime/kernel_paths.cpp',
   'unit/runtime/known_faults.cpp',
   'unit/runtime/limits.cpp',
@@ -135,7 +139,8 @@ suite = executable(
 )
 
 # The suite asks for more threads than a small machine has cores, where spinning threads would starve the others.
-suite_environment = {'OMP_WAIT_POLICY': 'passive'}
+# Nor may the library then take fewer than it is asked to.
+suite_environment = {'OMP_WAIT_POLICY': 'passive', 'OMP_DYNAMIC': 'false'}
 # The stack that the manual promises to be enough. A sanitizer's frames are larger.
 if get_option('b_sanitize') == 'none'
   suite_environment += {'OMP_STACKSIZE': '128K'}
@@ -159,6 +164,7 @@ test(
 test('layers', python, args: files('layers.py'))
 test('layer checker', python, args: files('test_layers.py'))
 
+subdir('host')
 subdir('docs')
 subdir('sanitize')
 subdir('release')

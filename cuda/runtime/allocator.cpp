@@ -88,4 +88,11 @@ void DeviceAllocator::release_cached() {
   check(cudaMemPoolTrimTo(pool_, 0), "trimming the pool", ordinal_);
 }
 
+void DeviceAllocator::set_cache_limit(std::optional<std::size_t> bytes) {
+  const CurrentDevice current(ordinal_);
+  if (pool() == nullptr) return;
+  std::uint64_t kept = bytes.value_or(std::numeric_limits<std::uint64_t>::max());
+  check(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &kept), "limiting the pool", ordinal_);
+}
+
 }  // namespace mt::cuda

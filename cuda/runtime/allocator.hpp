@@ -12,6 +12,7 @@
 #include <atomic>
 #include <cstddef>
 #include <mutex>
+#include <optional>
 
 #include "core/storage.hpp"
 
@@ -25,6 +26,7 @@ class DeviceAllocator final : public detail::Allocator {
   void deallocate(std::byte* memory, std::size_t bytes) noexcept override;
   MemoryUse use() override;
   void release_cached() override;
+  void set_cache_limit(std::optional<std::size_t> bytes) override;
 
  private:
   /// Makes the pool on the first call. Null if the device has no memory pools.

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <iosfwd>
+#include <optional>
 #include <string>
 
 #include "mt/detail/export.hpp"
@@ -82,13 +83,18 @@ struct MemoryUse {
 /// Hands the cached memory of every device back to the system.
 MT_API void release_cached_memory();
 
+/// Sets the most bytes that `device` keeps for reuse; `std::nullopt` goes back to the default. On the CPU that is a
+/// sixteenth of the memory that the process may use, and at most 4 GiB. A GPU has no limit by default. It applies one
+/// whenever the host waits for it, and counts its live bytes towards it.
+MT_API void set_cache_limit(std::optional<std::size_t> bytes, Device device = {});
+
 /// Waits for the work that this thread has queued on `device`. Work on the CPU is never queued.
 MT_API void synchronize(Device device);
 
 /// Sets the most threads that one operation uses, for the whole process. Results do not depend on it.
 MT_API void set_num_threads(int count);
 
-/// The most threads that one operation uses: OpenMP's default until it is set.
+/// The most threads that one operation uses. Until it is set, that is OpenMP's default, within any quota of CPU time.
 [[nodiscard]] MT_API int num_threads();
 
 /// The version, the instruction set in use, the thread count and the state of CUDA, on one line.

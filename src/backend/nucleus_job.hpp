@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "backend/jobs.hpp"
+#include "math/lanes.hpp"
 
 namespace mt::detail {
 
@@ -33,7 +34,7 @@ struct NucleusJob {
 
   template <class Real>
   MT_SHARED_CODE static std::uint64_t mass_of(Real weight) {
-    return weight <= Real{1.5} ? static_cast<std::int64_t>(weight * Real{0x1p62}) : 0;
+    return math::is_nan(weight) ? 0 : static_cast<std::int64_t>(weight * Real{0x1p62});
   }
 
   /// The mass to reach: a little under the share, so that 3 of 10 equal weights do make up 0.3.

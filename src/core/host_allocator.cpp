@@ -1,7 +1,7 @@
 // The allocator of host memory. Fresh memory costs more than arithmetic does, since each new 4 KiB page takes a page
 // fault and is cleared. So large blocks go on huge pages, and freed ones are kept for the next result of their size.
+#include <pthread.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -9,12 +9,14 @@
 #include <cstdint>
 #include <mutex>
 #include <new>
+#include <optional>
 #include <stdexcept>
 #include <vector>
 
 #include "core/cache_line.hpp"
 #include "core/fail.hpp"
 #include "core/poison.hpp"
+#include "core/process_limits.hpp"
 #include "core/storage.hpp"
 
 namespace mt::detail {
@@ -28,11 +30,8 @@ constexpr std::size_t smallest_cached = std::size_t{64} << 10;
 /// Few enough to search one by one.
 constexpr std::size_t most_cached_blocks = 64;
 
-/// A sixteenth of the machine's memory, and at most 4 GiB.
-std::size_t cache_limit() {
-  const auto pages = static_cast<std::size_t>(std::max(sysconf(_SC_PHYS_PAGES), 0L));
-  return std::min(pages / 16 * static_cast<std::size_t>(sysconf(_SC_PAGESIZE)), std::size_t{4} << 30);
-}
+/// Small enough that the rest of the program does not miss it.
+std::size_t default_cache_limit() { return std::min(usable_memory() / 16, std::size_t{4} << 30); }
 
 /// Sizes are rounded up by at most an eighth, so that results of nearly the same size share blocks.
 std::size_t block_size(std::size_t bytes) {
@@ -75,9 +74,10 @@ class HostAllocator final : public Allocator {
   void deallocate(std::byte* memory, std::size_t bytes) noexcept override {
     live_.fetch_sub(bytes, std::memory_order_relaxed);
     const Block block{memory, block_size(bytes)};
-    if (block.size < smallest_cached || block.size > limit_) return give_back(block);
-    ASAN_POISON_MEMORY_REGION(memory, block.size);
+    if (block.size < smallest_cached) return give_back(block);
     const std::scoped_lock lock(mutex_);
+    if (block.size > limit_) return give_back(block);
+    ASAN_POISON_MEMORY_REGION(memory, block.size);
     while (blocks_.size() == most_cached_blocks || cached_ + block.size > limit_) evict_oldest();
     blocks_.push_back(block);
     cached_ += block.size;
@@ -92,6 +92,14 @@ class HostAllocator final : public Allocator {
     const std::scoped_lock lock(mutex_);
     while (!blocks_.empty()) evict_oldest();
   }
+
+  void set_cache_limit(std::optional<std::size_t> bytes) override {
+    const std::scoped_lock lock(mutex_);
+    chosen_limit_ = bytes;
+    update_limit();
+  }
+
+  std::mutex& mutex() { return mutex_; }
 
  private:
   struct Block {
@@ -131,11 +139,20 @@ class HostAllocator final : public Allocator {
   std::byte* take_cached(std::size_t size) {
     const std::scoped_lock lock(mutex_);
     const auto found = std::find_if(blocks_.rbegin(), blocks_.rend(), [&](Block block) { return block.size == size; });
-    if (found == blocks_.rend()) return nullptr;
+    if (found == blocks_.rend()) {
+      // A program may lower its `ulimit` at any time. Asking costs little beside the fresh memory that comes next.
+      update_limit();
+      return nullptr;
+    }
     std::byte* memory = found->memory;
     blocks_.erase(found.base() - 1);
     cached_ -= size;
     return memory;
+  }
+
+  void update_limit() {
+    limit_ = chosen_limit_ ? *chosen_limit_ : default_cache_limit();
+    while (cached_ > limit_) evict_oldest();
   }
 
   void evict_oldest() {
@@ -144,18 +161,26 @@ class HostAllocator final : public Allocator {
     blocks_.erase(blocks_.begin());
   }
 
-  const std::size_t limit_ = cache_limit();
   std::atomic<std::size_t> live_ = 0;
   std::mutex mutex_;
   std::vector<Block> blocks_;  // oldest first; reserved, so that freeing never allocates
   std::size_t cached_ = 0;
+  std::optional<std::size_t> chosen_limit_;
+  std::size_t limit_ = default_cache_limit();
 };
 
-}  // namespace
-
-Allocator& host_allocator() {
+HostAllocator& the_allocator() {
   static auto* const allocator = new HostAllocator;
   return *allocator;
 }
+
+// A child process would wait for ever for a lock that another thread held when it was forked.
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork([] { the_allocator().mutex().lock(); }, [] { the_allocator().mutex().unlock(); },
+                   [] { the_allocator().mutex().unlock(); });
+
+}  // namespace
+
+Allocator& host_allocator() { return the_allocator(); }
 
 }  // namespace mt::detail

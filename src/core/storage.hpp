@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "mt/detail/tensor.hpp"
 #include "mt/runtime.hpp"
@@ -19,6 +20,7 @@ class Allocator {
   virtual void deallocate(std::byte* memory, std::size_t bytes) noexcept = 0;
   virtual MemoryUse use() = 0;
   virtual void release_cached() = 0;
+  virtual void set_cache_limit(std::optional<std::size_t> bytes) = 0;
 
  protected:
   ~Allocator() = default;

@@ -45,6 +45,10 @@ void release_cached_memory() {
   cuda::release_cached_memory();
 }
 
+void set_cache_limit(std::optional<std::size_t> bytes, Device device) {
+  detail::backend_of("set_cache_limit", device).allocator().set_cache_limit(bytes);
+}
+
 void synchronize(Device device) {
   detail::fusion::catch_up();
   detail::backend_of("synchronize", device).synchronize();

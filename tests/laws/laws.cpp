@@ -81,13 +81,6 @@ void is_right_with_lvalues_and_rvalues(Case& drawn, std::vector<Tensor> inputs) 
   drawn.require_right(drawn.run(std::move(inputs)), "on rvalues");
 }
 
-void is_right_on_a_small_stack(Case& drawn) {
-  const std::vector<Tensor> inputs = drawn.place_inputs(drawn.any_placements());
-  Tensor result;
-  run_on_small_stack([&] { result = drawn.run(inputs); });
-  drawn.require_right(result);
-}
-
 void is_the_same_in_fuse(Case& drawn) {
   const std::vector<Tensor> inputs = drawn.place_inputs(drawn.any_placements());
   const Snapshot plain(drawn.run(inputs));
@@ -210,12 +203,6 @@ TEST_SUITE("laws") {
                          run_on_small_stack([&] { alone = drawn.run(inputs); });
                          require_no(difference(Snapshot(alone), result), "on one thread");
                        }));
-  }
-
-  // The simulator runs a GPU's threads on the caller's stack.
-  TEST_CASE("every call fits on a stack of 128 KiB" * doctest::skip(device().is_cuda())) {
-    check_every_record(small_cases(1), is_right_on_a_small_stack);
-    check_every_record(some_large_cases(3), is_right_on_a_small_stack);
   }
 }
 

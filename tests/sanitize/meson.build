@@ -54,4 +54,4 @@ sanitized_suite = executable(
   override_options: ['optimization=0'],
   build_by_default: false,
 )
-test('sanitized', sanitized_suite, suite: 'sanitize', env: {'OMP_WAIT_POLICY': 'passive'}, timeout: 1800)
+test('sanitized', sanitized_suite, suite: 'sanitize', env: suite_environment + {'OMP_STACKSIZE': '8M'}, timeout: 1800)

@@ -25,7 +25,6 @@ int signal_that_ends(const std::function<void()>& work, const std::function<void
   const pid_t child = ::fork();
   REQUIRE(child >= 0);
   if (child == 0) {
-    set_num_threads(1);  // OpenMP's threads do not survive a fork
     work();
     ::_exit(0);
   }

@@ -20,7 +20,9 @@ dev = SimpleNamespace(**runpy.run_path(str(ROOT / "dev")))
 def run(*command: str | Path, **variables: str) -> None:
     """Stops the step if the command fails. The tests ask for more threads than cores, which must not spin."""
     print("$", *(f"{name}={value}" for name, value in variables.items()), *command, flush=True)
-    status = subprocess.call(command, env={**os.environ, "OMP_WAIT_POLICY": "passive", **variables})
+    status = subprocess.call(
+        command, env={**os.environ, "OMP_WAIT_POLICY": "passive", "OMP_DYNAMIC": "false", **variables}
+    )
     if status != 0:
         sys.exit(f"{command[0]} ended with status {status}")
 

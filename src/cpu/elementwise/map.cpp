@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/float_mode.hpp"
 #include "cpu/elementwise/map_kernels.hpp"
 #include "cpu/elementwise/tile_driver.hpp"
 #include "cpu/runtime/backend.hpp"
@@ -39,9 +40,17 @@ void convert_specified(ConvertKernel convert, DType to, DType from, const DenseT
   }
 }
 
+/// Whether `operation` is one of IEEE 754's, with a single rounding that the caller may direct.
+bool follows_rounding_mode(detail::Operation operation) {
+  using enum detail::Operation;
+  return operation == add || operation == subtract || operation == multiply || operation == divide ||
+         operation == square || operation == reciprocal || operation == sqrt;
+}
+
 }  // namespace
 
 void CpuBackend::map(detail::Operation operation, DType compute, const MapJob& job) {
+  const detail::NearestRounding nearest(!follows_rounding_mode(operation));
   const DType inputs[MapJob::builtin_inputs] = {compute, compute, compute};
   run_builtin(job, kernels::find_map(operation, compute), is_predicate(operation) ? DType::boolean : compute,
               std::span(inputs).first(job.arity()));

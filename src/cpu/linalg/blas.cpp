@@ -6,6 +6,7 @@
 
 #include <cblas.h>
 #include <dlfcn.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -41,6 +42,9 @@ bool is_wanted() {
   return !std::string_view(instruction_set_name()).starts_with("avx");
 }
 
+/// Held during a product, because it sets OpenBLAS's one thread count.
+constinit std::mutex product_mutex;
+
 std::optional<Blas> load() {
   void* library = dlopen(MT_BLAS_FOLDER "/" MT_BLAS_LIBRARY, RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) library = dlopen(MT_BLAS_LIBRARY, RTLD_NOW | RTLD_LOCAL);
@@ -53,7 +57,11 @@ std::optional<Blas> load() {
   const bool is_whole = find(blas.sgemm, "cblas_sgemm") && find(blas.dgemm, "cblas_dgemm") &&
                         find(blas.get_threads, "openblas_get_num_threads") &&
                         find(blas.set_threads, "openblas_set_num_threads");
-  return is_whole ? std::optional(blas) : std::nullopt;
+  if (!is_whole) return {};
+  // `fork` waits for another thread's product. Handlers that were added last run first, so this one runs before
+  // OpenBLAS's and the allocator's, which would stop that product.
+  pthread_atfork([] { product_mutex.lock(); }, [] { product_mutex.unlock(); }, [] { product_mutex.unlock(); });
+  return blas;
 }
 
 /// The matrices of one operand as BLAS takes them: in place, or else copied one at a time with zeros for gaps.
@@ -163,8 +171,7 @@ bool multiply_with_blas(const MatmulJob& job, const RowList& list) {
   if (!has_gemm || least < least_extent || largest > largest_extent) return false;
   static const std::optional<Blas> blas = is_wanted() ? load() : std::nullopt;
   if (!blas) return false;
-  static std::mutex thread_count_mutex;
-  const std::scoped_lock lock(thread_count_mutex);
+  const std::scoped_lock lock(product_mutex);
   const ThreadCountScope threads(*blas);
   const auto multiply_as = [&]<class T>(std::type_identity<T>, auto gemm) {
     list.skips_rows() ? multiply_packed<T>(job, list, gemm) : multiply<T>(job, gemm);

@@ -6,7 +6,7 @@
 #include <thread>
 #include <vector>
 
-#include "ops/fusion/float_mode.hpp"
+#include "core/float_mode.hpp"
 #include "ops/fusion/passes.hpp"
 
 namespace mt::detail::fusion {

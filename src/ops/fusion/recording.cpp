@@ -5,6 +5,7 @@
 
 #include "backend/cpu.hpp"
 #include "core/dtype.hpp"
+#include "core/float_mode.hpp"
 #include "mt/detail/fusion.hpp"
 #include "ops/fusion/graph.hpp"
 
@@ -50,7 +51,8 @@ bool is_worth_putting_off(const Frame& frame, std::span<const Plane* const> inpu
     if (storage->loan > recorder.earlier_loans) return false;
     is_worth = is_worth || waiting_result(input->buffer) != nullptr;
   }
-  return is_worth && size > 0;
+  // A chain runs in one mode, but functions must round to nearest while arithmetic follows the caller.
+  return is_worth && size > 0 && rounds_to_nearest();
 }
 
 std::shared_ptr<Step> new_step(const Frame& frame, AxisSet crossed, const Tensor& x) {

@@ -3,8 +3,9 @@
 
 #include <cfenv>
 #include <cstdint>
+#include <optional>
 
-namespace mt::detail::fusion {
+namespace mt::detail {
 
 using FloatMode = std::uint64_t;
 
@@ -13,6 +14,8 @@ using FloatMode = std::uint64_t;
 /// The low bits of the register are the exceptions that have been raised, and no part of the mode.
 inline constexpr unsigned raised_bits = 0x3f;
 
+inline constexpr FloatMode rounding_bits = 0x6000;
+
 inline FloatMode float_mode() { return __builtin_ia32_stmxcsr() & ~raised_bits; }
 
 inline void set_float_mode(FloatMode mode) {
@@ -20,6 +23,8 @@ inline void set_float_mode(FloatMode mode) {
 }
 
 #elif defined(__aarch64__)
+
+inline constexpr FloatMode rounding_bits = 0xc00000;
 
 inline FloatMode float_mode() {
   FloatMode mode = 0;
@@ -31,10 +36,15 @@ inline void set_float_mode(FloatMode mode) { asm volatile("msr fpcr, %0" : : "r"
 
 #else
 
+static_assert(FE_TONEAREST == 0);
+inline constexpr FloatMode rounding_bits = ~FloatMode{0};
+
 inline FloatMode float_mode() { return static_cast<FloatMode>(std::fegetround()); }
 inline void set_float_mode(FloatMode mode) { std::fesetround(static_cast<int>(mode)); }
 
 #endif
+
+inline bool rounds_to_nearest() { return (float_mode() & rounding_bits) == 0; }
 
 /// Sets the calling thread's mode for as long as it lives.
 class FloatModeScope {
@@ -48,4 +58,16 @@ class FloatModeScope {
   FloatMode before_ = float_mode();
 };
 
-}  // namespace mt::detail::fusion
+/// For a job that uses the functions of `math/elementary`. They round to whole numbers by adding a large one, and in
+/// another mode would leave the range that their polynomials fit.
+class NearestRounding {
+ public:
+  explicit NearestRounding(bool is_needed = true) {
+    if (is_needed && !rounds_to_nearest()) scope_.emplace(float_mode() & ~rounding_bits);
+  }
+
+ private:
+  std::optional<FloatModeScope> scope_;
+};
+
+}  // namespace mt::detail
