@@ -1,16 +1,17 @@
 """Times masked-tensor beside a plain copy and its peers, on the same inputs, once their answers agree.
 
 groups:
-  headline   the main single operations, against every peer
-  jobs       whole jobs, with fuse and without, against every peer
-  more-jobs  jobs with views, mixed types, several results, one long series or 16 elements
-  more       the other families of operations, against hand-written PyTorch
-  cliffs     a few operations on every kind of input, against their usual case and numpy.ma
-  dense      no gaps, against plain PyTorch and xtensor; and gaps in long runs
-  small      16 elements, against numpy.ma
-  scale      the growth of time and memory at ten times the size
-  padding    products and an encoder on a padded batch, against packing by hand; and a transposed operand
-  all        all of these; the default is the first two
+  headline     the main single operations, against every peer
+  jobs         whole jobs, with fuse and without, against every peer
+  more-jobs    jobs with views, mixed types, several results, one long series or 16 elements
+  more         the other families of operations, against hand-written PyTorch
+  cliffs       a few operations on every kind of input, against their usual case and numpy.ma
+  more-cliffs  picks from views, loops of writes, and awkward types and shapes, against plain NumPy and PyTorch
+  dense        no gaps, against plain PyTorch and xtensor; and gaps in long runs
+  small        16 elements, against numpy.ma
+  scale        the growth of time and memory at ten times the size
+  padding      products and an encoder on a padded batch, against packing by hand; and a transposed operand
+  all          all of these; the default is the first two
 
 Tables, figures and a chart go into build/bench/. A missed target is reported, and is not a failure. A peer that cannot
 run at its best is one.
@@ -61,6 +62,7 @@ GROUPS = {
     "more-jobs": Group([name for name in FOR_JOBS if name not in ("PyTorch", "torch.compile")], has_jobs=True),
     "more": Group(["PyTorch", "oneDNN"]),
     "cliffs": Group(["numpy.ma"], rounds=4),
+    "more-cliffs": Group(["NumPy", "plain PyTorch"], rounds=4, has_copy=False),
     "dense": Group(["PyTorch", "oneDNN", "xtensor"]),
     "small": Group(["numpy.ma"], has_copy=False),
     "scale": Group([], rounds=4, has_copy=False),

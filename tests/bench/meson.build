@@ -8,6 +8,7 @@ bench = executable(
     'ours/limits.cpp',
     'ours/measure.cpp',
     'ours/more.cpp',
+    'ours/more_cliffs.cpp',
     'ours/padding.cpp',
     'ours/server.cpp',
   ),

@@ -83,6 +83,7 @@ void add_headline();
 void add_jobs();
 void add_more();
 void add_cliffs();
+void add_more_cliffs();
 void add_padding();
 /// The groups `dense`, `small` and `scale`. The last is made from the headline rows.
 void add_limits();

@@ -61,6 +61,7 @@ std::pair<const char*, int> describe(detail::DType type) {
   switch (type) {
     case detail::DType::boolean: return {"bool", 1};
     case detail::DType::uint8: return {"uint8", 1};
+    case detail::DType::int32: return {"int32", 4};
     case detail::DType::int64: return {"int64", 8};
     case detail::DType::float16: return {"float16", 2};
     case detail::DType::float32: return {"float32", 4};
@@ -170,6 +171,7 @@ void serve() {
   add_jobs();
   add_more();
   add_cliffs();
+  add_more_cliffs();
   add_padding();
   add_limits();
   std::cout << std::setprecision(12) << '[' << std::quoted(build_info()) << ',';

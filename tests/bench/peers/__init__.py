@@ -31,6 +31,8 @@ PEERS = {
     "numbagg": "other_libraries.NUMBAGG",
     "Arrow": "other_libraries.ARROW",
     "xtensor": "other_libraries.XTENSOR",
+    "NumPy": "plain.NUMPY",
+    "plain PyTorch": "plain.TORCH",
     "oneDNN, a sentence at a time": "torch_encoder.BY_SENTENCE",
 }
 
