@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "backend/reduce_jobs.hpp"
+#include "core/float_mode.hpp"
 #include "cpu/reduce/attempt.hpp"
 #include "cpu/reduce/reduce_driver.hpp"
 
@@ -115,6 +116,9 @@ void reduce_with(const ReduceJob& job, Attempt& attempt) {
 }  // namespace
 
 void CpuBackend::reduce(const ReduceJob& job) {
+  using enum detail::Reduction;
+  const detail::NearestRounding nearest(job.reduction == logsumexp || job.reduction == positive_norm ||
+                                        job.reduction == negative_norm);
   const auto run = [&](Attempt& attempt) { reduce_with(job, attempt); };
   if (job.states == nullptr && job.given == nullptr) return run_in_range(risks_of(job.reduction, job.dtype), run);
   // States that outlive the job may be merged with any others, and cannot be added to twice.
