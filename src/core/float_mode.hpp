@@ -1,4 +1,5 @@
-// A thread's floating-point mode: its rounding, its traps, and whether it flushes tiny numbers to zero.
+// A thread's floating-point mode: its rounding, its traps, and whether it flushes tiny numbers to zero. And its flags,
+// which record the exceptions that it has raised.
 #pragma once
 
 #include <cfenv>
@@ -22,6 +23,18 @@ inline void set_float_mode(FloatMode mode) {
   __builtin_ia32_ldmxcsr(static_cast<unsigned>(mode) | (__builtin_ia32_stmxcsr() & raised_bits));
 }
 
+inline FloatMode without_traps(FloatMode mode, int exceptions) {
+  return mode | static_cast<FloatMode>(exceptions) << 7U;
+}
+
+// <cfenv> would read and write the state of the x87 unit too, which takes as long as a small call does.
+inline int raised_flags() { return static_cast<int>(__builtin_ia32_stmxcsr()) & FE_ALL_EXCEPT; }
+
+inline void clear_flags(int exceptions) { __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() & ~exceptions); }
+
+/// Springs no trap.
+inline void set_flags(int exceptions) { __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | exceptions); }
+
 #elif defined(__aarch64__)
 
 inline constexpr FloatMode rounding_bits = 0xc00000;
@@ -41,6 +54,16 @@ inline constexpr FloatMode rounding_bits = ~FloatMode{0};
 
 inline FloatMode float_mode() { return static_cast<FloatMode>(std::fegetround()); }
 inline void set_float_mode(FloatMode mode) { std::fesetround(static_cast<int>(mode)); }
+
+#endif
+
+#ifndef __x86_64__
+
+// Few other processors can trap.
+inline FloatMode without_traps(FloatMode mode, int /*exceptions*/) { return mode; }
+inline int raised_flags() { return std::fetestexcept(FE_ALL_EXCEPT); }
+inline void clear_flags(int exceptions) { std::feclearexcept(exceptions); }
+inline void set_flags(int exceptions) { std::feraiseexcept(exceptions); }
 
 #endif
 

@@ -348,6 +348,7 @@ void attend_as(const AttentionJob& job) {
 }  // namespace
 
 void CpuBackend::attend(const AttentionJob& job) {
+  const detail::NearestRounding nearest;
   detail::visit_floating(compute_type(job.out.dtype), [&]<class T>(std::type_identity<T>) { attend_as<T>(job); });
 }
 

@@ -41,7 +41,7 @@ struct Attempt {
   }
 
   /// Whether this thread has made it fail, in the range that it is working on.
-  [[nodiscard]] bool is_failing() const { return risks != 0 && std::fetestexcept(risks) != 0; }
+  [[nodiscard]] bool is_failing() const { return risks != 0 && (detail::raised_flags() & risks) != 0; }
 };
 
 /// Calls `run` with a plain attempt, and if that fails, with a careful one.

@@ -66,9 +66,9 @@ class ChainFeed {
   void run_chain() {
     const bool is_watched = pass_.attempt.risks != 0 && !pass_.attempt.is_failing();
     worker_.run(outputs_);
-    if (const int raised = is_watched ? std::fetestexcept(pass_.attempt.risks) : 0; raised != 0) {
+    if (const int raised = is_watched ? detail::raised_flags() & pass_.attempt.risks : 0; raised != 0) {
       raised_ |= raised;
-      std::feclearexcept(raised);
+      detail::clear_flags(raised);
     }
   }
 

@@ -13,42 +13,45 @@
 #pragma once
 
 #include <atomic>
-#include <cfenv>
+#include <optional>
+
+#include "core/float_mode.hpp"
 
 namespace mt::cpu {
 
-/// Sets `alarm` if this thread raises any of `exceptions` while it lives, and leaves their flags as it found them.
+/// Sets `alarm` if this thread raises any of `exceptions` while it lives. They spring no trap meanwhile, and their
+/// flags are left as they were found.
 class RangeWatch {
  public:
-  RangeWatch(int exceptions, std::atomic<bool>& alarm)
-      : exceptions_(exceptions), alarm_(alarm), were_raised_(raised()) {
-    if (!were_raised_) return;
-    // Setting a flag again by itself could trap, so the whole environment is put back.
-    std::fegetenv(&before_);
-    std::feclearexcept(exceptions_);
+  RangeWatch(int exceptions, std::atomic<bool>& alarm) : exceptions_(exceptions), alarm_(alarm), before_(raised()) {
+    if (before_ != 0) detail::clear_flags(before_);
+    if (exceptions == 0) return;
+    const detail::FloatMode mode = detail::float_mode();
+    if (const detail::FloatMode quiet = detail::without_traps(mode, exceptions); quiet != mode)
+      no_traps_.emplace(quiet);
   }
   RangeWatch(const RangeWatch&) = delete;
   RangeWatch& operator=(const RangeWatch&) = delete;
 
   ~RangeWatch() {
     look();
-    if (were_raised_) std::fesetenv(&before_);
+    if (before_ != 0) detail::set_flags(before_);
   }
 
   /// Gives the alarm now if it is due, and watches afresh.
   void look() const {
-    if (!raised()) return;
+    if (raised() == 0) return;
     alarm_ = true;
-    std::feclearexcept(exceptions_);
+    detail::clear_flags(exceptions_);
   }
 
  private:
-  [[nodiscard]] bool raised() const { return exceptions_ != 0 && std::fetestexcept(exceptions_) != 0; }
+  [[nodiscard]] int raised() const { return exceptions_ == 0 ? 0 : detail::raised_flags() & exceptions_; }
 
   int exceptions_;
   std::atomic<bool>& alarm_;
-  bool were_raised_;
-  std::fenv_t before_{};
+  int before_;
+  std::optional<detail::FloatModeScope> no_traps_;
 };
 
 }  // namespace mt::cpu

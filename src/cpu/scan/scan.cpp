@@ -338,6 +338,7 @@ bool has_rows_to_cache(const ScanJob& job, const ScanKernels& kernel) {
 }  // namespace
 
 void CpuBackend::scan(const ScanJob& job) {
+  const detail::NearestRounding nearest(job.is_softmax());
   Plan plan = make_plan(job);
   plan.may_overflow = job.kind == detail::Scan::cumsum && job.out.dtype == DType::float64;
   if (job.is_softmax() && !plan.is_whole && has_rows_to_cache(job, plan.kernel))
