@@ -69,11 +69,11 @@ TEST_SUITE("guest" * doctest::skip(device().is_cuda())) {
   }
 
   TEST_CASE("a sum that leaves the range on the way to a result springs no trap, and leaves no flag") {
-    const auto x = full<double>({1 << 18}, 1e308);
+    const auto x = full<double>({1, 1 << 18}, 1e308);
     const auto check_means = [&] {
       require_that(std::abs(mean(x).item() / 1e308 - 1) < 1e-12, "the mean is wrong");
       require_that(mean(tensor({1e308, na, 1e308})).item() == 1e308, "the small mean is wrong");
-      require_that(avg_pool(x, {.kernel = {2}}).at(5) == 1e308, "the pool is wrong");
+      require_that(avg_pool(x, {.kernel = {2}}).at(0, 5) == 1e308, "the pool is wrong");
       require_that(std::fetestexcept(FE_OVERFLOW) == 0, "a flag is left");
     };
     CHECK(problem_in_child([&] {
