@@ -46,11 +46,11 @@ TEST_CASE("all the threads are back within a second of the cores being free") {
   CHECK(machine.run(1000, 4, 4) == 1000 * 32us);
 }
 
-TEST_CASE("stalls that are far apart do not lengthen the rest") {
+TEST_CASE("stalls that are far apart cost no thread") {
   Machine machine;
   for (int stall = 0; stall < 5; ++stall) {
     machine.run(1, 2, 1);
-    CHECK(machine.backoff.threads(2, machine.now + 70ms) == 2);
+    CHECK(machine.backoff.threads(2, machine.now) == 2);
     machine.now += 1s;
   }
 }

@@ -13,6 +13,7 @@
 #include <mutex>
 #include <utility>
 
+#include "core/float_mode.hpp"
 #include "core/process_limits.hpp"
 #include "cpu/runtime/backoff.hpp"
 #include "cpu/runtime/scratch.hpp"
@@ -66,9 +67,7 @@ void publish_stores() {
 class SharedJob {
  public:
   SharedJob(index_t count, index_t ranges, RangeFunction function, const void* context)
-      : count_(count), ranges_(ranges), function_(function), context_(context) {
-    std::fegetenv(&callers_environment_);
-  }
+      : count_(count), ranges_(ranges), function_(function), context_(context) {}
 
   void work() noexcept {
     const Clock::time_point start = Clock::now();
@@ -95,19 +94,25 @@ class SharedJob {
   void help() noexcept {
     // A thread with no memory for its scratch leaves the work to the others. The caller has its own already.
     if (!reserve_scratch()) return;
-    std::fenv_t own;
-    std::fegetenv(&own);
-    std::fesetenv(&callers_environment_);
+    const detail::FloatModeScope mode(mode_);
+    // `long double`, which a function of `map` may use, has a rounding mode of its own on x86.
+    const int own_rounding = std::fegetround();
+    if (rounding_ != own_rounding) std::fesetround(rounding_);
+    const int own_flags = detail::raised_flags();
+    detail::clear_flags(own_flags);
     work();
-    raised_ |= std::fetestexcept(FE_ALL_EXCEPT);
-    std::fesetenv(&own);
+    const int flags = detail::raised_flags();
+    raised_ |= flags;
+    detail::clear_flags(flags);
+    detail::set_flags(own_flags);
+    if (rounding_ != own_rounding) std::fesetround(own_rounding);
   }
 
   [[nodiscard]] Clock::duration time_worked() const { return Clock::duration(work_); }
 
   /// Gives the caller the floating-point flags that its helpers raised, and what any range threw.
   void finish() const {
-    if (const int flags = raised_ & ~std::fetestexcept(FE_ALL_EXCEPT); flags != 0) std::feraiseexcept(flags);
+    detail::set_flags(raised_);
     if (failure_) std::rethrow_exception(failure_);
   }
 
@@ -116,7 +121,8 @@ class SharedJob {
   index_t ranges_;
   RangeFunction function_;
   const void* context_;
-  std::fenv_t callers_environment_;
+  detail::FloatMode mode_ = detail::float_mode();
+  int rounding_ = std::fegetround();
   std::atomic<index_t> next_ = 0;
   std::atomic<Clock::rep> work_ = 0;
   std::atomic<int> raised_ = 0;
