@@ -27,9 +27,10 @@ struct ReduceKernels {
   DType input;
   DType result;
   index_t state_bytes;
-  index_t most_outputs;  ///< fewer than usual, if their runs or states are larger than `largest_state`
-  bool has_second;       ///< whether the reduction takes a second input
-  DType second_input;    ///< it has the size of `input`
+  index_t most_outputs;   ///< fewer than usual, if their runs or states are larger than `largest_state`
+  bool takes_short_rows;  ///< whether `add_rows` has a way that costs little for each row
+  bool has_second;        ///< whether the reduction takes a second input
+  DType second_input;     ///< it has the size of `input`
   void (*clear)(std::byte* states, index_t count);
   void (*merge)(std::byte* states, const std::byte* others, index_t count);
   void (*finish)(std::byte* out, bool* mask, const std::byte* states, index_t count, index_t min_count, index_t ddof);

@@ -18,6 +18,9 @@ using detail::ReduceJob;
 /// into columns.
 constexpr index_t shortest_row = 64;
 
+/// The same for kernels that take short rows, if those are dense.
+constexpr index_t shortest_short_row = 20;
+
 /// Fewer columns than this leave lanes idle. They are transposed into rows.
 constexpr index_t fewest_columns = 16;
 
@@ -48,7 +51,8 @@ ReduceKernels find_kernels(detail::Reduction reduction, DType dtype, index_t min
                                                             : kernels::find_reduce(reduction, dtype, care);
 }
 
-ReducePlan plan_buffered(const Loop& kept, const Loop& reduced, index_t capacity, index_t outputs) {
+ReducePlan plan_buffered(const Loop& kept, const Loop& reduced, index_t capacity, index_t outputs,
+                         bool takes_short_rows) {
   const bool is_reduced_denser = detail::spacing(reduced.inner_stride(0)) <= detail::spacing(kept.inner_stride(0));
   const index_t interleaved_size = interleaved_rows * kept.size();
   if (!is_reduced_denser && interleaved_size < outputs && reduced.rank == 1 && reduced.size() >= fewest_interleaved) {
@@ -57,7 +61,9 @@ ReducePlan plan_buffered(const Loop& kept, const Loop& reduced, index_t capacity
             .reduced_capacity = capacity / interleaved_size * interleaved_rows,
             .interleaved = interleaved_rows};
   }
-  const bool by_rows = reduced.size() >= shortest_row && (is_reduced_denser || kept.size() < fewest_columns);
+  const bool may_be_short = takes_short_rows && reduced.rank == 1 && reduced.inner_stride(0) == 1;
+  const bool is_long_enough = reduced.size() >= (may_be_short ? shortest_short_row : shortest_row);
+  const bool by_rows = is_long_enough && (is_reduced_denser || kept.size() < fewest_columns);
   const index_t across = by_rows ? reduced.size() : kept.size();
   const index_t down = by_rows ? kept.size() : reduced.size();
   // A block that is transposed as it is read spans its short side fully, so that each cache line is read once.
@@ -71,7 +77,8 @@ ReducePlan plan_reduction(const ReduceJob& job, const ReduceKernels& kernel) {
   static_assert(ReduceJob::data_operand == 0);
   const DType input = kernel.input;
   const index_t capacity = tile_bytes / std::max({size_of(input), size_of(job.data.dtype), size_of(job.second.dtype)});
-  const ReducePlan buffered = plan_buffered(job.kept, job.reduced, capacity, kernel.most_outputs);
+  const ReducePlan buffered =
+      plan_buffered(job.kept, job.reduced, capacity, kernel.most_outputs, kernel.takes_short_rows);
   if (buffered.interleaved > 1) return buffered;
   const bool by_rows = buffered.by_rows;
   const Loop& across = by_rows ? job.reduced : job.kept;

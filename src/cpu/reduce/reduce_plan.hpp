@@ -21,7 +21,8 @@ ReduceKernels find_kernels(detail::Reduction reduction, DType dtype, index_t min
 
 /// A plan whose blocks have at most `capacity` elements, and so fit in buffers, and at most so many `outputs`. It
 /// follows the loops' first operand.
-ReducePlan plan_buffered(const detail::Loop& kept, const detail::Loop& reduced, index_t capacity, index_t outputs);
+ReducePlan plan_buffered(const detail::Loop& kept, const detail::Loop& reduced, index_t capacity, index_t outputs,
+                         bool takes_short_rows = false);
 
 ReducePlan plan_reduction(const detail::ReduceJob& job, const ReduceKernels& kernel);
 

@@ -20,6 +20,8 @@ struct PlainProduct {
   using Input = T;
   using Lane = T;
 
+  static constexpr bool lanes_multiply = true;
+
   template <class V>
   struct Running {
     math::wide_t<V> product = math::wide_t<V>(1);

@@ -24,6 +24,9 @@ namespace {  // NOLINT(cert-dcl59-cpp, misc-anonymous-namespace-in-header)
 /// Much shorter, and a sparse mask makes that branch unpredictable.
 constexpr index_t span = 256;
 
+/// Beyond this, the second run and the skipping of gaps in `reduce_row` repay its setting up.
+constexpr index_t longest_short_row = 128;
+
 /// Rows that are added between loading a column's run and storing it. More would evict each other from the first-level
 /// cache when their stride is a power of two.
 constexpr index_t rows_at_once = 4;
@@ -84,6 +87,11 @@ struct Reducer {
   static constexpr bool rows_start_later = std::is_same_v<Aggregator, math::Moments<float>>;
   /// Whether any lane may take any element, as it may not where the lane tells its position.
   static constexpr bool has_free_lanes = !requires(State state) { state.position; };
+
+  /// Whether a short row fills the lanes, and closing its run takes only a few instructions.
+  static constexpr bool takes_short_rows =
+      sizeof(Lane) >= sizeof(float) &&
+      (requires { Aggregator::lanes_add_up; } || requires { Aggregator::lanes_multiply; });
 
   /// Adds columns `begin` to `end` of a row. Meanwhile it prefetches the next row's data from column `fetched` on.
   template <bool Masked>
@@ -157,8 +165,33 @@ struct Reducer {
     return RowRuns<Aggregator>::close(last, position);
   }
 
+  /// For rows that take less time to add than `reduce_row` takes to look them over. They fill one run, not two: the
+  /// processor overlaps it with the next row's.
+  template <bool Masked>
+  static void add_short_rows(State* states, const Block& shared_block) {
+    const Block block = shared_block;
+    for (index_t row = 0; row < block.rows; ++row) {
+      const Input* data = Adder::data_row(block, row);
+      const bool* mask = Masked ? block.mask + row * block.mask_step : nullptr;
+      const auto extras = Adder::extras_row(block, row);
+      Run run;
+      index_t i = 0;
+      for (; i + width <= block.columns; i += width) {
+        prefetch_next_page(data + i);
+        Adder::template add<Form::whole, Masked>(run, data, mask, extras, i, V(0));
+      }
+      if (i < block.columns) Adder::add_overlap(run, data, mask, extras, i, block.columns);
+      states[row].merge(RowRuns<Aggregator>::close({run, Run{}}, 0));
+    }
+  }
+
   static void add_rows(std::byte* states, const Block& block, index_t position) {
     auto* const state = reinterpret_cast<State*>(states);
+    if constexpr (takes_short_rows) {
+      if (block.columns >= width && block.columns <= longest_short_row) {
+        return block.mask == nullptr ? add_short_rows<false>(state, block) : add_short_rows<true>(state, block);
+      }
+    }
     // An element must have the same lane whether or not its row is taken for padded.
     if (extent_unit % stride != 0 || !is_padded(block, sizeof(Input))) {
       for (index_t row = 0; row < block.rows; ++row) {
@@ -277,6 +310,7 @@ ReduceKernels kernels_of() {
           .result = detail::dtype_of<math::result_t<Reduction>>,
           .state_bytes = sizeof(typename R::State),
           .most_outputs = R::output_bytes > largest_state ? most_outputs / 2 : most_outputs,
+          .takes_short_rows = R::takes_short_rows,
           .has_second = R::has_second,
           .second_input = detail::dtype_of<typename R::Lane>,
           .clear = R::clear,
