@@ -43,9 +43,11 @@ struct Fmod : CostlyFunctor<2, Domain::numbers> {
       return std::fmod(a, b);
     } else {
       // While the quotient has bits for a fraction, its whole part is right or one too large, and a fused multiply-add
-      // gives the rest with no rounding. The C library takes the other lanes.
+      // gives the rest with no rounding. The C library takes the other lanes, and those whose rest could be
+      // subnormal on the way, which flush-to-zero would lose.
       const V size = magnitude(a);
       const mask_t<V> is_rare = mask_t<V>(!Lanes<V>::is_fused) || magnitude(b) == V(infinite<V>) ||
+                                magnitude(b) < V(smallest_normal<V> * first_without_fraction<V> * 4) ||
                                 size * V(1 / first_without_fraction<V>) >= magnitude(b);
       const V dividend = math::keep<V>(!is_rare, size);
       const V divisor = math::select<V>(is_rare, V(1), magnitude(b));

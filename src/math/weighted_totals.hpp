@@ -142,14 +142,20 @@ struct BandedWeightedTotal {
 
     [[nodiscard]] MT_SHARED_CODE double mean() const {
       const double products = middle + tails;
-      if (small == 0 && large == 0 && weights.total.high == 0) return products / weights.total.low;
+      const bool is_ordinary = small == 0 && large == 0 && weights.total.high == 0;
+      if (is_ordinary && std::fabs(products) / edge <= std::fabs(weights.total.low))
+        return products / weights.total.low;
       const int band = large != 0 ? 1 : (products != 0 ? 0 : -1);
       const double above =
           band > 0 ? large + products / scale / scale : (band == 0 ? products + small / scale / scale : small);
       int above_exponent = 0;
       int below_exponent = 0;
       const double ratio = std::frexp(above, &above_exponent) / std::frexp(weights.total.in_units(), &below_exponent);
-      return std::ldexp(ratio, above_exponent + 2 * band * shift - below_exponent - std::ilogb(weights.total.unit()));
+      const int exponent = above_exponent + 2 * band * shift - below_exponent - std::ilogb(weights.total.unit());
+      // A mean of the largest doubles may be rounded just past them.
+      const double half = std::fabs(std::ldexp(ratio, exponent - 1));
+      const bool is_just_past = half >= 0x1p1023 && half < 0x1.0000000001p1023;
+      return is_just_past ? std::copysign(0x1.fffffffffffffp1023, ratio) : std::ldexp(ratio, exponent);
     }
   };
 

@@ -21,14 +21,19 @@ namespace mt::cpu {
 
 /// Sets `alarm` if this thread raises any of `exceptions` while it lives. They spring no trap meanwhile, and their
 /// flags are left as they were found.
+///
+/// A sum that has overflowed may go on to an invalid operation, which must not trap either. So where it would, that is
+/// watched too: the careful kernel then springs the trap if the user's values are to blame.
 class RangeWatch {
  public:
-  RangeWatch(int exceptions, std::atomic<bool>& alarm) : exceptions_(exceptions), alarm_(alarm), before_(raised()) {
-    if (before_ != 0) detail::clear_flags(before_);
+  RangeWatch(int exceptions, std::atomic<bool>& alarm) : exceptions_(exceptions), alarm_(alarm) {
     if (exceptions == 0) return;
     const detail::FloatMode mode = detail::float_mode();
-    if (const detail::FloatMode quiet = detail::without_traps(mode, exceptions); quiet != mode)
+    if (detail::without_traps(mode, FE_INVALID) != mode) exceptions_ |= FE_INVALID;
+    if (const detail::FloatMode quiet = detail::without_traps(mode, exceptions_); quiet != mode)
       no_traps_.emplace(quiet);
+    before_ = detail::raised_flags() & (exceptions_ | FE_INVALID);
+    if (before_ != 0) detail::clear_flags(before_);
   }
   RangeWatch(const RangeWatch&) = delete;
   RangeWatch& operator=(const RangeWatch&) = delete;
@@ -42,7 +47,7 @@ class RangeWatch {
   void look() const {
     if (raised() == 0) return;
     alarm_ = true;
-    detail::clear_flags(exceptions_);
+    detail::clear_flags(exceptions_ | FE_INVALID);
   }
 
  private:
@@ -50,7 +55,7 @@ class RangeWatch {
 
   int exceptions_;
   std::atomic<bool>& alarm_;
-  int before_;
+  int before_ = 0;
   std::optional<detail::FloatModeScope> no_traps_;
 };
 

@@ -117,6 +117,8 @@ TEST_SUITE("extremes") {
 
   TEST_CASE("so may weights, and their products with the values") {
     check_everywhere(0.375, averages, tensor({0.25, 0.5}), tensor({1e308, 1e308}));
+    check_everywhere(largest, averages, tensor({largest, largest}), tensor({0.3, 0.4}));
+    check_everywhere(-largest, averages, tensor({-largest, -largest}), tensor({3e-100, 4e-100}));
     check_everywhere(0.4375, averages, tensor({0.25, 0.5}), tensor({0x1p-1074, 0x3p-1074}));
     check_everywhere(1.75e-200, averages, tensor({1e-200, 2e-200}), tensor({1e-200, 3e-200}));
     check_everywhere(1.75e300, averages, tensor({1e300, 2e300}), tensor({1e300, 3e300}));

@@ -74,12 +74,32 @@ TEST_SUITE("guest" * doctest::skip(device().is_cuda())) {
       require_that(std::abs(mean(x).item() / 1e308 - 1) < 1e-12, "the mean is wrong");
       require_that(mean(tensor({1e308, na, 1e308})).item() == 1e308, "the small mean is wrong");
       require_that(avg_pool(x, {.kernel = {2}}).at(0, 5) == 1e308, "the pool is wrong");
-      require_that(std::fetestexcept(FE_OVERFLOW) == 0, "a flag is left");
+      require_that(std::abs(stddev(tensor({1e160, 3e160})).item() / 1e160 - 1) < 1e-12, "the deviation is wrong");
+      require_that(std::fetestexcept(FE_OVERFLOW | FE_INVALID) == 0, "a flag is left");
     };
+    std::feclearexcept(FE_ALL_EXCEPT);
+    CHECK_NOTHROW(check_means());
     CHECK(problem_in_child([&] {
             const ModeScope traps(Mode::traps);
             check_means();
           }) == "");
+  }
+
+#ifdef __x86_64__
+  TEST_CASE("a sum of opposite infinities still springs its trap") {
+    const auto x = tensor({infinity, -infinity});
+    CHECK(problem_in_child([&] {
+            const ModeScope traps(Mode::traps);
+            static_cast<void>(sum(x));
+          }).ends_with("Floating point exception"));
+  }
+#endif
+
+  TEST_CASE("flush-to-zero loses no rest that is a normal number") {
+    const ModeScope flushing(Mode::flush_to_zero);
+    CHECK(remainder(tensor<float>({9.5e-38F}), 1e-37F).item() == 9.5e-38F);
+    CHECK(floor_divide(tensor<float>({9.5e-38F}), 1e-37F).item() == 0);
+    CHECK(fmod(tensor({0x1p-1022}), 0x1.8p-1022).item() == 0x1p-1022);
   }
 
   TEST_CASE("keep_top_p springs no trap on a line of gaps") {
