@@ -174,10 +174,12 @@ HostAllocator& the_allocator() {
   return *allocator;
 }
 
-// A child process would wait for ever for a lock that another thread held when it was forked.
-[[maybe_unused]] const int fork_handler =
-    pthread_atfork([] { the_allocator().mutex().lock(); }, [] { the_allocator().mutex().unlock(); },
-                   [] { the_allocator().mutex().unlock(); });
+/// A child process would wait for ever for a lock that another thread held when it was forked. Handlers that are added
+/// early run late, so the priority lets the library's other handlers free memory first.
+[[gnu::constructor(101)]] void lock_during_fork() {
+  const auto unlock = [] { the_allocator().mutex().unlock(); };
+  pthread_atfork([] { the_allocator().mutex().lock(); }, unlock, unlock);
+}
 
 }  // namespace
 

@@ -39,7 +39,8 @@ Addresses::Addresses(const Frame& picked, const Shape& shape, const Shape& strid
   for (; row_axis_ > 0; --row_axis_) {
     const std::size_t axis = row_axis_ - 1;
     if (picked.shape[axis] == 1) continue;
-    if (places.front().shape[axis] != 1 || (row > 1 && steps[axis] != step_ * row)) break;
+    // An index that is repeated along its own axis names one place many times, and a row must have distinct ones.
+    if (axis == first || places.front().shape[axis] != 1 || (row > 1 && steps[axis] != step_ * row)) break;
     if (row == 1) step_ = steps[axis];
     row *= picked.shape[axis];
   }

@@ -39,6 +39,10 @@ class DeferredWrite final : public Promise {
 
   void keep() override {
     const std::scoped_lock lock(mutex_);
+    // Work on the default stream may still be reading the old values through a view that has gone since.
+    if (!is_written_ && whole_.device.is_cuda() && !is_on_default_stream(whole_.device)) {
+      cuda::catch_up_with(whole_.device.ordinal(), nullptr);
+    }
     if (!is_written_) write();
     if (whole_.device.is_cuda()) {
       // The user may have ordered another stream after the call that deferred the write, and so before the write

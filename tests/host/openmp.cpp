@@ -4,6 +4,7 @@
 
 #include <cfenv>
 #include <stdexcept>
+#include <string>
 #include <thread>
 
 #include "mt/mt.hpp"
@@ -54,6 +55,16 @@ TEST_CASE("a child can use the library after the program's regions, and regions 
   add_up();
   CHECK(problem_in_child([] {
           if (threads_rounding_to_nearest() != 3) throw std::runtime_error("a thread is missing");
+        }) == "");
+}
+
+TEST_CASE("a process may fork while its OpenMP threads hold tensors") {
+  CHECK(problem_in_child([] {
+#pragma omp parallel num_threads(3)
+          {
+            thread_local const MaskedTensor<float> own = arange<float>(20'000);
+          }
+          if (const std::string problem = problem_in_child(add_up); !problem.empty()) throw std::runtime_error(problem);
         }) == "");
 }
 

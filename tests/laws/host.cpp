@@ -64,7 +64,7 @@ void is_the_same_on_any_thread_or_process(Case& drawn) {
 
 bool is_finite(const Array& x) {
   for (index_t i = 0; i < x.size(); ++i) {
-    if (x[i] && !std::isfinite(*x[i])) return false;
+    if (!std::isfinite(x[i].value_or(0))) return false;
   }
   return true;
 }

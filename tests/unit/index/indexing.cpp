@@ -190,6 +190,14 @@ TEST_SUITE("indexing") {
     }
   }
 
+  TEST_CASE("kernel paths: one index, broadcast along its own axis, into axes that do not merge") {
+    const auto x = zeros<float>({2, 3, 2000}, device());
+    const Indices same = broadcast_to(at({5}), {2, 2, 3});
+    CHECK(scatter(x, 2, same, 1, Mode::add, {.include_self = false}).at(1, 1, 5) == 3);
+    CHECK(scatter(x, 2, same, 1, Mode::mean).at(1, 1, 5) == 0.75);
+    CHECK(scatter(x, 2, same, counting<float>({2, 2, 3})).at(1, 1, 5) == 11);
+  }
+
   TEST_CASE("kernel paths: few indices into a large target") {
     const auto x = zeros<std::int16_t>({300'000}, device());
     const Indices indices = at({299'999, 5, na, -1});

@@ -111,14 +111,16 @@ struct Reducer {
         }
       }
     };
-    do {
-      if constexpr (Adder::has_origin) {
+    if constexpr (Adder::has_origin) {
+      for (index_t part = begin; part < end; part = stop) {
         runs[0].recentre();
         runs[1].recentre();
-        stop = i + steps_between_centring * stride < end ? i + steps_between_centring * stride : end;
+        stop = part + steps_between_centring * stride < end ? part + steps_between_centring * stride : end;
+        Adder::template with_form<rows_start_later>(add_all, runs[0], runs[1]);
       }
+    } else {
       Adder::template with_form<rows_start_later>(add_all, runs[0], runs[1]);
-    } while (Adder::has_origin && i < end);
+    }
   }
 
   /// The row has only gaps outside `extent`. If `padded` is not null, it does the prefetching.
