@@ -59,13 +59,14 @@ TEST_CASE("a child can use the library after the program's regions, and regions 
 }
 
 TEST_CASE("a process may fork while its OpenMP threads hold tensors") {
-  CHECK(problem_in_child([] {
+  const auto hold_and_fork = [] {
 #pragma omp parallel num_threads(3)
-          {
-            thread_local const MaskedTensor<float> own = arange<float>(20'000);
-          }
-          if (const std::string problem = problem_in_child(add_up); !problem.empty()) throw std::runtime_error(problem);
-        }) == "");
+    {
+      thread_local const MaskedTensor<float> own = arange<float>(20'000);
+    }
+    if (const std::string problem = problem_in_child(add_up); !problem.empty()) throw std::runtime_error(problem);
+  };
+  CHECK(problem_in_child(hold_and_fork) == "");
 }
 
 TEST_CASE("a process may fork while another thread is in the library") {
