@@ -82,7 +82,7 @@ class FloatModeScope {
 };
 
 /// For a job that uses the functions of `math/elementary`. They round to whole numbers by adding a large one, and in
-/// another mode would leave the range that their polynomials fit.
+/// another mode would leave the range that their polynomials fit. And for quantiles, whose place must not move.
 class NearestRounding {
  public:
   explicit NearestRounding(bool is_needed = true) {

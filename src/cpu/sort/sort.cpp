@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/float_mode.hpp"
 #include "cpu/runtime/backend.hpp"
 #include "cpu/sort/key_lines.hpp"
 
@@ -195,6 +196,7 @@ void sort_lines(const SortJob& job) {
 }  // namespace
 
 void CpuBackend::quantile(const QuantileJob& job) {
+  const detail::NearestRounding nearest;
   size_of(job.lines.data.dtype) == 8 ? find_quantiles<std::uint64_t>(job) : find_quantiles<std::uint32_t>(job);
 }
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "core/float_mode.hpp"
 #include "core/storage.hpp"
 #include "cpu/runtime/parallel.hpp"
 #include "cpu/sort/key_lines.hpp"
@@ -206,6 +207,7 @@ void roll_keys(const RollingJob& job) {
 }  // namespace
 
 void roll_quantiles(const RollingJob& job) {
+  const detail::NearestRounding nearest;
   size_of(job.data.dtype) == 8 ? roll_keys<std::uint64_t>(job) : roll_keys<std::uint32_t>(job);
 }
 
