@@ -4,7 +4,6 @@
 
 #include <cfenv>
 #include <cstdint>
-#include <optional>
 
 namespace mt::detail {
 
@@ -85,12 +84,17 @@ class FloatModeScope {
 /// another mode would leave the range that their polynomials fit. And for quantiles, whose place must not move.
 class NearestRounding {
  public:
-  explicit NearestRounding(bool is_needed = true) {
-    if (is_needed && !rounds_to_nearest()) scope_.emplace(float_mode() & ~rounding_bits);
+  explicit NearestRounding(bool is_needed = true) : rounding_(is_needed ? float_mode() & rounding_bits : 0) {
+    if (rounding_ != 0) set_float_mode(float_mode() & ~rounding_bits);
+  }
+  NearestRounding(const NearestRounding&) = delete;
+  NearestRounding& operator=(const NearestRounding&) = delete;
+  ~NearestRounding() {
+    if (rounding_ != 0) set_float_mode(float_mode() | rounding_);
   }
 
  private:
-  std::optional<FloatModeScope> scope_;
+  FloatMode rounding_;  ///< the bits to put back
 };
 
 }  // namespace mt::detail
