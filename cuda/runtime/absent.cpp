@@ -23,6 +23,8 @@ void leave_stream(const detail::StreamLink& /*link*/) noexcept {}
 
 CUstream_st* stream_in_use(int /*ordinal*/) { return nullptr; }
 
+void follow_default_stream(int /*ordinal*/) {}
+
 void catch_up_with(int /*ordinal*/, CUstream_st* /*stream*/) noexcept {}
 
 }  // namespace mt::cuda

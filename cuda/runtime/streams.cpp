@@ -70,6 +70,11 @@ void leave_stream(const StreamLink& link) noexcept {
 
 CUstream_st* stream_in_use(int ordinal) { return current_stream(ordinal); }
 
+void follow_default_stream(int ordinal) {
+  const CurrentDevice current(ordinal);
+  check(order(nullptr, current_stream(ordinal)), "following the default stream", ordinal);
+}
+
 void catch_up_with(int ordinal, CUstream_st* stream) noexcept {
   // cudaStreamPerThread is a different stream in each thread, so equal handles do not show that it is the same one.
   if (stream == current_stream(ordinal) && stream != cudaStreamPerThread) return;

@@ -31,6 +31,9 @@ void leave_stream(const detail::StreamLink& link) noexcept;
 /// The stream that this thread's work on the device goes to, for `catch_up_with`.
 CUstream_st* stream_in_use(int ordinal);
 
+/// Makes all the work that is in the device's default stream precede this thread's next. The host does not wait.
+void follow_default_stream(int ordinal);
+
 /// Makes all the work that is in `stream` precede this thread's next, at no cost if that is the thread's own stream.
 /// Any other may have been destroyed by now, so the host then waits for the whole device.
 void catch_up_with(int ordinal, CUstream_st* stream) noexcept;

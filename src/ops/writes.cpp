@@ -39,10 +39,6 @@ class DeferredWrite final : public Promise {
 
   void keep() override {
     const std::scoped_lock lock(mutex_);
-    // Work on the default stream may still be reading the old values through a view that has gone since.
-    if (!is_written_ && whole_.device.is_cuda() && !is_on_default_stream(whole_.device)) {
-      cuda::catch_up_with(whole_.device.ordinal(), nullptr);
-    }
     if (!is_written_) write();
     if (whole_.device.is_cuda()) {
       // The user may have ordered another stream after the call that deferred the write, and so before the write
@@ -60,6 +56,8 @@ class DeferredWrite final : public Promise {
   }
 
   void write() {
+    // Work on the default stream may still be reading the old values through a view that has gone since.
+    if (whole_.device.is_cuda()) cuda::follow_default_stream(whole_.device.ordinal());
     if (!kept.is_exclusive()) {
       // Views of the promise may exist already, so the copy has the same offset and strides.
       Buffer copy = allocate_bytes(whole_.call, whole_.backend().allocator(), Storage::of(kept)->bytes).buffer;

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <thread>
+#include <utility>
 
 #include "support/unit.hpp"
 
@@ -93,6 +94,20 @@ TEST_SUITE("streams") {
       }
     }
     CHECK(totals == std::array<double, 3>{0, 12497500, 2 * 12497500});
+  }
+
+  TEST_CASE("a deferred write follows another thread's reading of the old values") {
+    const Stream stream;
+    auto x = ones<float>({100, 100}, device());
+    auto row = slice(x, {0});
+    x.assign({0}, row * 5);
+    MaskedTensor<float> doubled;
+    {
+      const StreamScope scope(stream);
+      std::jthread([&] { doubled = std::exchange(row, {}) * 2; }).join();
+      CHECK(sum(x).item() == 500 + 9900);
+    }
+    CHECK(sum(doubled).item() == 200);
   }
 
   TEST_CASE("the program's current device is left as it was") {
