@@ -1,6 +1,9 @@
 // Functors for arithmetic that every SIMD unit has.
 #pragma once
 
+#include <type_traits>
+
+#include "math/elementary/floating.hpp"
 #include "math/functor.hpp"
 #include "math/lanes.hpp"
 
@@ -37,8 +40,12 @@ struct Divide : Functor<2, Domain::floating> {
 struct Negate : Functor<1, Domain::signless> {
   template <class V>
   MT_SHARED_CODE static V apply(V x) {
-    // Not -x: xsimd writes that as 0 - x for AVX-512, which loses the sign of a zero.
-    return V(V(static_cast<scalar_t<V>>(-0.0)) - x);
+    // Not -x, which xsimd writes as a difference for AVX-512. That may give a zero or a NaN the wrong sign.
+    if constexpr (std::is_floating_point_v<scalar_t<V>>) {
+      return times_sign_of(x, constant<V>(-1));
+    } else {
+      return V(V(0) - x);
+    }
   }
 };
 

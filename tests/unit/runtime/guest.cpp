@@ -1,7 +1,9 @@
 // The library in a program that forks, sets floating-point modes and needs memory of its own.
 #include <array>
+#include <bit>
 #include <cfenv>
 #include <cmath>
+#include <cstdint>
 #include <limits>
 
 #include "laws/driver.hpp"
@@ -66,6 +68,20 @@ TEST_SUITE("guest" * doctest::skip(device().is_cuda())) {
     CHECK(identical(sin(x), sine));
     CHECK(identical(exp(x), power));
     CHECK(std::fegetround() == FE_UPWARD);
+  }
+
+  TEST_CASE("negation flips the sign and nothing else, in every mode") {
+    constexpr float tiny = std::numeric_limits<float>::denorm_min();
+    const auto x = tensor<float>({0.0F, -0.0F, tiny, NAN});
+    for (const Mode mode : {Mode::upward, Mode::downward, Mode::flush_to_zero}) {
+      const auto negated = [&] {
+        const ModeScope scope(mode);
+        return -x;
+      }();
+      for (index_t i = 0; i < x.size(); ++i) {
+        CHECK(std::bit_cast<std::uint32_t>(negated.at(i)) == (std::bit_cast<std::uint32_t>(x.at(i)) ^ 0x80000000U));
+      }
+    }
   }
 
   TEST_CASE("a sum that leaves the range on the way to a result springs no trap, and leaves no flag") {
