@@ -71,30 +71,37 @@ inline bool rounds_to_nearest() { return (float_mode() & rounding_bits) == 0; }
 /// Sets the calling thread's mode for as long as it lives.
 class FloatModeScope {
  public:
-  explicit FloatModeScope(FloatMode mode) { set_float_mode(mode); }
+  FloatModeScope() = default;
+  explicit FloatModeScope(FloatMode mode) { set(mode); }
   FloatModeScope(const FloatModeScope&) = delete;
   FloatModeScope& operator=(const FloatModeScope&) = delete;
-  ~FloatModeScope() { set_float_mode(before_); }
+  ~FloatModeScope() {
+    if (is_set_) set_float_mode(before_);
+  }
+
+  /// Only once, on a scope that was made without a mode.
+  void set(FloatMode mode) {
+    before_ = float_mode();
+    is_set_ = true;
+    set_float_mode(mode);
+  }
 
  private:
-  FloatMode before_ = float_mode();
+  // Not a std::optional, which GCC 12 takes for uninitialised under the sanitizers.
+  FloatMode before_ = 0;
+  bool is_set_ = false;
 };
 
 /// For a job that uses the functions of `math/elementary`. They round to whole numbers by adding a large one, and in
 /// another mode would leave the range that their polynomials fit. And for quantiles, whose place must not move.
 class NearestRounding {
  public:
-  explicit NearestRounding(bool is_needed = true) : rounding_(is_needed ? float_mode() & rounding_bits : 0) {
-    if (rounding_ != 0) set_float_mode(float_mode() & ~rounding_bits);
-  }
-  NearestRounding(const NearestRounding&) = delete;
-  NearestRounding& operator=(const NearestRounding&) = delete;
-  ~NearestRounding() {
-    if (rounding_ != 0) set_float_mode(float_mode() | rounding_);
+  explicit NearestRounding(bool is_needed = true) {
+    if (is_needed && !rounds_to_nearest()) scope_.set(float_mode() & ~rounding_bits);
   }
 
  private:
-  FloatMode rounding_;  ///< the bits to put back
+  FloatModeScope scope_;
 };
 
 }  // namespace mt::detail

@@ -27,11 +27,9 @@ class RangeWatch {
  public:
   RangeWatch(int exceptions, std::atomic<bool>& alarm) : exceptions_(exceptions), alarm_(alarm) {
     if (exceptions == 0) return;
-    mode_ = detail::float_mode();
-    if (detail::without_traps(mode_, FE_INVALID) != mode_) exceptions_ |= FE_INVALID;
-    const detail::FloatMode quiet = detail::without_traps(mode_, exceptions_);
-    had_traps_ = quiet != mode_;
-    if (had_traps_) detail::set_float_mode(quiet);
+    const detail::FloatMode mode = detail::float_mode();
+    if (detail::without_traps(mode, FE_INVALID) != mode) exceptions_ |= FE_INVALID;
+    if (const detail::FloatMode quiet = detail::without_traps(mode, exceptions_); quiet != mode) no_traps_.set(quiet);
     before_ = detail::raised_flags() & (exceptions_ | FE_INVALID);
     if (before_ != 0) detail::clear_flags(before_);
   }
@@ -41,7 +39,6 @@ class RangeWatch {
   ~RangeWatch() {
     look();
     if (before_ != 0) detail::set_flags(before_);
-    if (had_traps_) detail::set_float_mode(mode_);
   }
 
   /// Gives the alarm now if it is due, and watches afresh.
@@ -57,8 +54,7 @@ class RangeWatch {
   int exceptions_;
   std::atomic<bool>& alarm_;
   int before_ = 0;
-  detail::FloatMode mode_ = 0;
-  bool had_traps_ = false;
+  detail::FloatModeScope no_traps_;
 };
 
 }  // namespace mt::cpu
