@@ -1,6 +1,7 @@
 bench = executable(
   'mt-bench',
   files(
+    'ours/analysis.cpp',
     'ours/cliffs.cpp',
     'ours/headline.cpp',
     'ours/inputs.cpp',

@@ -3,15 +3,19 @@ name: masked-tensor-peers
 channels:
   - conda-forge
 dependencies:
+  - astropy-base=8.0
   - bottleneck=1.6
   - matplotlib-base=3.11
+  - netcdf4=1.7
   - numbagg=0.9
   - numpy=2.5
+  - pandas=3.0
   - pip
   - pyarrow=25
   - python=3.12
   - pytorch=2.13.*=cpu_mkl*
   - scipy=1.18
+  - xarray=2026.9
   # conda-forge's JAX is older, and needs another Abseil than PyTorch and Arrow do.
   - pip:
       - jax==0.12.*

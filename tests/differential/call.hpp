@@ -100,4 +100,7 @@ Results call_elementwise(Call& call);
 /// Reductions, scans, sorting, windows and products.
 Results call_along_axes(Call& call);
 
+/// Filters, series, fits and distributions.
+Results call_analysis(Call& call);
+
 }  // namespace mt::differential

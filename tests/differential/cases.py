@@ -31,6 +31,9 @@ def checks_against(peer):
 
 with_numpy = checks_against("numpy")
 with_torch = checks_against("torch")
+with_scipy = checks_against("scipy")
+with_pandas = checks_against("pandas")
+with_astropy = checks_against("astropy")
 
 
 class Case:

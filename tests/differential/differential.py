@@ -1,4 +1,4 @@
-"""Compares the library with real NumPy and PyTorch on seeded random inputs.
+"""Compares the library with real NumPy, PyTorch, SciPy, pandas and astropy on seeded random inputs.
 
 differential.py PATH/TO/differential.so
 

@@ -1,7 +1,14 @@
 # What differential.py loads. It is no Meson test, as it needs a Python with NumPy and PyTorch.
 shared_module(
   'differential',
-  files('axis_calls.cpp', 'elementwise_calls.cpp', 'module.cpp', 'moving_calls.cpp', '../support/settings.cpp'),
+  files(
+    'analysis_calls.cpp',
+    'axis_calls.cpp',
+    'elementwise_calls.cpp',
+    'module.cpp',
+    'moving_calls.cpp',
+    '../support/settings.cpp',
+  ),
   name_prefix: '',
   include_directories: '..',
   dependencies: mt_dep,

@@ -109,7 +109,7 @@ extern "C" const char* make_call(const char* name, index_t type, const Array* in
     Call call{name, static_cast<DType>(type), {}, {}};
     for (index_t i = 0; i < input_count; ++i) call.inputs.push_back(to_tensor(inputs[i]));
     for (; *options != nullptr; options += 2) call.options[options[0]] = options[1];
-    latest = first_known(call, {call_moving, call_elementwise, call_along_axes});
+    latest = first_known(call, {call_moving, call_elementwise, call_along_axes, call_analysis});
     if (!latest.is_known) throw std::invalid_argument("the module has no " + call.name + " for this type");
     for (Tensor& result : latest.tensors) result = detail::to_device(std::move(result), Device::cpu());
     return nullptr;

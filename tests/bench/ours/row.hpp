@@ -81,6 +81,7 @@ const std::vector<Row>& rows();
 void add_headline();
 /// The groups `jobs` and `more-jobs`.
 void add_jobs();
+void add_analysis();
 void add_more();
 void add_cliffs();
 void add_more_cliffs();

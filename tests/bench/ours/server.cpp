@@ -169,6 +169,7 @@ void read_settings(std::string_view argument) {
 void serve() {
   add_headline();
   add_jobs();
+  add_analysis();
   add_more();
   add_cliffs();
   add_more_cliffs();

@@ -31,6 +31,9 @@ PEERS = {
     "numbagg": "other_libraries.NUMBAGG",
     "Arrow": "other_libraries.ARROW",
     "xtensor": "other_libraries.XTENSOR",
+    "SciPy": "analysis.SCIPY",
+    "xarray": "analysis.XARRAY",
+    "astropy": "analysis.ASTROPY",
     "NumPy": "plain.NUMPY",
     "plain PyTorch": "plain.TORCH",
     "oneDNN, a sentence at a time": "torch_encoder.BY_SENTENCE",
@@ -82,5 +85,6 @@ def entries(peers: list[Peer], job: str, inputs: list[Masked], setting: Setting)
 
 
 def versions() -> str:
-    used = [name for name in ("numpy", "torch", "jax", "bottleneck", "numbagg", "pyarrow") if name in sys.modules]
+    known = ["numpy", "torch", "jax", "bottleneck", "numbagg", "pyarrow", "scipy", "xarray", "astropy"]
+    used = [name for name in known if name in sys.modules]
     return ", ".join(f"{name} {sys.modules[name].__version__}" for name in used)
