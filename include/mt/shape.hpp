@@ -163,11 +163,12 @@ struct SliceBounds {
   std::optional<index_t> stop;
   index_t step = 1;
   bool drops_axis = false;
+  bool is_ellipsis = false;
 };
 
 }  // namespace detail
 
-/// What to take of one axis: a position, which drops the axis, or a `range`, which keeps it.
+/// What to take of one axis: a position, which drops the axis, or a `range`, which keeps it. Or an `ellipsis`.
 class Slice {
  public:
   /// One position; a negative one counts from the end.
@@ -175,13 +176,17 @@ class Slice {
   Slice(I position) : bounds_{.start = Index(position).value, .stop = {}, .drops_axis = true} {}
 
   /// \private
-  explicit Slice(const detail::SliceBounds& bounds) : bounds_(bounds) {}
+  constexpr explicit Slice(const detail::SliceBounds& bounds) : bounds_(bounds) {}
 
  private:
   friend struct detail::AxesAccess;
 
   detail::SliceBounds bounds_;
 };
+
+/// All of every axis that the other slices leave, as Python's `...`: `slice(x, {ellipsis, 0})` picks from the last
+/// axis.
+inline constexpr Slice ellipsis{detail::SliceBounds{.start = {}, .stop = {}, .is_ellipsis = true}};
 
 /// A whole axis: Python's `:`.
 [[nodiscard]] inline Slice range() { return Slice(detail::SliceBounds{}); }

@@ -11,6 +11,17 @@ namespace mt {
 
 namespace detail {
 
+/// What a region takes of one axis: `length` positions, `step` apart, from `start`. All of them lie within the axis.
+struct AxisPart {
+  index_t start = 0;  ///< means nothing if `length` is 0
+  index_t length = 0;
+  index_t step = 1;  ///< may be negative
+  bool drops_axis = false;
+};
+
+/// The part of each axis of `shape` that `region` takes. Throws as `slice` does.
+MT_API std::vector<AxisPart> resolve_region(const char* call, const std::vector<Slice>& region, const Shape& shape);
+
 MT_API Tensor slice(const char* call, Tensor x, const std::vector<Slice>& region);
 MT_API Tensor reshape(Tensor x, const Shape& shape);
 MT_API Tensor permute(Tensor x, const Axes& order);
@@ -33,7 +44,8 @@ std::vector<MaskedTensor<T>> wrap_each(std::vector<Tensor> parts) {
 
 }  // namespace detail
 
-/// A view of a position or a `range` of each leading axis, as in `slice(x, {0, range(1, -1)})`.
+/// A view of a position or a `range` of each leading axis, as in `slice(x, {0, range(1, -1)})`. Those after an
+/// `ellipsis` are of the last axes.
 template <class T>
 [[nodiscard]] MaskedTensor<T> slice(MaskedTensor<T> x, const std::vector<Slice>& region) {
   return detail::wrap<T>(detail::slice("slice", detail::take(x), region));

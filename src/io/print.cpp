@@ -24,7 +24,7 @@ constexpr std::size_t line_width = 75;
 constexpr int default_precision = 8;
 
 constexpr std::string_view gap_word = "--";
-constexpr std::string_view ellipsis = "...";
+constexpr std::string_view dots = "...";
 
 /// `std::setprecision` overrides NumPy's default. A stream cannot tell whether its initial 6 was asked for.
 int precision_of(const std::ostream& stream) {
@@ -114,9 +114,9 @@ class Typesetter {
     page_ += '[';
     for (index_t entry = 0; entry < entries; ++entry) {
       const bool is_ellipsis = has_ellipsis && entry == edge_items;
-      if (entry > 0) separate(axis, is_ellipsis ? ellipsis.size() : cells_.front().size());
+      if (entry > 0) separate(axis, is_ellipsis ? dots.size() : cells_.front().size());
       if (is_ellipsis) {
-        page_ += ellipsis;
+        page_ += dots;
       } else {
         set_block(axis + 1);
       }

@@ -13,6 +13,7 @@
 #include "ops/planes.hpp"
 #include "ops/runtime.hpp"
 #include "ops/value.hpp"
+#include "ops/views.hpp"
 #include "ops/writes.hpp"
 
 namespace mt::detail {
@@ -61,10 +62,11 @@ Bits read_value(const char* call, const Tensor& x, const Shape& position, const 
 /// The shape in which the mask of `x` is written. It has extent 1 along each axis over which the mask can stay
 /// broadcast, because the write gives the same flag to all of the axis. So a cache that is filled a token at a time has
 /// one flag for each token.
-Shape written_mask_shape(const Tensor& x, const std::vector<Slice>& region, const Tensor& values) {
+Shape written_mask_shape(const char* call, const Tensor& x, const std::vector<Slice>& region, const Tensor& values) {
+  const RegionAxes slices(call, region, x.shape);
   Shape shape = x.shape;
   for (std::size_t axis = 0, own = 0; axis < shape.size(); ++axis) {
-    if (axis < region.size() && AxesAccess::bounds(region[axis]).drops_axis) continue;
+    if (slices[axis] != nullptr && slices[axis]->drops_axis) continue;
     if (x.mask.strides[axis] == 0 && values.mask.strides[own] == 0 && values.shape[own] == shape[axis]) shape[axis] = 1;
     ++own;
   }
@@ -93,7 +95,7 @@ Way way_to_write(const Frame& whole, const Plane& plane, DType dtype, index_t el
 void write(const char* call, Tensor& x, const std::vector<Slice>& region, const Tensor& values) {
   compute_now({&x.data, &x.mask, &values.data, &values.mask});
   const Frame whole = frame_of(call, x);
-  const Frame whole_mask{call, x.device, written_mask_shape(x, region, values)};
+  const Frame whole_mask{call, x.device, written_mask_shape(call, x, region, values)};
   const Frame part = frame_of(call, values);
   const Way data = is_all_false(values.mask) ? Way::untouched : way_to_write(whole, x.data, x.dtype, part.size());
   const Way mask = !may_change(x.mask, values.mask)

@@ -29,9 +29,12 @@ void drop_axis(Tensor& x, std::size_t axis) {
   change_axes(x, [&](const Shape& values) { return with_removed(values, axis); });
 }
 
-void apply_range(const char* call, Tensor& x, std::size_t axis, const SliceBounds& bounds) {
-  if (bounds.step == 0) fail<ValueError>(call, "the step for axis ", axis, " of shape ", x.shape, " is 0");
-  const index_t length = x.shape[axis];
+AxisPart resolve_part(const char* call, const SliceBounds& bounds, const Shape& shape, std::size_t axis) {
+  if (bounds.drops_axis) {
+    return {.start = resolve_position(call, bounds.start.value_or(0), shape, axis), .length = 1, .drops_axis = true};
+  }
+  if (bounds.step == 0) fail<ValueError>(call, "the step for axis ", axis, " of shape ", shape, " is 0");
+  const index_t length = shape[axis];
   const index_t step = std::clamp(bounds.step, -max_elements, max_elements);
   const index_t lowest = step > 0 ? 0 : -1;
   const index_t highest = length + lowest;
@@ -41,7 +44,7 @@ void apply_range(const char* call, Tensor& x, std::size_t axis, const SliceBound
   const index_t start = clip(bounds.start, step > 0 ? lowest : highest);
   const index_t stop = clip(bounds.stop, step > 0 ? highest : lowest);
   const index_t distance = std::max<index_t>(step > 0 ? stop - start : start - stop, 0);
-  narrow_axis(x, axis, start, math::divide_up(distance, std::abs(step)), step);
+  return {.start = start, .length = math::divide_up(distance, std::abs(step)), .step = step};
 }
 
 /// Strides under which `shape` reaches a plane's elements in the same order, if there are any: each new axis must lie
@@ -72,6 +75,25 @@ std::vector<Tensor> cut(const Tensor& x, std::size_t axis, const Shape& sizes) {
 
 }  // namespace
 
+RegionAxes::RegionAxes(const char* call, const std::vector<Slice>& region, const Shape& shape)
+    : region_(region), leading_(region.size()) {
+  std::size_t slices = region.size();
+  for (std::size_t i = 0; i < region.size(); ++i) {
+    if (!AxesAccess::bounds(region[i]).is_ellipsis) continue;
+    if (leading_ < i)
+      fail<IndexError>(call, "slices ", leading_, " and ", i, " are both an ellipsis; give at most one");
+    leading_ = i;
+    --slices;
+  }
+  if (slices > shape.size()) fail<IndexError>(call, slices, " slices were given for shape ", shape);
+  skipped_ = shape.size() - slices;
+}
+
+const SliceBounds* RegionAxes::operator[](std::size_t axis) const {
+  if (axis < leading_) return &AxesAccess::bounds(region_[axis]);
+  return axis < leading_ + skipped_ ? nullptr : &AxesAccess::bounds(region_[axis - skipped_ + 1]);
+}
+
 void narrow_axis(Tensor& x, std::size_t axis, index_t start, index_t length, index_t step) {
   x.shape[axis] = length;
   const auto narrow = [&](Plane& plane, DType dtype) {
@@ -94,17 +116,24 @@ Tensor with_shape(const char* call, const Tensor& x, const Shape& shape) {
   return frame.tensor(x.dtype, reshaped(x.data, x.dtype), reshaped(x.mask, DType::boolean));
 }
 
+std::vector<AxisPart> resolve_region(const char* call, const std::vector<Slice>& region, const Shape& shape) {
+  const RegionAxes slices(call, region, shape);
+  std::vector<AxisPart> parts(shape.size());
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    parts[axis] = resolve_part(call, slices[axis] != nullptr ? *slices[axis] : SliceBounds{}, shape, axis);
+  }
+  return parts;
+}
+
 Tensor slice(const char* call, Tensor x, const std::vector<Slice>& region) {
-  if (region.size() > x.shape.size()) fail<IndexError>(call, region.size(), " slices were given for shape ", x.shape);
   const Shape whole = x.shape;
-  for (std::size_t axis = region.size(); axis-- > 0;) {
-    const SliceBounds& bounds = AxesAccess::bounds(region[axis]);
-    if (bounds.drops_axis) {
-      narrow_axis(x, axis, resolve_position(call, bounds.start.value_or(0), whole, axis), 1);
-      drop_axis(x, axis);
-    } else {
-      apply_range(call, x, axis, bounds);
-    }
+  const RegionAxes slices(call, region, whole);
+  for (std::size_t axis = whole.size(); axis-- > 0;) {
+    const SliceBounds* const bounds = slices[axis];
+    if (bounds == nullptr) continue;
+    const AxisPart part = resolve_part(call, *bounds, whole, axis);
+    narrow_axis(x, axis, part.start, part.length, part.step);
+    if (part.drops_axis) drop_axis(x, axis);
   }
   return x;
 }

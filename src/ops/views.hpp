@@ -1,11 +1,26 @@
-// The steps that views are made of, for other operations to use. None checks its arguments.
+// The steps that views are made of, for other operations to use. They take their arguments on trust.
 #pragma once
 
 #include <cstddef>
+#include <vector>
 
 #include "mt/detail/tensor.hpp"
 
 namespace mt::detail {
+
+/// The slices of a region, matched with the axes of a shape. Throws if there are too many, or two ellipses.
+class RegionAxes {
+ public:
+  RegionAxes(const char* call, const std::vector<Slice>& region, const Shape& shape);
+
+  /// Null for an axis that the region leaves whole, because it lies under the ellipsis or after the last slice.
+  const SliceBounds* operator[](std::size_t axis) const;
+
+ private:
+  const std::vector<Slice>& region_;
+  std::size_t leading_;      ///< how many slices come before the ellipsis
+  std::size_t skipped_ = 0;  ///< how many axes are left whole
+};
 
 /// Leaves `length` positions of `axis`, `step` apart, from `start`.
 void narrow_axis(Tensor& x, std::size_t axis, index_t start, index_t length, index_t step = 1);
