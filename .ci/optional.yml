@@ -3,5 +3,7 @@ name: masked-tensor-optional
 channels:
   - conda-forge
 dependencies:
+  - eigen=5
   - libnetcdf=*=nompi*
+  - mdspan=0.6
   - openmpi=5

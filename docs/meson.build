@@ -4,6 +4,7 @@ test('demo', find_program('../tests/docs/test_demo.py'), args: demo, suite: 'doc
 examples = executable(
   'mt-examples',
   'examples/cuda.cpp',
+  'examples/elements.cpp',
   'examples/elementwise.cpp',
   'examples/fuse.cpp',
   'examples/groups.cpp',
@@ -25,6 +26,7 @@ examples = executable(
   'examples/windows.cpp',
   'examples/xtensor.cpp',
   dlpack_dep.found() ? 'examples/dlpack.cpp' : [],
+  cpp.has_header('format') ? 'examples/format.cpp' : [],
   cpp_pch: 'examples/pch/examples.hpp',
   dependencies: [mt_dep, dlpack_dep, doctest_dep, xtensor_dep],
   implicit_include_directories: false,
@@ -32,3 +34,19 @@ examples = executable(
 )
 
 test('examples', examples, suite: 'docs')
+
+eigen_dep = dependency('eigen3', method: 'pkg-config', include_type: 'system', required: false)
+if eigen_dep.found()
+  # mdspan has no file for pkg-config, so it is looked for beside Eigen too.
+  beside_eigen = '-isystem' + (eigen_dep.get_variable('prefix') / 'include')
+  eigen_example = executable(
+    'eigen-example',
+    'examples/eigen.cpp',
+    cpp.has_header('experimental/mdspan', args: beside_eigen) ? 'examples/mdspan.cpp' : [],
+    cpp_args: [beside_eigen, '-DEIGEN_DONT_VECTORIZE'],  # which compiles sooner
+    dependencies: [mt_dep, doctest_dep, eigen_dep],
+    implicit_include_directories: false,
+    override_options: ['optimization=0'],
+  )
+  test('eigen', eigen_example, suite: 'docs')
+endif

@@ -56,3 +56,14 @@ foreach name, folder : {
 }
   configure_file(input: name + '.in', output: name, configuration: facts, install_dir: folder, install_tag: 'devel')
 endforeach
+
+# gdb loads a script that lies beside a shared library and is named after it. A static library's users name the other.
+install_data('gdb_printers.py', install_dir: get_option('datadir') / 'masked-tensor', install_tag: 'devel')
+if not is_static_only and host_machine.system() == 'linux'
+  install_data(
+    'gdb_printers.py',
+    rename: 'libmasked-tensor.so.@0@-gdb.py'.format(meson.project_version()),
+    install_dir: get_option('libdir'),
+    install_tag: 'devel',
+  )
+endif

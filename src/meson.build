@@ -41,6 +41,8 @@ library_sources = cpu_sources + files(
   'ops/convolution.cpp',
   'ops/covariance.cpp',
   'ops/create.cpp',
+  'ops/edits.cpp',
+  'ops/elements.cpp',
   'ops/elementwise.cpp',
   'ops/equality.cpp',
   'ops/fusion/boxes.cpp',

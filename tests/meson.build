@@ -119,7 +119,12 @@ test_sources = files(
 )
 
 # The tests of the public headers that have loops of their own, which a sanitizer sees only if it compiles the test.
-header_test_sources = files('unit/elementwise/map.cpp', 'unit/runtime/vocabulary.cpp', 'xtensor/exchange.cpp')
+header_test_sources = files(
+  'unit/elementwise/map.cpp',
+  'unit/runtime/elements.cpp',
+  'unit/runtime/vocabulary.cpp',
+  'xtensor/exchange.cpp',
+)
 
 subdir('exchange')
 subdir('large_data')
@@ -164,6 +169,7 @@ test(
 test('layers', python, args: files('layers.py'))
 test('layer checker', python, args: files('test_layers.py'))
 
+subdir('elements')
 subdir('host')
 subdir('docs')
 subdir('sanitize')

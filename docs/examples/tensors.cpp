@@ -61,6 +61,7 @@ TEST_CASE("slicing") {
   const MaskedTensor<int> x = {{1, na, 3}, {4, 5, 6}};
   CHECK(identical(slice(x, {0, mt::range(1, {})}), MaskedTensor<int>{na, 3}));       // x[0, 1:]
   CHECK(identical(slice(x, {mt::range({}, {}, -1), 1}), MaskedTensor<int>{5, na}));  // x[::-1, 1]
+  CHECK(identical(slice(x, {mt::ellipsis, -1}), MaskedTensor<int>{3, 6}));           // x[..., -1]
   CHECK(identical(flatten(transpose(x)), MaskedTensor<int>{1, 4, na, 5, 3, 6}));
 }
 

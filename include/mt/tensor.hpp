@@ -262,7 +262,7 @@ class MaskedTensor {
     return *this;
   }
 
-  detail::Tensor tensor_;
+  detail::HeldTensor tensor_;
 };
 
 /// A condition or a selector. It may have gaps of its own.

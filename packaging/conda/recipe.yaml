@@ -51,6 +51,7 @@ tests:
         - ninja
         - pkg-config
     script:
+      - test -f "$PREFIX/lib/libmasked-tensor.so.${{ version }}-gdb.py"
       - pkg-config --exact-version=${{ version }} masked-tensor
       - $CXX -std=c++20 tests/install/app.cpp $(pkg-config --cflags --libs masked-tensor) $LDFLAGS -o app
       - ./app

@@ -52,9 +52,12 @@ struct Storage {
   std::shared_ptr<const void> owner = {};
   std::uint64_t loan = 0;  ///< if it is borrowed with no owner, the value of `loans_without_owner` just after that
   std::shared_ptr<Promise> promise = {};
+  bool is_edited = false;               ///< see `ops/edits.hpp`
+  std::atomic<bool> was_moved = false;  ///< during that edit, its tensor was moved to or from
 
   /// Null for the buffer of a constant plane.
   static const Storage* of(const Buffer& buffer) { return buffer.storage_; }
+  static Storage* of(Buffer& buffer) { return buffer.storage_; }
 };
 
 /// A bounded cache of aligned blocks, on huge pages where they are large.

@@ -13,6 +13,7 @@
 #include "core/layout.hpp"
 #include "mt/create.hpp"
 #include "mt/reductions.hpp"
+#include "ops/edits.hpp"
 #include "ops/planes.hpp"
 #include "ops/runtime.hpp"
 
@@ -110,8 +111,8 @@ Loan lend(const char* call, const Tensor& x) {
   Loan loan{.device = x.device, .shape = x.shape, .strides = plain_strides(x.shape, x.data.strides), .owner = {}};
   if (x.size() == 0) return loan;
   // A constant plane is lent as a fresh element, not as `Backend::constant`. PyTorch ignores the read-only flag, and
-  // could overwrite that shared one.
-  Plane plane = is_constant(x.data) ? compact_copy(frame_of(call, x), x.data, x.dtype) : x.data;
+  // could overwrite that shared one. A plane that is being edited is lent as it is now.
+  Plane plane = is_constant(x.data) || is_edited(x.data) ? compact_copy(frame_of(call, x), x.data, x.dtype) : x.data;
   loan.pointer = plane.pointer();
   loan.owner = in_stream_order(x.device, std::make_shared<const Buffer>(std::move(plane.buffer)));
   return loan;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <concepts>
 #include <cstddef>
+#include <cstring>
 #include <ostream>
 #include <string>
 #include <string_view>
@@ -26,6 +27,14 @@ constexpr int default_precision = 8;
 constexpr std::string_view gap_word = "--";
 constexpr std::string_view dots = "...";
 
+/// How the values are spelled: by `speller` if there are `options`, else as NumPy does.
+struct Style {
+  const char* call;
+  int precision = default_precision;
+  std::string_view options = {};
+  Speller speller = nullptr;
+};
+
 /// `std::setprecision` overrides NumPy's default. A stream cannot tell whether its initial 6 was asked for.
 int precision_of(const std::ostream& stream) {
   constexpr std::streamsize untouched = 6;
@@ -35,23 +44,33 @@ int precision_of(const std::ostream& stream) {
 }
 
 /// Both ends of each long axis from `axis` on. It slices all the way down before it copies, so size costs nothing.
-Tensor edges_of(const Tensor& x, std::size_t axis) {
+Tensor edges_of(const char* call, const Tensor& x, std::size_t axis) {
   if (axis == x.shape.size()) return x;
-  if (x.shape[axis] <= 2 * edge_items) return edges_of(x, axis + 1);
+  if (x.shape[axis] <= 2 * edge_items) return edges_of(call, x, axis + 1);
   const auto edge = [&](const Slice& end) {
     std::vector<Slice> region(axis, range());
     region.push_back(end);
-    return edges_of(slice("operator<<", x, region), axis + 1);
+    return edges_of(call, slice(call, x, region), axis + 1);
   };
-  return cat("operator<<", {edge(range(0, edge_items)), edge(range(-edge_items, {}))}, static_cast<int>(axis));
+  return cat(call, {edge(range(0, edge_items)), edge(range(-edge_items, {}))}, static_cast<int>(axis));
 }
 
 template <class T>
-std::vector<std::string> spell(const std::vector<T>& values, bool is_alone, int precision) {
+std::vector<std::string> spell(const std::vector<T>& values, bool is_alone, const Style& style) {
+  if (!style.options.empty()) {
+    std::vector<std::string> words;
+    words.reserve(values.size());
+    for (const T value : values) {
+      Bits bits = 0;
+      std::memcpy(&bits, &value, sizeof value);
+      words.push_back(style.speller(bits, style.options));
+    }
+    return words;
+  }
   if constexpr (Floating<T>) {
     const std::vector<double> widened(values.begin(), values.end());
     if (is_alone && !widened.empty()) return {io::spell_alone(widened.front(), dtype_of<T>)};
-    return io::spell_together(widened, dtype_of<T>, precision);
+    return io::spell_together(widened, dtype_of<T>, style.precision);
   } else {
     std::vector<std::string> words;
     words.reserve(values.size());
@@ -68,10 +87,10 @@ std::vector<std::string> spell(const std::vector<T>& values, bool is_alone, int 
 }
 
 /// The elements of `x` in row-major order, all of one width. Only the specified values decide how they look.
-std::vector<std::string> cells_of(const Tensor& x, int precision) {
+std::vector<std::string> cells_of(const Tensor& x, const Style& style) {
   const auto size = static_cast<std::size_t>(x.size());
-  const Tensor data = to_host_values("operator<<", x, 0);
-  const Tensor mask = to_host_values("operator<<", mask_of(x), 0);
+  const Tensor data = to_host_values(style.call, x, 0);
+  const Tensor mask = to_host_values(style.call, mask_of(x), 0);
   const bool* const specified = reinterpret_cast<const bool*>(mask.data.pointer());
 
   std::vector<std::string> words = visit(x.dtype, [&]<class T>(std::type_identity<T>) {
@@ -79,7 +98,7 @@ std::vector<std::string> cells_of(const Tensor& x, int precision) {
     for (std::size_t i = 0; i < size; ++i) {
       if (specified[i]) values.push_back(reinterpret_cast<const T*>(data.data.pointer())[i]);
     }
-    return spell(values, x.rank() == 0, precision);
+    return spell(values, x.rank() == 0, style);
   });
 
   std::vector<std::string> cells(size, std::string(gap_word));
@@ -151,15 +170,20 @@ class Typesetter {
   std::size_t line_start_ = 0;
 };
 
+std::string typeset(const Tensor& x, const Style& style) {
+  if (x.size() == 0) return "[]";
+  const bool is_abridged = x.size() > most_unabridged;
+  return Typesetter(x.shape, is_abridged, cells_of(is_abridged ? edges_of(style.call, x, 0) : x, style)).run();
+}
+
 }  // namespace
 
 void print(std::ostream& stream, const Tensor& x) {
-  if (x.size() == 0) {
-    stream << "[]";
-    return;
-  }
-  const bool is_abridged = x.size() > most_unabridged;
-  stream << Typesetter(x.shape, is_abridged, cells_of(is_abridged ? edges_of(x, 0) : x, precision_of(stream))).run();
+  stream << typeset(x, {.call = "operator<<", .precision = precision_of(stream)});
+}
+
+std::string to_text(const Tensor& x, std::string_view options, Speller speller) {
+  return typeset(x, {.call = "format", .options = options, .speller = speller});
 }
 
 }  // namespace mt::detail

@@ -1,6 +1,5 @@
 // Reading and writing elements.
 #include <cstdint>
-#include <initializer_list>
 #include <utility>
 #include <vector>
 
@@ -8,7 +7,7 @@
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "mt/views.hpp"
-#include "ops/fusion/recording.hpp"
+#include "ops/edits.hpp"
 #include "ops/operands.hpp"
 #include "ops/planes.hpp"
 #include "ops/runtime.hpp"
@@ -71,12 +70,6 @@ Shape written_mask_shape(const char* call, const Tensor& x, const std::vector<Sl
     ++own;
   }
   return shape;
-}
-
-/// Nothing may be left to compute once a write has begun, since that could fail.
-void compute_now(std::initializer_list<const Plane*> planes) {
-  fusion::catch_up();
-  for (const Plane* plane : planes) static_cast<void>(plane->pointer());
 }
 
 /// Whether writing `flags` could change `mask`.
@@ -184,6 +177,7 @@ Bits item_or(const Tensor& x, Value fallback) {
 
 void set(Tensor& x, const Shape& position, const Literal& value) {
   const char* call = "set";
+  check_not_edited(call, x);
   if (value.kind == Literal::Kind::list) fail<ValueError>(call, "it takes a number or na, not a list; use assign");
   const Shape place = resolve(call, x, position);
   const Bits element = to_element(call, value.number, x.dtype);
@@ -204,6 +198,7 @@ void set(Tensor& x, const Shape& position, const Literal& value) {
 }
 
 void assign(Tensor& x, const std::vector<Slice>& region, Operand values) {
+  check_not_edited("assign", x);
   const Frame frame = frame_of("assign", slice("assign", x, region));
   const Tensor source = detached_values(frame, x, std::move(values));
   if (frame.size() > 0) write(frame.call, x, region, source);

@@ -11,6 +11,7 @@
 #include "mt/fuse.hpp"
 #include "mt/logic.hpp"
 #include "ops/arguments.hpp"
+#include "ops/edits.hpp"
 #include "ops/operands.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/runtime.hpp"
@@ -158,6 +159,7 @@ Tensor ternary(const Signature& signature, Operand a, Operand b, Operand c) {
 }
 
 void update(const Signature& signature, Tensor& target, Operand other) {
+  check_not_edited(signature.call, target);
   check_numbers(signature.call, signature.common, {&other});
   const Frame frame = frame_of(signature.call, target);
   if (other.kind == Operand::Kind::tensor) {

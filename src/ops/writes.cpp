@@ -6,6 +6,7 @@
 
 #include "backend/cuda.hpp"
 #include "core/dtype.hpp"
+#include "ops/fusion/recording.hpp"
 
 namespace mt::detail {
 namespace {
@@ -15,12 +16,6 @@ constexpr index_t smallest_deferred_plane = 16384;
 
 /// A write of more than one element in this many costs nearly as much as a copy.
 constexpr index_t elements_for_each_written = 4;
-
-/// The memory that a computed plane's promises stand for. Holding that instead keeps promises from piling up.
-Buffer memory_behind(const Buffer& buffer) {
-  const Promise* const promise = Storage::of(buffer)->promise.get();
-  return promise == nullptr ? buffer : memory_behind(promise->kept);
-}
 
 bool is_on_default_stream(Device device) { return cuda::stream_in_use(device.ordinal()) == nullptr; }
 
@@ -80,6 +75,16 @@ class DeferredWrite final : public Promise {
 };
 
 }  // namespace
+
+void compute_now(std::initializer_list<const Plane*> planes) {
+  fusion::catch_up();
+  for (const Plane* plane : planes) static_cast<void>(plane->pointer());
+}
+
+Buffer memory_behind(const Buffer& buffer) {
+  const Promise* const promise = Storage::of(buffer)->promise.get();
+  return promise == nullptr ? buffer : memory_behind(promise->kept);
+}
 
 void detach_from(const char* call, Tensor& values, const Tensor& target) {
   const auto detach = [&](Plane& plane, DType dtype) {

@@ -14,6 +14,12 @@
 
 namespace mt::detail {
 
+/// Nothing may be left to compute once a write has begun, since that could fail.
+void compute_now(std::initializer_list<const Plane*> planes);
+
+/// The memory that a computed plane's promises stand for. Holding that instead keeps promises from piling up.
+Buffer memory_behind(const Buffer& buffer);
+
 /// Copies each plane of `values` that shares memory with `target`, which would otherwise have to be copied itself.
 void detach_from(const char* call, Tensor& values, const Tensor& target);
 

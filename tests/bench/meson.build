@@ -1,3 +1,6 @@
+# These loops are themselves what is timed.
+bench_loops = static_library('bench-loops', 'ours/loops.cpp', dependencies: mt_dep, override_options: ['optimization=3'])
+
 bench = executable(
   'mt-bench',
   files(
@@ -15,6 +18,7 @@ bench = executable(
   ),
   include_directories: '../../docs/examples',  # for the manual's encoder
   cpp_args: has_cuda ? ['-DMT_BENCH_CUDA'] : [],
+  link_with: bench_loops,
   dependencies: [mt_dep, openmp_dep, cuda_runtime_dep],
   # What is timed is in the library, so this only has to compile quickly.
   override_options: ['optimization=1'],

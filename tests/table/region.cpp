@@ -26,6 +26,13 @@ Region draw_region(Draw& draw) {
     region.slices.push_back(range(cut.start, cut.stop, cut.step));
     draw.notes += " [" + text(cut.start) + ":" + text(cut.stop) + ":" + text(cut.step) + "]";
   }
+  if (axes == draw.rank() && random.chance(0.25)) {
+    const index_t first = random.between(0, axes);
+    const index_t last = random.between(first, axes);
+    for (index_t axis = first; axis < last; ++axis) region.cuts[axis] = {};
+    region.slices.insert(region.slices.erase(region.slices.begin() + first, region.slices.begin() + last), ellipsis);
+    draw.notes += " with an ellipsis for axes " + text(first) + ":" + text(last);
+  }
   return region;
 }
 

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <initializer_list>
 #include <iosfwd>
+#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -87,6 +89,18 @@ struct MT_API Tensor {
   [[nodiscard]] index_t size() const;
 };
 
+/// The tensor inside a `MaskedTensor`. Its copies and moves keep the rules of `edit`: it takes a copy of memory that is
+/// being edited, and it is not replaced while it is itself being edited.
+struct MT_API HeldTensor : Tensor {
+  explicit HeldTensor(DType type) noexcept : Tensor(type) {}
+  explicit HeldTensor(Tensor&& result);
+  HeldTensor(const HeldTensor& other);
+  HeldTensor(HeldTensor&& other) noexcept;
+  HeldTensor& operator=(const HeldTensor& other);
+  HeldTensor& operator=(HeldTensor&& other) noexcept;
+  ~HeldTensor() = default;
+};
+
 /// A tensor, a number or a gap, as an argument of an elementwise operation.
 struct Operand {
   enum class Kind : std::uint8_t { tensor, number, gap };
@@ -135,6 +149,13 @@ MT_API void set(Tensor& x, const Shape& position, const Literal& value);
 MT_API void assign(Tensor& x, const std::vector<Slice>& region, Operand values);
 
 MT_API void print(std::ostream& stream, const Tensor& x);
+
+/// Gives the text of one element, for `std::format`. `options` are what followed the colon.
+using Speller = std::string (*)(Bits element, std::string_view options);
+
+/// What `print` shows on a fresh stream. If there are `options`, `speller` gives the text of each value.
+MT_API std::string to_text(const Tensor& x, std::string_view options, Speller speller);
+
 MT_API bool identical(const Tensor& a, const Tensor& b);
 MT_API bool allclose(const Tensor& a, const Tensor& b, double rtol, double atol);
 

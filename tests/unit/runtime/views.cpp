@@ -29,6 +29,19 @@ TEST_SUITE("views") {
     CHECK_ERROR(slice(x, {range(0, 2, 0)}), ValueError, "slice", "step");
   }
 
+  TEST_CASE("an ellipsis stands for the axes that the other slices leave") {
+    auto x = counting({2, 2, 3});
+    CHECK(shown(slice(x, {ellipsis, 0})) == "[[0, 3], [6, 9]]");
+    CHECK(shown(slice(x, {1, ellipsis, range(1, {})})) == "[[7, 8], [10, 11]]");
+    CHECK(shown(slice(x, {1, 0, ellipsis, -1})) == "8");
+    CHECK(shown(slice(sum(x), {ellipsis})) == "66");
+    CHECK_ERROR(slice(x, {ellipsis, 3}), IndexError, "slice", "3", "axis 2");
+    CHECK_ERROR(slice(x, {ellipsis, 0, 0, 0, 0}), IndexError, "slice", "4 slices", "(2, 2, 3)");
+    CHECK_ERROR(x.assign({ellipsis, 0, ellipsis}, 0), IndexError, "assign", "0 and 2", "ellipsis");
+    x.assign({ellipsis, 1}, na);
+    CHECK(shown(slice(x, {1})) == "[[6, --, 8], [9, --, 11]]");
+  }
+
   TEST_CASE("reshape keeps the row-major order, whatever the strides") {
     const auto x = tensor({{1, na, 3}, {4, 5, 6}});
     CHECK(shown(reshape(x, {-1, 2})) == "[[1, --], [3, 4], [5, 6]]");
