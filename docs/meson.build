@@ -1,5 +1,5 @@
 subdir('demo')
-test('demo', find_program('../tests/docs/test_demo.py'), args: demo, suite: 'docs')
+test('demo', find_program('../tests/docs/test_demo.py'), args: [demo, demo_netcdf_dep.found() ? '--netcdf' : []], suite: 'docs')
 
 examples = executable(
   'mt-examples',

@@ -1,6 +1,6 @@
 // Fills the gaps of a field from the values around them, and measures how well that works.
 //
-//     mt-demo OUTPUT_FOLDER [FILE]
+//     mt-demo OUTPUT_FOLDER [FILE [VARIABLE]]
 
 #include <cmath>
 #include <exception>
@@ -12,6 +12,9 @@
 #include <vector>
 
 #include <mt/mt.hpp>
+#ifdef MT_HAS_NETCDF
+#include <mt/netcdf.hpp>
+#endif
 
 #include "picture.hpp"
 
@@ -30,6 +33,9 @@ Field fill_gaps(const Field& frames) {
   const mt::Mask gaps = !frames.mask();
   return masked_scatter(frames, gaps, masked_select(smooth, gaps));
 }
+
+/// The cells that are a gap in every frame, as land is on a map of the sea. One frame cannot tell land from cloud.
+mt::Mask permanent_gaps(const Field& frames) { return (count(frames, 0) == 0) & (frames.shape(0) > 1); }
 
 /// Hides a 3 by 3 square in every 12 by 12, fills the gaps, and compares with what was there.
 void print_held_out_error(const Field& frames) {
@@ -76,12 +82,28 @@ Field make_field() {
   return mt::from_range({height, width}, values, clear);
 }
 
-Field load_field(const std::filesystem::path& file) {
-  Field field = hide_invalid(mt::load<double>(file));  // a plain .npy can only mark its gaps with NaN
+Field load_numpy(const std::filesystem::path& file) {
+  if (file.extension() == ".nc")
+    throw std::runtime_error("name one of the variables of " + file.string() + " after it");
+  return mt::load<double>(file);
+}
+
+Field load_variable(const std::string& file, const std::string& variable) {
+#ifdef MT_HAS_NETCDF
+  return mt::load_netcdf<double>(file, variable);
+#else
+  throw std::runtime_error("cannot read " + variable + " of " + file + ": the demo was built without netCDF-C. " +
+                           "Install that where pkg-config finds it, remove the build folder, and try again");
+#endif
+}
+
+/// `source` says where `loaded` came from.
+Field as_field(const Field& loaded, const std::string& source) {
+  Field field = hide_invalid(loaded);  // a plain .npy can only mark its gaps with NaN
   if (field.rank() != 2 && field.rank() != 3) {
-    throw std::runtime_error(file.string() + " has rank " + std::to_string(field.rank()) + ", but a field has 2 or 3");
+    throw std::runtime_error(source + " has rank " + std::to_string(field.rank()) + ", but a field has 2 or 3");
   }
-  if (count(field).item() == 0) throw std::runtime_error(file.string() + " has no values");
+  if (count(field).item() == 0) throw std::runtime_error(source + " has no values");
   return field;
 }
 
@@ -90,9 +112,11 @@ void run(const Field& field, const std::filesystem::path& folder, const std::str
   print_statistics(field);
 
   const Field before = reshape(field, {-1, field.shape(-2), field.shape(-1)});
-  const Field after = fill_gaps(before);
+  const mt::Mask permanent = permanent_gaps(before);
+  const Field after = hide_where(fill_gaps(before), permanent);
   const mt::Indices filled_in_frame = count(after, {1, 2}) - count(before, {1, 2});
   std::cout << "filled      " << sum(filled_in_frame).item() << " of " << sum(!field.mask()).item() << " gaps\n";
+  if (any(permanent).item()) std::cout << "left alone  " << sum(permanent).item() << " cells that no frame has\n";
   print_held_out_error(before);
 
   const std::filesystem::path data = folder / (name + "_filled.npz");
@@ -112,10 +136,14 @@ int main(int argc, char** argv) try {
   const mt::Device device = mt::cuda_device_count() > 0 ? mt::Device::cuda() : mt::Device::cpu();
   if (argc == 2) {
     run(make_field().to(device), argv[1], "eddies");
-  } else if (argc == 3) {
-    run(load_field(argv[2]).to(device), argv[1], std::filesystem::path(argv[2]).stem().string());
+  } else if (argc == 3 || argc == 4) {
+    const std::string file = argv[2];
+    const Field field = argc == 3 ? as_field(load_numpy(file), file)
+                                  : as_field(load_variable(file, argv[3]), argv[3] + (" of " + file));
+    run(field.to(device), argv[1], std::filesystem::path(file).stem().string());
   } else {
-    throw std::runtime_error("give an output folder and at most one .npz or .npy file");
+    throw std::runtime_error(
+        "give an output folder, and then perhaps an .npz or .npy, or a netCDF file and a variable");
   }
   return 0;
 } catch (const std::exception& error) {

@@ -1,102 +1,51 @@
-// Reading variables with the netCDF C library. It is built only where that is found.
+// Reading and writing netCDF. It is built only where the netCDF C library is found.
 #define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
-#include <netcdf.h>
+#include <unistd.h>
 
-#include <cmath>
-#include <cstdint>
+#include <filesystem>
 #include <stdexcept>
+#include <string>
 #include <vector>
 
 #include <doctest/doctest.h>
 #include <mt/mt.hpp>
+#include <mt/netcdf.hpp>
 
 using mt::MaskedTensor;
 using mt::na;
 
 namespace {
 
-void check(int status) {
-  if (status != NC_NOERR) throw std::runtime_error(nc_strerror(status));
+void save_netcdf(const char* path, const char* name, const MaskedTensor<double>& x, std::vector<const char*> axes) {
+  const auto check = [](int status) {
+    if (status != NC_NOERR) throw std::runtime_error(nc_strerror(status));
+  };
+  const double fill = NC_FILL_DOUBLE;
+  int file = 0, variable = 0, dimensions[mt::max_rank] = {};
+  check(nc_create(path, NC_NETCDF4, &file));
+  for (int i = 0; i < x.rank(); ++i) check(nc_def_dim(file, axes.at(i), x.shape(i), &dimensions[i]));
+  check(nc_def_var(file, name, NC_DOUBLE, x.rank(), dimensions, &variable));
+  check(nc_def_var_fill(file, variable, NC_FILL, &fill));  // xarray sees no gaps without this attribute
+  check(nc_put_var_double(file, variable, to_vector(x, fill).data()));
+  check(nc_close(file));
 }
 
-/// `Stored` is the variable's type in the file, such as `std::int16_t` for NC_SHORT.
-template <class Stored>
-MaskedTensor<float> read_variable(int file, int variable, const mt::Shape& shape) {
-  std::vector<Stored> values(mt::unspecified<Stored>(shape).size());
-  check(nc_get_var(file, variable, values.data()));
-  auto stored = mt::from_range(shape, values);
-  Stored fill = 0;
-  int has_no_fill = 0;
-  if (nc_get_att(file, variable, "_FillValue", &fill) == NC_ENOTATT) {
-    check(nc_inq_var_fill(file, variable, &has_no_fill, &fill));  // the type's default
-  }
-  if (has_no_fill == 0) stored = hide_equal(stored, fill);
-  const auto attribute = [&](const char* name, float value) {
-    if (const int status = nc_get_att_float(file, variable, name, &value); status != NC_ENOTATT) check(status);
-    return value;
-  };
-  return mt::cast<float>(stored) * attribute("scale_factor", 1) + attribute("add_offset", 0);
-}
+struct TemporaryFile {
+  std::string name = std::filesystem::temp_directory_path() / ("mt-example-" + std::to_string(::getpid()) + ".nc");
+  ~TemporaryFile() { ::unlink(name.c_str()); }
+};
+
+const TemporaryFile temporary;
+const char* const path = temporary.name.c_str();
 
 }  // namespace
 
-TEST_CASE("what a netCDF variable leaves unwritten is a gap") {
-  for (const int format : {NC_64BIT_OFFSET, NC_NETCDF4}) {
-    CAPTURE(format);
-    int file = 0;
-    check(nc_create("in-memory.nc", format | NC_DISKLESS, &file));
-    int axes[2] = {};
-    check(nc_def_dim(file, "y", 2, &axes[0]));
-    check(nc_def_dim(file, "x", 2, &axes[1]));
-    const auto define = [&](const char* name, nc_type type, const void* fill) {
-      int variable = 0;
-      check(nc_def_var(file, name, type, 2, axes, &variable));
-      if (fill != nullptr) check(nc_put_att(file, variable, "_FillValue", type, 1, fill));
-      return variable;
-    };
-    const float number = -999;
-    const float not_a_number = NAN;
-    const std::int16_t lowest = -32768;
-    const int floats[] = {define("by_default", NC_FLOAT, nullptr), define("by_number", NC_FLOAT, &number),
-                          define("by_nan", NC_FLOAT, &not_a_number)};
-    const int packed = define("packed", NC_SHORT, &lowest);
-    const float scale = 0.01F;
-    const float offset = 273.15F;
-    check(nc_put_att_float(file, packed, "scale_factor", NC_FLOAT, 1, &scale));
-    check(nc_put_att_float(file, packed, "add_offset", NC_FLOAT, 1, &offset));
-    check(nc_enddef(file));
+TEST_CASE("a tensor goes to netCDF and comes back") {
+  const MaskedTensor<double> sst = {{18.5, na, 19}, {na, 20, 21.25}};
+  save_netcdf(path, "sst", sst, {"time", "station"});
+  CHECK(identical(mt::load_netcdf<double>(path, "sst"), sst));
 
-    const std::size_t start[] = {0, 1};
-    const std::size_t column[] = {2, 1};
-    const float written[] = {1500, -200};
-    for (const int variable : floats) {
-      check(nc_put_vara_float(file, variable, start, column, written));
-      CHECK(identical(read_variable<float>(file, variable, {2, 2}), MaskedTensor<float>{{na, 1500}, {na, -200}}));
-    }
-    check(nc_put_vara_float(file, packed, start, column, written));
-    CHECK(allclose(read_variable<std::int16_t>(file, packed, {2, 2}), MaskedTensor<float>{{na, 288.15}, {na, 271.15}}));
-    check(nc_close(file));
-  }
-}
-
-TEST_CASE("a variable that was written with no filling keeps its zeros") {
-  for (const int format : {NC_64BIT_OFFSET, NC_NETCDF4}) {
-    CAPTURE(format);
-    int file = 0;
-    check(nc_create("in-memory.nc", format | NC_DISKLESS, &file));
-    int axis = 0;
-    check(nc_def_dim(file, "x", 3, &axis));
-    const float written[] = {0, -999, 5};
-    int marked = 0;
-    int unmarked = 0;
-    check(nc_set_fill(file, NC_NOFILL, nullptr));
-    check(nc_def_var(file, "marked", NC_FLOAT, 1, &axis, &marked));
-    check(nc_def_var(file, "unmarked", NC_FLOAT, 1, &axis, &unmarked));
-    check(nc_put_att(file, marked, "_FillValue", NC_FLOAT, 1, &written[1]));
-    check(nc_enddef(file));
-    for (const int variable : {marked, unmarked}) check(nc_put_var_float(file, variable, written));
-    CHECK(identical(read_variable<float>(file, marked, {3}), MaskedTensor<float>{0, na, 5}));
-    CHECK(identical(read_variable<float>(file, unmarked, {3}), MaskedTensor<float>{0, -999, 5}));
-    check(nc_close(file));
-  }
+  // The last time, at every second station.
+  const auto latest = mt::load_netcdf<float>(path, "sst", {-1, mt::range(0, {}, 2)});
+  CHECK(identical(latest, MaskedTensor<float>{na, 21.25}));
 }

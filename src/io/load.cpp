@@ -1,4 +1,4 @@
-// Loading a .npy or an .npz: which arrays it must have, and how they become a tensor of the type asked for.
+// Loading a .npy or an .npz: which arrays it must have, and how they become a tensor.
 #include <algorithm>
 #include <bit>
 #include <cstddef>
@@ -6,20 +6,18 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "core/dtype.hpp"
 #include "core/layout.hpp"
 #include "io/input_file.hpp"
+#include "io/loaded.hpp"
 #include "io/npy_header.hpp"
 #include "io/zip_reader.hpp"
-#include "mt/create.hpp"
+#include "mt/detail/elementwise.hpp"
 #include "mt/io.hpp"
-#include "mt/reductions.hpp"
 #include "mt/views.hpp"
-#include "ops/steps.hpp"
 
 namespace mt::detail {
 namespace {
@@ -47,7 +45,7 @@ Tensor read_array(io::Source& source) {
   const bool is_transposed = header.fortran_order && header.shape.size() > 1;
   if (is_transposed) std::ranges::reverse(header.shape);
 
-  Tensor x = uninitialized("load", header.type.dtype, header.shape);
+  Tensor x = uninitialized(source.name().call, header.type.dtype, header.shape);
   const std::span<std::byte> bytes(x.data.pointer(), io::data_bytes(x.dtype, x.shape));
   source.read(bytes.data(), bytes.size(), "the data");
   decode(bytes, header.type);
@@ -74,42 +72,34 @@ Tensor hide_missing(Tensor data, Tensor missing, const io::Subject& file) {
   }
   const Signature is_zero = {"load", Operation::equal, missing.dtype, DType::boolean};
   Tensor specified = binary(is_zero, std::move(missing), Value(0), Join::both);
-  // A tensor with no gaps gets no mask, which saves memory and time in all that follows.
-  if (from_bits<bool>(item_or(reduce("load", Reduction::all, specified, DType::boolean, all_axes, {}), true))) {
-    return data;
-  }
-  return with_mask("load", std::move(data), std::move(specified));
+  return io::without_needless_mask("load", with_mask("load", std::move(data), std::move(specified)));
 }
 
-/// Whether a member is called `name`, with or without ".npy": `numpy.load` drops that suffix.
-bool is_named(io::ZipReader& archive, unsigned index, std::string_view name) {
-  const std::string member = archive.member_name(index);
-  return member == name || member == text(name, ".npy");
+/// The member called `name`, or else `name` and ".npy". As in `numpy.load`, the last of several with one name counts.
+std::optional<unsigned> find_member(io::ZipReader& archive, const std::string& name) {
+  for (const std::string& spelling : {name, name + ".npy"}) {
+    for (unsigned index = archive.member_count(); index-- > 0;) {
+      if (archive.member_name(index) == spelling) return index;
+    }
+  }
+  return std::nullopt;
 }
 
 std::string list_members(io::ZipReader& archive) {
-  constexpr unsigned most_listed = 32;
-  const unsigned count = archive.member_count();
-  if (count == 0) return "no members";
-  std::string list = "the members ";
-  for (unsigned i = 0; i < std::min(count, most_listed); ++i) {
-    list += text(i == 0 ? "" : ", ", io::excerpt(archive.member_name(i)));
-  }
-  return count > most_listed ? text(list, " and ", count - most_listed, " more") : list;
+  return io::listing("members", archive.member_count(), [&](unsigned index) { return archive.member_name(index); });
 }
 
 Tensor read_archive(const io::InputFile& file) {
   io::ZipReader archive(file);
   if (archive.member_count() == 1) return read_member(archive, 0);
-  if (archive.member_count() == 2) {
-    const unsigned data_index = is_named(archive, 0, "data") ? 0 : 1;
-    const unsigned mask_index = 1 - data_index;
-    if (is_named(archive, data_index, "data") && is_named(archive, mask_index, "mask")) {
-      Tensor data = read_member(archive, data_index);
-      return hide_missing(std::move(data), read_member(archive, mask_index), file.name());
-    }
+  const std::optional<unsigned> data_index = find_member(archive, "data");
+  const std::optional<unsigned> mask_index = find_member(archive, "mask");
+  if (!data_index || !mask_index) {
+    io::refuse(file.name(), "has ", list_members(archive),
+               ", but must have just one array, or 'data' and 'mask'; load_member reads any one by its name");
   }
-  io::refuse(file.name(), "has ", list_members(archive), ", but must have just one array, or 'data' and 'mask'");
+  Tensor data = read_member(archive, *data_index);
+  return hide_missing(std::move(data), read_member(archive, *mask_index), file.name());
 }
 
 Tensor read_file(const io::InputFile& file) {
@@ -127,35 +117,25 @@ Tensor read_file(const io::InputFile& file) {
   return read_array(source);
 }
 
-/// Whether the floating type `to` holds every value of the integer or bool type `from`.
-bool always_fits(DType from, DType to) { return from == DType::boolean || size_of(from) < size_of(to); }
-
-/// `x` as `dtype`, unless a specified value would change.
-std::optional<Tensor> cast_exactly(const Tensor& x, DType dtype) {
-  try {
-    Tensor converted = cast_checked("load", x, dtype);
-    // The way back is checked too: a plain cast would saturate 2^63 to the very integer that was rounded up to it.
-    if (is_floating(dtype) && !identical(cast_checked("load", converted, x.dtype), x)) return std::nullopt;
-    return converted;
-  } catch (const ValueError&) {
-    return std::nullopt;
-  }
-}
-
-Tensor convert(Tensor x, DType dtype, const io::Subject& file) {
-  if (x.dtype == dtype) return x;
-  if (is_floating(dtype) && (is_floating(x.dtype) || always_fits(x.dtype, dtype))) {
-    return cast("load", std::move(x), dtype);
-  }
-  if (std::optional<Tensor> converted = cast_exactly(x, dtype)) return *std::move(converted);
-  io::refuse(file, "holds ", x.dtype, " values that would change as ", dtype, "; load it as ", x.dtype, " and cast it");
-}
-
 }  // namespace
 
 Tensor load(const std::filesystem::path& path, DType dtype) {
   const io::InputFile file("load", path);
-  return convert(read_file(file), dtype, file.name());
+  return io::convert(read_file(file), dtype, file.name());
+}
+
+Tensor load_member(const std::filesystem::path& path, const std::string& member, DType dtype) {
+  const io::InputFile file("load_member", path);
+  const std::string start = file.peek(0, io::npy_signature.size());
+  if (start.empty()) io::refuse(file.name(), "is empty");
+  if (start == io::npy_signature) io::refuse(file.name(), "is a plain .npy, which has no members; load reads it");
+  if (!start.starts_with("PK")) io::refuse(file.name(), "is not an .npz file: it starts with ", io::excerpt(start));
+
+  io::ZipReader archive(file);
+  const std::optional<unsigned> index = find_member(archive, member);
+  if (!index) io::refuse(file.name(), "has no member '", member, "'; it has ", list_members(archive));
+  const io::Subject name = {file.name().call, text("member '", member, "' of ", file.name().words)};
+  return io::convert(read_member(archive, *index), dtype, name);
 }
 
 }  // namespace mt::detail

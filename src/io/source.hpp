@@ -31,6 +31,16 @@ inline std::string excerpt(std::string_view words) {
   return result + (words.size() > longest ? "...'" : "'");
 }
 
+/// Some of the `count` names that a file has, for a message: "the members 'a', 'b'" or "no members".
+template <class NameAt>
+std::string listing(std::string_view things, std::size_t count, NameAt name_at) {
+  constexpr std::size_t most_listed = 32;
+  if (count == 0) return text("no ", things);
+  std::string list = text("the ", things);
+  for (std::size_t i = 0; i < count && i < most_listed; ++i) list += text(i == 0 ? " " : ", ", excerpt(name_at(i)));
+  return count > most_listed ? text(list, " and ", count - most_listed, " more") : list;
+}
+
 /// A whole file or a member of an archive, read from front to back.
 class Source {
  public:

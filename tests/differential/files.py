@@ -37,7 +37,8 @@ def load(case):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "written.npz")
         write = np.savez_compressed if case.chance() else np.savez
-        write(path, data=as_written(case, array.data), mask=as_written(case, np.asarray(array.mask)))
+        others = {"fill_value": array.fill_value} if case.chance() else {}
+        write(path, **others, data=as_written(case, array.data), mask=as_written(case, np.asarray(array.mask)))
         case.call(path=path)
     return Expected(array, element_type=case.type)
 
@@ -51,3 +52,15 @@ def load_plain(case):
             np.lib.format.write_array(file, as_written(case, values), (case.integer(1, 3), 0))
         case.call(path=path)
     return values
+
+
+@with_numpy("load_member")
+def load_member(case):
+    members = {name: case.tensor(case.shape()).values for name in ["data", "mask", "a/b"]}
+    member = case.choice(*members)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "written.npz")
+        write = np.savez_compressed if case.chance() else np.savez
+        write(path, **{name: as_written(case, values) for name, values in members.items()})
+        case.call(path=path, member=member)
+    return members[member]

@@ -11,7 +11,8 @@ shared_module(
   ),
   name_prefix: '',
   include_directories: '..',
-  dependencies: mt_dep,
+  cpp_args: netcdf_dep.found() ? ['-DMT_HAS_NETCDF'] : [],
+  dependencies: [mt_dep, netcdf_dep],
   override_options: ['optimization=0'],
   build_by_default: false,
 )

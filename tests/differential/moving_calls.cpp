@@ -1,6 +1,10 @@
 // The calls that move or hide elements, by name.
 #include "differential/call.hpp"
 
+#ifdef MT_HAS_NETCDF
+#include "mt/netcdf.hpp"
+#endif
+
 namespace mt::differential {
 namespace {
 
@@ -86,6 +90,10 @@ Results selection(Call& call) {
 template <class T>
 Results files(Call& call) {
   if (call.name == "load") return load<T>(call.text("path"));
+  if (call.name == "load_member") return load_member<T>(call.text("path"), call.text("member"));
+#ifdef MT_HAS_NETCDF
+  if (call.name == "load_netcdf") return load_netcdf<T>(call.text("path"), call.text("variable"), call.region());
+#endif
   if (call.name != "save") return {};
   const MaskedTensor<T> x = call.take<T>(0);
   save(call.text("path"), x);

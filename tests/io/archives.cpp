@@ -43,11 +43,53 @@ TEST_CASE("an archive of one array has no gaps, whatever its name") {
   CHECK(identical(loaded<double>(zip({{"arr_0.npy", data_member().contents}})), without_gaps()));
 }
 
+TEST_CASE("data and mask load from among other members, which are not read") {
+  const Member fill_value = {"fill_value.npy", npy("<f8", "()", encode({1e20}))};
+  CHECK(identical(loaded<double>(zip({fill_value, mask_member(), {"notes.txt", "some words"}, data_member()})),
+                  with_gaps()));
+}
+
+TEST_CASE("load_member reads one array by its name, with no gaps") {
+  const Member years = {"year.npy", npy(">i2", "(2,)", encode<std::int16_t>({1958, 2001}, std::endian::big))};
+  for (const ZipOptions& kind : kinds_of_archive()) {
+    const std::filesystem::path& path = sample_file(zip({data_member(), mask_member(), years}, kind));
+    CHECK(identical(load_member<double>(path, "data"), without_gaps()));
+    CHECK(identical(load_member<bool>(path, "mask"), !with_gaps().mask()));
+    CHECK(identical(load_member<float>(path, "year.npy"), MaskedTensor<float>{1958, 2001}));
+  }
+}
+
+TEST_CASE("as in NumPy, an exact name wins, and then the last member") {
+  const auto holding = [](const char* name, int value) { return Member{name, npy("<i4", "()", encode({value}))}; };
+  const std::filesystem::path& path =
+      sample_file(zip({holding("a", 1), holding("a.npy", 2), holding("b.npy", 3), holding("b.npy", 4)}));
+  CHECK(load_member<int>(path, "a").item() == 1);
+  CHECK(load_member<int>(path, "b").item() == 4);
+}
+
+TEST_CASE("load_member says what it could not read") {
+  const auto refusal_of = [](const std::string& bytes, const char* member) {
+    const std::filesystem::path& path = sample_file(bytes);
+    const std::string message = io_error_of(path, [&] { std::ignore = load_member<bool>(path, member); });
+    CHECK(mentions(message, "mt::load_member: "));
+    return message;
+  };
+  const std::string archive = zip({data_member(), {"notes.txt", "some words"}});
+  CHECK(mentions(refusal_of(archive, "Data"), "no member 'Data'; it has the members 'data.npy', 'notes.txt'"));
+  CHECK(mentions(refusal_of(archive, "data"), "member 'data' of"));
+  CHECK(mentions(refusal_of(archive, "data"), "would change as bool"));
+  CHECK(mentions(refusal_of(archive, "notes.txt"), "not a NumPy array"));
+  CHECK(mentions(refusal_of(archive.substr(0, archive.size() - 1), "data"), "cut short"));
+  CHECK(mentions(refusal_of(data_member().contents, "data"), "is a plain .npy"));
+  CHECK(mentions(refusal_of("some words", "data"), "is not an .npz"));
+  CHECK(mentions(refusal_of("", "data"), "is empty"));
+}
+
 TEST_CASE("any other archive is refused with the names of its members") {
   const std::string array = data_member().contents;
   CHECK(mentions(refusal(zip({{"x.npy", array}, {"y.npy", array}})), "'x.npy', 'y.npy'"));
   CHECK(mentions(refusal(zip({data_member(), data_member()})), "'data.npy', 'data.npy'"));
-  CHECK(mentions(refusal(zip({data_member(), mask_member(), {"time.npy", array}})), "'mask.npy', 'time.npy'"));
+  CHECK(mentions(refusal(zip({mask_member(), {"time.npy", array}})), "load_member reads any one"));
   CHECK(mentions(refusal(zip(std::vector(40, data_member()))), "and 8 more"));
   CHECK(mentions(refusal(zip({})), "no members"));
   CHECK(mentions(refusal(zip({{"notes.txt", "some words"}})), "not a NumPy array"));

@@ -12,6 +12,7 @@ file_bytes = static_library(
 )
 
 # A sanitizer's own memory is over any cap, and MPI and netCDF do not free all of theirs.
+netcdf_dep = dependency('', required: false)
 if get_option('b_sanitize') != 'none'
   subdir_done()
 endif
@@ -62,11 +63,14 @@ endif
 
 netcdf_dep = dependency('netcdf', method: 'pkg-config', include_type: 'system', required: false)
 if netcdf_dep.found()
-  netcdf_example = executable(
-    'netcdf-example',
-    '../../docs/examples/netcdf.cpp',
+  netcdf_tests = executable(
+    'netcdf-tests',
+    files('../../docs/examples/netcdf.cpp', '../io/netcdf_files.cpp', '../io/netcdf_values.cpp'),
+    cpp_args: large_data_args,
+    include_directories: large_data_includes,
+    link_with: [harness, file_bytes],
     dependencies: [mt_dep, doctest_dep, netcdf_dep],
     override_options: ['optimization=0'],
   )
-  test('netcdf', netcdf_example, suite: 'large-data')
+  test('netcdf', netcdf_tests, suite: 'large-data', env: {'OMP_WAIT_POLICY': 'passive'}, timeout: 120)
 endif

@@ -6,7 +6,7 @@ example_deps = [mt_dep, doctest_dep, miniz_dep, xtensor_dep]
 examples_left_out = ['libtorch.cpp']  # it alone compiles for longer than all the rest
 optional_examples = {
   'dlpack.cpp': dlpack_dep,
-  'netcdf.cpp': get_variable('netcdf_dep', dependency('', required: false)),
+  'netcdf.cpp': netcdf_dep,
   'ranks.hpp': get_variable('mpi_dep', dependency('', required: false)),
 }
 foreach example, needed : optional_examples

@@ -1,4 +1,4 @@
-"""Fuzzes `load` and `memory_map` with libFuzzer, under ASan and UBSan, for MT_FUZZ_SECONDS or twenty minutes."""
+"""Fuzzes the readers of files with libFuzzer, under ASan and UBSan, for MT_FUZZ_SECONDS or twenty minutes."""
 
 from __future__ import annotations
 

@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "io/bytes.hpp"
+#include "mt/detail/netcdf_calls.hpp"
 #include "mt/memory_map.hpp"
 #include "mt/mt.hpp"
 
@@ -55,9 +56,19 @@ void check_as(const std::string& path) {
   if (loaded->size() <= 64) require(static_cast<bool>(std::ostringstream() << *loaded), "it prints");
 }
 
+/// Runs our own check of a classic netCDF header. What passes it then meets a stand-in for netCDF-C that opens nothing.
+MaskedTensor<double> load_without_netcdf(const std::filesystem::path& path) {
+  mt::detail::NetcdfCalls calls = {};
+  calls.open = [](const char*, int, int*) { return -1; };
+  calls.strerror = [](int) { return "there is no netCDF"; };
+  return mt::detail::wrap<double>(mt::detail::load_netcdf(calls, path, "v", {}, mt::detail::DType::float64));
+}
+
 void check(std::string_view file, std::uint8_t choice) {
   const std::string path = file_with(file);
   check_as<double>(path);
+  unless_refused<double>([](const auto& name) { return mt::load_member<double>(name, "mask"); }, path);
+  unless_refused<double>(load_without_netcdf, path);
   switch (choice % 6) {
     case 0: return check_as<bool>(path);
     case 1: return check_as<std::uint8_t>(path);

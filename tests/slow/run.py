@@ -30,6 +30,11 @@ def built(target: str) -> Path:
 
 
 def differential() -> None:
+    # For netCDF-C. If the build was set up without it, the checks of load_netcdf fail.
+    optional = ROOT / ".env/optional"
+    if not optional.is_dir():
+        environment(ROOT / ".ci/optional.yml", "optional")
+    dev.prepend("PKG_CONFIG_PATH", optional / "lib/pkgconfig")
     python = environment(ROOT / "tests/bench/peers.yml", "peers") / "python"
     run(python, ROOT / "tests/differential/differential.py", built("tests/differential/differential.so"))
 

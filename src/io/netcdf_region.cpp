@@ -1,0 +1,123 @@
+// netCDF-C can read with steps, but takes microseconds for each value. So a region with steps is cut into pieces, and
+// the box around each piece is read whole and then thinned. The cuts follow the file's chunks, so that none is
+// decompressed twice, or at all if the region steps over it.
+#include "io/netcdf_region.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <optional>
+#include <utility>
+
+#include "core/layout.hpp"
+#include "math/interval.hpp"
+#include "mt/views.hpp"
+#include "ops/planes.hpp"
+#include "ops/views.hpp"
+
+namespace mt::detail::io {
+namespace {
+
+/// The most elements in a box of several chunks, so that it is thinned while it is still in the cache.
+constexpr index_t largest_box = index_t{1} << 18;
+
+/// For a variable with no chunks: skipping fewer elements than this saves less time than another call takes.
+constexpr index_t shortest_skip = index_t{1} << 13;
+
+/// For each axis of the variable, `counts` positions that are `steps` apart, upwards from `starts`.
+struct Positions {
+  Shape starts;
+  Shape counts;
+  Shape steps;
+
+  [[nodiscard]] index_t last(std::size_t axis) const { return starts[axis] + ((counts[axis] - 1) * steps[axis]); }
+};
+
+/// A view of `shape` in which the address of each element is its position along `axis`. Slicing it tells what a region
+/// takes of that axis. Its elements are never read.
+Tensor ruler(const char* call, const Shape& shape, std::size_t axis) {
+  Tensor x = broadcast_to(call, uninitialized(call, DType::uint8, {}), shape);
+  x.data.strides[axis] = 1;
+  return x;
+}
+
+/// The variable's chunks, or else short stretches of it that stand in for them.
+Shape chunks_of(const NetcdfVariable& variable) {
+  if (std::optional<Shape> chunk = variable.chunk_shape()) return *std::move(chunk);
+  Shape chunk = variable.shape();
+  index_t room = shortest_skip;
+  for (std::size_t axis = chunk.size(); axis-- > 0; room /= chunk[axis]) chunk[axis] = std::min(chunk[axis], room);
+  return chunk;
+}
+
+/// The axis along which to cut a piece whose box has `box_size` elements, if it should be cut.
+std::optional<std::size_t> axis_to_cut(const Positions& piece, const Shape& chunk, index_t box_size) {
+  for (std::size_t axis = 0; axis < chunk.size(); ++axis) {
+    if (piece.counts[axis] > 1 && piece.steps[axis] > chunk[axis]) return axis;
+  }
+  for (std::size_t axis = 0; axis < chunk.size() && box_size > largest_box; ++axis) {
+    if (piece.starts[axis] / chunk[axis] != piece.last(axis) / chunk[axis]) return axis;
+  }
+  return std::nullopt;
+}
+
+/// Fills `target`, a view whose shape is `piece.counts`.
+void read_with_steps(const NetcdfVariable& variable, const Shape& chunk, const Positions& piece, const Tensor& target) {
+  Shape extents;
+  for (std::size_t axis = 0; axis < chunk.size(); ++axis) extents.push_back(piece.last(axis) - piece.starts[axis] + 1);
+
+  if (const std::optional<std::size_t> cut = axis_to_cut(piece, chunk, product(extents))) {
+    const std::size_t axis = *cut;
+    const index_t start = piece.starts[axis];
+    const index_t middle_chunk = ((start / chunk[axis]) + (piece.last(axis) / chunk[axis]) + 1) / 2;
+    const index_t before = math::divide_up((middle_chunk * chunk[axis]) - start, piece.steps[axis]);
+    for (const auto& [first, count] : {std::pair(index_t{0}, before), std::pair(before, piece.counts[axis] - before)}) {
+      Positions half = piece;
+      half.starts[axis] += first * piece.steps[axis];
+      half.counts[axis] = count;
+      Tensor part = target;
+      narrow_axis(part, axis, first, count);
+      read_with_steps(variable, chunk, half, part);
+    }
+    return;
+  }
+  const char* const call = variable.name().call;
+  Tensor box = uninitialized(call, target.dtype, extents);
+  variable.read(piece.starts, extents, box.data.pointer());
+  for (std::size_t axis = 0; axis < chunk.size(); ++axis)
+    narrow_axis(box, axis, 0, piece.counts[axis], piece.steps[axis]);
+  copy_into(frame_of(call, target), target.data, box.data, target.dtype);
+}
+
+}  // namespace
+
+Tensor read_region(const NetcdfVariable& variable, const std::vector<Slice>& region) {
+  const char* const call = variable.name().call;
+  const Shape& whole = variable.shape();
+  const Frame frame{call, Device::cpu(), whole};
+  const Shape shape = slice(call, frame.tensor(variable.dtype(), frame.constant(0), frame.all_true()), region).shape;
+  Tensor x = uninitialized(call, variable.dtype(), shape);
+  if (x.size() == 0) return x;
+
+  Positions wanted;
+  std::vector<int> backwards;  // axes of the result
+  for (std::size_t axis = 0; axis < whole.size(); ++axis) {
+    const Plane taken = slice(call, ruler(call, whole, axis), region).data;
+    // An axis that a single position has dropped leaves no stride behind.
+    const auto kept = std::ranges::find_if(taken.strides, [](index_t stride) { return stride != 0; });
+    const bool is_kept = kept != taken.strides.end();
+    const index_t count = is_kept ? shape[kept - taken.strides.begin()] : 1;
+    const index_t step = is_kept ? *kept : 1;
+    wanted.starts.push_back(std::min(taken.offset, taken.offset + ((count - 1) * step)));
+    wanted.counts.push_back(count);
+    wanted.steps.push_back(std::abs(step));
+    if (step < 0) backwards.push_back(static_cast<int>(kept - taken.strides.begin()));
+  }
+  if (wanted.steps == repeated(whole.size(), 1)) {
+    variable.read(wanted.starts, wanted.counts, x.data.pointer());
+  } else {
+    read_with_steps(variable, chunks_of(variable), wanted, with_shape(call, x, wanted.counts));
+  }
+  return flip(std::move(x), backwards);
+}
+
+}  // namespace mt::detail::io
