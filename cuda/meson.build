@@ -33,6 +33,7 @@ cuda_kernel_sources = files(
   'sort/nucleus.cu',
   'sort/quantile.cu',
   'sort/sort.cu',
+  'window/filter.cu',
   'window/fold.cu',
   'window/pool.cu',
   'window/rolling.cu',

@@ -6,6 +6,7 @@ examples = executable(
   'examples/cuda.cpp',
   'examples/elements.cpp',
   'examples/elementwise.cpp',
+  'examples/filters.cpp',
   'examples/fuse.cpp',
   'examples/groups.cpp',
   'examples/indexing.cpp',

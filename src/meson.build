@@ -50,6 +50,7 @@ library_sources = cpu_sources + files(
   'ops/elements.cpp',
   'ops/elementwise.cpp',
   'ops/equality.cpp',
+  'ops/filters.cpp',
   'ops/fusion/boxes.cpp',
   'ops/fusion/chain_builder.cpp',
   'ops/fusion/chain_layout.cpp',

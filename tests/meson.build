@@ -11,6 +11,7 @@ harness = static_library(
   files(
     'reference/array.cpp',
     'reference/elementwise.cpp',
+    'reference/filters.cpp',
     'reference/groups.cpp',
     'reference/indexing.cpp',
     'reference/moments.cpp',
@@ -42,6 +43,7 @@ table_sources = files(
   'table/binary.cpp',
   'table/comparisons.cpp',
   'table/creation.cpp',
+  'table/filters.cpp',
   'table/functions.cpp',
   'table/groups.cpp',
   'table/indexing.cpp',
@@ -113,6 +115,7 @@ test_sources = files(
   'unit/sort/order.cpp',
   'unit/sort/sampling.cpp',
   'unit/window/extremes.cpp',
+  'unit/window/filters.cpp',
   'unit/window/pooling.cpp',
   'unit/window/rolling.cpp',
   'unit/window/windows.cpp',

@@ -9,6 +9,7 @@
 #include "mt/element.hpp"
 #include "mt/elements.hpp"
 #include "mt/error.hpp"
+#include "mt/filters.hpp"
 #include "mt/format.hpp"
 #include "mt/functions.hpp"
 #include "mt/fuse.hpp"

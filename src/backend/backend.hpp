@@ -58,6 +58,7 @@
   X(void, fold, const detail::FoldJob& job)                                                         \
   X(void, pool, const detail::PoolJob& job)                                                         \
   X(bool, roll, const detail::RollingJob& job)                                                      \
+  X(void, filter, const detail::FilterJob& job)                                                     \
   /* linalg */                                                                                      \
   X(void, matmul, const detail::MatmulJob& job)                                                     \
   X(void, matmul_mask, const detail::MatmulJob& job)                                                \
@@ -89,6 +90,7 @@ struct UnfoldJob;
 struct FoldJob;
 struct PoolJob;
 struct RollingJob;
+struct FilterJob;
 struct MatmulJob;
 struct ConvolutionJob;
 struct AttentionJob;

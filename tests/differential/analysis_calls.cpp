@@ -5,8 +5,12 @@ namespace mt::differential {
 namespace {
 
 template <class T>
-Results filters(Call& /*call*/) {
-  return {};
+Results filters(Call& call) {
+  if (call.name != "convolve" && call.name != "gaussian_filter") return {};
+  FilterOptions options{.boundary = {}, .min_weight = call.real("min_weight")};
+  for (const index_t boundary : call.shape("boundary")) options.boundary.push_back(static_cast<Boundary>(boundary));
+  if (call.has("sigma")) return gaussian_filter(call.take<T>(0), call.real("sigma"), call.axes(), options);
+  return convolve(call.take<T>(0), call.take<double>(1), call.axes(), call.choice<FoldMode>("mode"), options);
 }
 
 /// Filling, smoothing and fitting along an axis.

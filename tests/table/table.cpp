@@ -20,7 +20,7 @@ const Table& table() {
     add("scan", {add_scans});
     add("sort", {add_order, add_sampling});
     add("index", {add_indexing, add_selection});
-    add("window", {add_rolling, add_windows});
+    add("window", {add_filters, add_rolling, add_windows});
     add("linalg", {add_products});
     return all;
   }();

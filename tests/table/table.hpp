@@ -46,6 +46,7 @@ const Table& table();
 void add_arithmetic(Table& records);
 void add_comparisons(Table& records);
 void add_creation(Table& records);
+void add_filters(Table& records);
 void add_functions(Table& records);
 void add_groups(Table& records);
 void add_indexing(Table& records);

@@ -12,7 +12,15 @@ namespace {
   add_row({"analysis", name, job, std::move(prepare), {.over_peer = over_peer}});
 }
 
-void add_filters() {}
+void add_filters() {
+  row("gaussian_filter, sigma 3", "gaussian_filter 3", 5,
+      on_square(2 * element_bytes, [](const Field& x) { return gaussian_filter(x, 3); }));
+  row("convolve 7×7", "convolve", 5, [] {
+    const Field x = with_gaps(square_shape(), 1);
+    const auto smooth = [](const Field& image, const Field& kernel) { return convolve(image, kernel, {0, 1}); };
+    return workload(2 * element_bytes * size_of(x), smooth, x, small_uniform({7, 7}, 2));
+  });
+}
 
 /// Filling, smoothing and fitting along time.
 void add_series() {}
