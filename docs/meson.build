@@ -23,6 +23,7 @@ examples = executable(
   'examples/scans.cpp',
   'examples/selection.cpp',
   'examples/semantics.cpp',
+  'examples/series.cpp',
   'examples/tensors.cpp',
   'examples/windows.cpp',
   'examples/xtensor.cpp',

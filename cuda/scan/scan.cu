@@ -59,7 +59,11 @@ struct Progress {
 template <class Scan>
 MT_DEVICE State<Scan> lifted(const ScanTask& task, typename Scan::Input x, bool specified) {
   const typename Scan::Lane screened = Scan::screened(x, specified, element_of<typename Scan::Input>(task.flip));
-  return Scan::lift(screened, specified);
+  if constexpr (Scan::fades) {
+    return Scan::lift(screened, specified ? 1.0 : 0.0, task.decay);
+  } else {
+    return Scan::lift(screened, specified);
+  }
 }
 
 /// Writes the result of `prefix(k)` for each lane in turn, to `where(operand)`.
@@ -203,6 +207,7 @@ void CudaBackend::scan(const ScanJob& job) {
                 .out = job.out,
                 .out_mask = job.out_mask,
                 .flip = job.flip(),
+                .decay = job.decay,
                 .logarithmic = job.kind == detail::Scan::log_softmax,
                 .group_shift = shift,
                 .chunk_length = chunk_length,

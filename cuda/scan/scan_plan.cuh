@@ -37,6 +37,7 @@ struct ScanTask {
   Target out;
   Target out_mask;
   detail::Bits flip;
+  double decay;
   bool logarithmic;
 
   int group_shift;  ///< 2 to this power of threads share a chunk of a row

@@ -40,6 +40,8 @@
   X(void, covariance, const detail::CovarianceJob& job)                                             \
   /* scan */                                                                                        \
   X(void, scan, const detail::ScanJob& job)                                                         \
+  X(void, summarise_segments, const detail::InterpolationJob& job)                                  \
+  X(void, interpolate, const detail::InterpolationJob& job)                                         \
   /* sort */                                                                                        \
   X(void, quantile, const detail::QuantileJob& job)                                                 \
   X(void, sort, const detail::SortJob& job)                                                         \
@@ -62,6 +64,7 @@
   /* linalg */                                                                                      \
   X(void, matmul, const detail::MatmulJob& job)                                                     \
   X(void, matmul_mask, const detail::MatmulJob& job)                                                \
+  X(void, fit, const detail::FitJob& job)                                                           \
   X(void, convolve, const detail::ConvolutionJob& job)                                              \
   X(void, attend, const detail::AttentionJob& job)
 
@@ -80,6 +83,7 @@ struct RampJob;
 struct ReduceJob;
 struct GroupJob;
 struct ScanJob;
+struct InterpolationJob;
 struct QuantileJob;
 struct SortJob;
 struct NucleusJob;
@@ -92,6 +96,7 @@ struct PoolJob;
 struct RollingJob;
 struct FilterJob;
 struct MatmulJob;
+struct FitJob;
 struct ConvolutionJob;
 struct AttentionJob;
 struct CovarianceJob;

@@ -28,6 +28,7 @@ struct ScanJob {
   Source mask;
   Target out;
   Target out_mask;  ///< only a fill has one
+  double decay;     ///< of `ewm_mean`: a weight over that of the next position, above 0 and at most 1
 
   [[nodiscard]] bool is_softmax() const { return kind == Scan::softmax || kind == Scan::log_softmax; }
 

@@ -1,4 +1,4 @@
-// The scans (`cumsum`, `cumprod`, `cummin`, `cummax` and the fills), for a batch or a single value.
+// The scans (`cumsum`, `cumprod`, `cummin`, `cummax`, `ewm_mean` and the fills), for a batch or a single value.
 //
 // Each is an associative operation on *prefixes*: the partial results of consecutive elements of a line. So a back end
 // may cut a line anywhere, and combine the pieces in order. One step along a line is:
@@ -11,7 +11,7 @@
 // - `combine` joins an earlier prefix and a later one.
 // - `result` is the value that a prefix stands for.
 //
-// `flip` is `ScanJob::flip`, which only `RunningLargest` uses.
+// `flip` is `ScanJob::flip`, which only `RunningLargest` uses. A scan that `fades` has a `lift` of its own form.
 //
 // A scan that `rounds` is only nearly associative, and two groupings of the same elements may differ in the last bit.
 // So its pieces must be *nested*: each prefix of a piece is `combine(before, own)`, where `own` is the prefix within
@@ -49,6 +49,8 @@ struct BasicScan {
   /// Whether the result has a mask of its own: true where the second part of its prefix is not zero.
   static constexpr bool fills = false;
   static constexpr bool rounds = false;
+  /// Whether older elements count for less, so that a gap changes the prefix too.
+  static constexpr bool fades = false;
 
   template <class V>
   MT_SHARED_CODE static State<V> lift(V x, mask_t<V> /*specified*/) {
@@ -246,6 +248,99 @@ struct LatestValue : BasicScan<U, U, 2> {
   }
 };
 
+/// `ewm_mean`. A prefix has the weighted total of its values, the total of their weights, and the factor by which its
+/// length makes all earlier weights fall. The newest value has weight 1, so no result divides by a weight that has
+/// underflowed.
+///
+/// Doubles have two totals. Most go to a second one, in units in which it cannot overflow. The first is left with the
+/// tiny values, scaled up so that they keep their digits, and with NaN and the infinities, which must never fade.
+template <class T>
+struct FadingMean : BasicScan<T, double, std::is_same_v<T, double> ? 4 : 3> {
+  static constexpr bool fades = true;
+  static constexpr bool is_split = std::is_same_v<T, double>;
+  enum Part : std::uint8_t { total, weight, factor, high_total };
+
+  template <class V>
+  using State = Prefix<V, is_split ? 4 : 3>;
+
+  static constexpr double tiny = 0x1p-800;
+  static constexpr double tiny_unit = 0x1p-128;
+  /// No finite first total shows in a result after this factor, and its square is still a normal number.
+  static constexpr double least_factor = 0x1p-500;
+
+  template <class V>
+  MT_SHARED_CODE static State<V> identity() {
+    State<V> state;
+    for (V& part : state.parts) part = V(0);
+    state.parts[factor] = V(1);
+    return state;
+  }
+
+  template <class V>
+  MT_SHARED_CODE static V screened(V x, mask_t<V> specified, V /*flip*/) {
+    return math::keep<V>(specified, x);
+  }
+
+  /// `count` is 1 for a value and 0 for a gap.
+  template <class V>
+  MT_SHARED_CODE static State<V> lift(V x, V count, V decay) {
+    if constexpr (is_split) {
+      const mask_t<V> is_usual = magnitude(x) >= V(tiny) && magnitude(x) < V(infinite<V>);
+      return {{math::keep<V>(!is_usual, x) * V(1 / tiny_unit), count, decay,
+               math::keep<V>(is_usual, x) * V(1 / high_unit)}};
+    } else {
+      return {{x, count, decay}};
+    }
+  }
+
+  template <class V>
+  MT_SHARED_CODE static State<V> combine(State<V> earlier, State<V> later) {
+    State<V> both;
+    const V fall = later.parts[factor];
+    // A factor of zero would turn an infinity into NaN.
+    const V limited = is_split ? at_least(fall, V(least_factor)) : fall;
+    both.parts[total] = multiply_add(earlier.parts[total], limited, later.parts[total]);
+    both.parts[weight] = multiply_add(earlier.parts[weight], fall, later.parts[weight]);
+    if constexpr (is_split) {
+      both.parts[factor] = flushed(earlier.parts[factor] * fall);
+      both.parts[high_total] = multiply_add(earlier.parts[high_total], fall, later.parts[high_total]);
+    } else {
+      both.parts[factor] = at_least(earlier.parts[factor] * fall, V(least_factor));
+    }
+    return both;
+  }
+
+  /// The prefix without subnormal parts. In a long run of gaps or zeros a part would sink to the smallest of those and
+  /// stay there, and some processors take a hundred times as long over each.
+  template <class V>
+  MT_SHARED_CODE static State<V> settled(State<V> state) {
+    state.parts[total] = flushed(state.parts[total]);
+    state.parts[weight] = at_least(state.parts[weight], V(least_factor));
+    if constexpr (is_split) state.parts[high_total] = flushed(state.parts[high_total]);
+    return state;
+  }
+
+  template <class V>
+  MT_SHARED_CODE static V result(State<V> state, V /*flip*/) {
+    // Only a gap has less.
+    const V weights = at_least(state.parts[weight], V(1));
+    if constexpr (is_split) {
+      // Rounding must not take a mean of the largest doubles past them.
+      constexpr double largest = 0x1.fffffffffffffp1023 / high_unit;
+      const V high = at_least(at_most(state.parts[high_total] / weights, V(largest)), V(-largest));
+      return multiply_add(state.parts[total] / weights, V(tiny_unit), high * V(high_unit));
+    } else {
+      return state.parts[total] / weights;
+    }
+  }
+
+ private:
+  template <class V>
+  MT_SHARED_CODE static V flushed(V x) {
+    return math::keep<V>(!(magnitude(x) < V(smallest_normal<V>)), x);
+  }
+};
+
 /// Calls `function` with the scan that makes results of type `result`. Softmax is not among them. Unless it
 /// `is_careful`, a sum of doubles that overflows stays infinite.
 template <class Function>
@@ -268,6 +363,7 @@ auto visit_scan(detail::Scan kind, detail::DType result, bool is_careful, const 
     case Scan::fill_forward:
     case Scan::fill_backward:
       return is_wide ? function(LatestValue<std::uint64_t>{}) : function(LatestValue<std::uint32_t>{});
+    case Scan::ewm_mean: return is_wide ? function(FadingMean<double>{}) : function(FadingMean<float>{});
     default: detail::unhandled(kind);
   }
 }

@@ -1,16 +1,20 @@
 #include "mt/scans.hpp"
 
+#include <cmath>
 #include <utility>
 
 #include "backend/scan_jobs.hpp"
 #include "core/dtype.hpp"
+#include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "math/split.hpp"
 #include "mt/create.hpp"
+#include "mt/series.hpp"
 #include "ops/fusion/recording.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/planes.hpp"
 #include "ops/reductions.hpp"
+#include "ops/steps.hpp"
 #include "ops/views.hpp"
 
 namespace mt::detail {
@@ -27,7 +31,7 @@ DType unsigned_type(DType dtype) {
   return visit_size(size_of(dtype), []<class U>(std::type_identity<U>) { return dtype_of<U>; });
 }
 
-void run(const char* call, Scan kind, Tensor x, Tensor out, std::size_t axis, bool fills) {
+void run(const char* call, Scan kind, Tensor x, Tensor out, std::size_t axis, bool fills, double decay) {
   const index_t length = x.shape[axis];
   if (kind == Scan::fill_backward) {
     narrow_axis(x, axis, length - 1, length, -1);
@@ -47,17 +51,18 @@ void run(const char* call, Scan kind, Tensor x, Tensor out, std::size_t axis, bo
       .mask = source_of(x.mask, DType::boolean),
       .out = {out.data.pointer(), fills ? unsigned_type(out.dtype) : out.dtype},
       .out_mask = {fills ? out.mask.pointer() : nullptr, DType::boolean},
+      .decay = decay,
   });
 }
 
-Tensor put_off_scan(const Frame& frame, Scan kind, Tensor x, DType result, std::size_t axis, bool fills) {
+Tensor put_off_scan(const Frame& frame, Scan kind, Tensor x, DType result, std::size_t axis, bool fills, double decay) {
   const auto step = fusion::new_step(frame, AxisSet().set(axis), x);
   const Shape strides = result_strides(frame.shape, std::span(&x.data.strides, 1));
   step->add_result(result, frame.shape, strides);
   if (fills) step->add_result(DType::boolean, frame.shape, strides);
   step->run = [=, dtype = x.dtype](const fusion::Part& part) {
     run(part.frame.call, kind, part.input(dtype), part.frame.tensor(result, part.outputs[0], part.out_mask()), axis,
-        fills);
+        fills, decay);
   };
   auto [data, mask] = fusion::put_off(step);
   return computed(frame, result, std::move(data), std::move(fills ? mask : x.mask));
@@ -77,9 +82,7 @@ Tensor less_largest(const Frame& frame, const Tensor& x, int axis) {
   return frame.tensor(real, std::move(data), x.mask);
 }
 
-}  // namespace
-
-Tensor scan(const char* call, Scan kind, Tensor x, DType result, int axis) {
+Tensor scan_lines(const char* call, Scan kind, Tensor x, DType result, int axis, double decay) {
   const std::size_t along = resolve_axis(call, axis, x.shape);
   const Frame frame = frame_of(call, x);
   if (frame.size() == 0 || is_all_false(x.mask)) return unspecified(call, result, frame.shape, frame.device);
@@ -93,12 +96,29 @@ Tensor scan(const char* call, Scan kind, Tensor x, DType result, int axis) {
     return computed(frame, result, std::move(x.data), std::move(x.mask));
   }
   if (fusion::can_put_off_alone(frame, {&x.data, &x.mask}))
-    return put_off_scan(frame, kind, std::move(x), result, along, fills);
+    return put_off_scan(frame, kind, std::move(x), result, along, fills, decay);
   Plane data = output_for(frame, result, x.data, x.dtype, x.data.strides);
   Plane mask = fills ? output_for(frame, DType::boolean, x.mask, DType::boolean, x.data.strides) : x.mask;
   Tensor out = computed(frame, result, std::move(data), std::move(mask));
-  run(call, kind, std::move(x), out, along, fills);
+  run(call, kind, std::move(x), out, along, fills, decay);
   return out;
+}
+
+}  // namespace
+
+Tensor scan(const char* call, Scan kind, Tensor x, DType result, int axis) {
+  return scan_lines(call, kind, std::move(x), result, axis, 1);
+}
+
+Tensor ewm_mean(Tensor x, DType result, int axis, double alpha) {
+  const char* call = "ewm_mean";
+  resolve_axis(call, axis, x.shape);
+  if (std::isnan(alpha) || alpha <= 0 || alpha > 1) {
+    fail<ValueError>(call, "alpha is ", alpha, ", but must be above 0 and at most 1");
+  }
+  // Earlier values take no part, so not even a NaN among them may show.
+  if (alpha == 1) return cast(call, std::move(x), result);
+  return scan_lines(call, Scan::ewm_mean, std::move(x), result, axis, 1 - alpha);
 }
 
 Tensor shortened(const char* call, Tensor x, int axis, bool drops_first) {

@@ -18,7 +18,7 @@ bool may_wait(std::string name) {
                                               "maximum", "masked_scatter", "masked_select", "compressed", "nonzero"};
   const bool checks_indices =
       name.ends_with("_by") || name == "gather" || name == "index_select" || name.starts_with("scatter ");
-  return names.contains(name) || checks_indices || name.starts_with("convolve ");
+  return names.contains(name) || checks_indices || name.starts_with("convolve ") || name == "interpolate by coordinates";
 }
 
 }  // namespace

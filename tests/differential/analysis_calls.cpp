@@ -15,7 +15,20 @@ Results filters(Call& call) {
 
 /// Filling, smoothing and fitting along an axis.
 template <class T>
-Results series(Call& /*call*/) {
+Results series(Call& call) {
+  const std::string& name = call.name;
+  if (name == "fill_forward_at_most") return fill_forward_at_most(call.take<T>(0), call.axis(), call.integer("limit"));
+  if (name == "fill_backward_at_most")
+    return fill_backward_at_most(call.take<T>(0), call.axis(), call.integer("limit"));
+  if (name == "ewm_mean") return ewm_mean(call.take<T>(0), call.axis(), call.real("alpha"));
+  if (name == "lstsq") return lstsq(call.take<double>(1), call.take<T>(0), call.axis());
+  if (name == "polyfit") return polyfit(call.take<double>(1), call.take<T>(0), call.integer("degree"), call.axis());
+  if (name == "interpolate") {
+    InterpolateOptions options;
+    if (call.has("max_gap")) options.max_gap = call.integer("max_gap");
+    if (call.inputs.size() > 1) options.coordinates = call.take<double>(1);
+    return interpolate(call.take<T>(0), call.axis(), options);
+  }
   return {};
 }
 

@@ -42,7 +42,7 @@ Real logit_slack(Real distance, DType result) {
 
 }  // namespace
 
-Array along(const Array& x, int axis, DType result, LineRule rule) {
+Array along(const Array& x, int axis, DType result, const LineRule& rule) {
   const index_t position = from_start(axis, x.rank());
   Extents lines = x.shape;
   lines[position] = 1;

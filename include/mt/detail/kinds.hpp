@@ -30,6 +30,16 @@ enum class Reduction : std::uint8_t {
   average
 };
 
-enum class Scan : std::uint8_t { cumsum, cumprod, cummin, cummax, fill_forward, fill_backward, softmax, log_softmax };
+enum class Scan : std::uint8_t {
+  cumsum,
+  cumprod,
+  cummin,
+  cummax,
+  fill_forward,
+  fill_backward,
+  softmax,
+  log_softmax,
+  ewm_mean
+};
 
 }  // namespace mt::detail

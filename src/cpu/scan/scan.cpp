@@ -179,13 +179,15 @@ class ScanWorker {
                          : RowGrid{along, stretch.lines.region(operand)};
   }
 
-  /// False if the block is all gaps and so are its results, which a fill's need not be. Its data is then not read.
+  /// False if the block is all gaps and can be skipped, which those of a fill and of `ewm_mean` cannot. Its data is
+  /// then not read.
   bool read(ScanBlock& block, const Stretch& stretch) {
     const RowGrid flags = grid(stretch, ScanJob::mask_operand);
     const bool needs_mask = job_.mask.pointer != nullptr || !plan_.is_whole || !plan_.by_rows;
     const auto mask = needs_mask ? mask_.read_rows(flags.rows, flags.columns) : Reader::Rows{};
     block.input = block_of({}, mask, flags.rows.size, flags.columns.size);
-    bool has_values = job_.out_mask.pointer != nullptr || job_.mask.pointer == nullptr;
+    bool has_values =
+        job_.out_mask.pointer != nullptr || job_.mask.pointer == nullptr || job_.kind == detail::Scan::ewm_mean;
     for (index_t row = 0; row < flags.rows.size && !has_values; ++row) {
       has_values = kernels::coverage(block.input.mask + row * mask.step, flags.columns.size) != Coverage::none;
     }
@@ -193,6 +195,7 @@ class ScanWorker {
     const RowGrid values = grid(stretch, ScanJob::data_operand);
     block.input = block_of(data_.read_rows(values.rows, values.columns), mask, flags.rows.size, flags.columns.size);
     block.flip = job_.flip();
+    block.decay = job_.decay;
     return true;
   }
 

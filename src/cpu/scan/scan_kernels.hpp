@@ -25,6 +25,7 @@ struct ScanBlock {
   index_t out_mask_step;
   bool stream;        ///< each row of `out` is aligned, and had better bypass the caches
   detail::Bits flip;  ///< see `ScanJob::flip`
+  double decay;       ///< see `ScanJob::decay`
   /// If not null, `out` is a buffer, and each of its rows is streamed on to these, which need not be aligned. That then
   /// overlaps the arithmetic. Only forward scans can do it.
   std::byte* streamed;

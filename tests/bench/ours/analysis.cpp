@@ -23,7 +23,35 @@ void add_filters() {
 }
 
 /// Filling, smoothing and fitting along time.
-void add_series() {}
+void add_series() {
+  const auto on_cube = [](double bytes_for_element, Field (*operation)(const Field&)) {
+    return [=] {
+      const Field x = with_gaps({240, sized(256), sized(256)}, 1);
+      return workload(size_of(x) * bytes_for_element, operation, x);
+    };
+  };
+  constexpr double both_planes = 2 * element_bytes;
+  constexpr double new_data = element_bytes + sizeof(float);
+  row("fill_forward_at_most(2), axis 0, 240×256²", "fill_forward_at_most 2", 0,
+      on_cube(both_planes, [](const Field& x) { return fill_forward_at_most(x, 0, 2); }));
+  row("fill_backward_at_most(2), axis 0, 240×256²", "fill_backward_at_most 2", 0,
+      on_cube(both_planes, [](const Field& x) { return fill_backward_at_most(x, 0, 2); }));
+  row("interpolate, axis 0, 240×256²", "interpolate 0", 30,
+      on_cube(both_planes, [](const Field& x) { return interpolate(x, 0); }));
+  row("interpolate, axis 1, 4096²", "interpolate 1", 30,
+      on_square(both_planes, [](const Field& x) { return interpolate(x, 1); }));
+  row("ewm_mean, axis 0, 240×256²", "ewm_mean 0 0.1", 2,
+      on_cube(new_data, [](const Field& x) { return ewm_mean(x, 0, 0.1); }));
+  row("ewm_mean, axis 1, 4096²", "ewm_mean 1 0.1", 2,
+      on_square(new_data, [](const Field& x) { return ewm_mean(x, 1, 0.1); }));
+  row("polyfit, degree 2, 240×256²", "polyfit 2", 30, on_cube(element_bytes, [](const Field& x) {
+        return polyfit(linspace<double>(1958, 2001, x.shape()[0], x.device()), x, 2);
+      }));
+  row("lstsq, a trend and a wave, 240×256²", "trend_and_wave", 0, on_cube(element_bytes, [](const Field& x) {
+        const auto t = arange<double>(x.shape()[0], x.device());
+        return lstsq(stack({ones_like(t), t, sin(t), cos(t)}, 1), x);
+      }));
+}
 
 /// Quantiles, bins, ranks and clipping.
 void add_distributions() {}

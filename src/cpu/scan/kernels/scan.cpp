@@ -119,6 +119,12 @@ struct Scanner {
     }
   }
 
+  /// The prefix to carry on to the next batch.
+  MT_INLINE static Prefix settled(Prefix x) {
+    if constexpr (Scan::fades) return Scan::settled(x);
+    return x;
+  }
+
   template <class T>
   MT_INLINE static Batch<T> flip_of(const ScanBlock& block) {
     return xsimd::bitwise_cast<T>(Batch<unsigned_t<T>>(static_cast<unsigned_t<T>>(block.flip)));
@@ -134,7 +140,14 @@ struct Scanner {
     if constexpr (Scan::fills) is_value = specified;
 #pragma GCC unroll 2
     for (int index = 0; index < Wide::count; ++index) {
-      const Prefix prefix = advance(index, Scan::lift(wide.batches[index], is_value));
+      Prefix elements;
+      if constexpr (Scan::fades) {
+        const Wide counts = Wide::of(keep(specified, Batch<Input>(1)));
+        elements = Scan::lift(wide.batches[index], counts.batches[index], Batch<Lane>(block.decay));
+      } else {
+        elements = Scan::lift(wide.batches[index], is_value);
+      }
+      const Prefix prefix = advance(index, elements);
       wide.batches[index] = Scan::result(prefix, flip_of<Lane>(block));
       if constexpr (Writes && Scan::fills) row.write_mask(column, count, prefix.parts[1] != Batch<Lane>(0));
     }
@@ -153,7 +166,7 @@ struct Scanner {
         const Prefix own = scan_lanes<Backward>(elements);
         const Prefix before = carry;
         // Not the last lane of the result, which would make each batch wait for a shuffle of the one before.
-        carry = Scan::combine(before, shuffled<Directed<LastLane, Backward>>(own, own));
+        carry = settled(Scan::combine(before, shuffled<Directed<LastLane, Backward>>(own, own)));
         const Prefix in_chunk = Scan::combine(before, own);
         return Nested ? Scan::combine(earlier_chunks, in_chunk) : in_chunk;
       };
@@ -183,7 +196,8 @@ struct Scanner {
       auto* state = reinterpret_cast<State*>(states);
       const auto* before = reinterpret_cast<const State*>(block.before);
       const auto advance = [&](int part, Prefix elements) {
-        const Prefix own = state->prefixes[part] = Scan::combine(state->prefixes[part], elements);
+        const Prefix own = Scan::combine(state->prefixes[part], elements);
+        state->prefixes[part] = settled(own);
         return Nested ? Scan::combine(before->prefixes[part], own) : own;
       };
       RowStream<Input> stream(block, index);
