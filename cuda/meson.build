@@ -32,6 +32,7 @@ cuda_kernel_sources = files(
   'scan/interpolate.cu',
   'scan/scan.cu',
   'scan/softmax.cu',
+  'sort/bins.cu',
   'sort/nucleus.cu',
   'sort/quantile.cu',
   'sort/sort.cu',

@@ -276,13 +276,15 @@ void select_keys(CudaBackend& device, const KeyLines<Key>& lines, const Goal<Key
 
 template <class Key>
 void find_quantiles(CudaBackend& device, const detail::QuantileJob& job) {
-  select_keys<Key>(device, {job.lines, math::Zeros::apart, false},
-                   {.selections = nullptr,
-                    .k = 0,
-                    .q = job.q,
-                    .min_count = job.min_count,
-                    .out = job.out,
-                    .out_mask = job.out_mask});
+  for (index_t i = 0; i < std::ssize(job.qs); ++i) {
+    select_keys<Key>(device, {job.lines, math::Zeros::apart, false},
+                     {.selections = nullptr,
+                      .k = 0,
+                      .q = job.qs[i],
+                      .min_count = job.min_count,
+                      .out = job.out_for(i),
+                      .out_mask = job.out_mask});
+  }
 }
 
 }  // namespace

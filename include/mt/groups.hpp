@@ -29,6 +29,9 @@ namespace detail {
 MT_API Tensor reduce_by(const char* call, Reduction reduction, const Tensor& x, DType result, int axis,
                         const Tensor& labels, index_t groups, GroupVarianceOptions options);
 
+MT_API Tensor quantile_by(const char* call, const Tensor& x, DType result, double q, int axis, const Tensor& labels,
+                          index_t groups, GroupOptions options);
+
 template <class R, class T, class L>
 MaskedTensor<R> reduce_by(const char* call, Reduction reduction, const MaskedTensor<T>& x, int axis,
                           const MaskedTensor<L>& labels, index_t groups, index_t min_count, index_t ddof = 0) {
@@ -78,6 +81,25 @@ template <class T, Integer L = index_t>
 [[nodiscard]] MaskedTensor<T> amax_by(const MaskedTensor<T>& x, int axis, const MaskedTensor<L>& labels, index_t groups,
                                       GroupOptions options = {}) {
   return detail::reduce_by<T>("amax_by", detail::Reduction::amax, x, axis, labels, groups, options.min_count);
+}
+
+/// The `median` of the specified elements in each group, or NaN if one is; a gap where there are none.
+template <class T, Integer L = index_t>
+[[nodiscard]] MaskedTensor<real_t<T>> median_by(const MaskedTensor<T>& x, int axis, const MaskedTensor<L>& labels,
+                                                index_t groups, GroupOptions options = {}) {
+  using namespace detail;
+  using R = real_t<T>;
+  return wrap<R>(detail::quantile_by("median_by", unwrap(x), dtype_of<R>, 0.5, axis, unwrap(labels), groups, options));
+}
+
+/// The `quantile` of the specified elements in each group, or NaN if one is; a gap where there are none.
+template <class T, Integer L = index_t>
+[[nodiscard]] MaskedTensor<real_t<T>> quantile_by(const MaskedTensor<T>& x, double q, int axis,
+                                                  const MaskedTensor<L>& labels, index_t groups,
+                                                  GroupOptions options = {}) {
+  using namespace detail;
+  using R = real_t<T>;
+  return wrap<R>(detail::quantile_by("quantile_by", unwrap(x), dtype_of<R>, q, axis, unwrap(labels), groups, options));
 }
 
 }  // namespace mt

@@ -6,6 +6,7 @@
 #include "mt/accumulator.hpp"
 #include "mt/arithmetic.hpp"
 #include "mt/create.hpp"
+#include "mt/distributions.hpp"
 #include "mt/element.hpp"
 #include "mt/elements.hpp"
 #include "mt/error.hpp"

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <utility>
+#include <vector>
 
 #include "mt/reductions.hpp"
 #include "mt/tensor.hpp"
@@ -31,6 +32,8 @@ struct Sorted {
 
 MT_API Tensor quantile(const char* call, const Tensor& x, DType result, double q, const Axes& axes,
                        ReduceOptions options);
+MT_API Tensor quantiles(const Tensor& x, DType result, const std::vector<double>& qs, const Axes& axes,
+                        ReduceOptions options);
 MT_API Tensor sort(const Tensor& x, int axis, Order order);
 MT_API Tensor argsort(const Tensor& x, int axis, Order order);
 MT_API Sorted topk(const Tensor& x, index_t k, int axis, Order order);
@@ -52,6 +55,14 @@ template <class T>
                                                ReduceOptions options = {}) {
   using R = real_t<T>;
   return detail::wrap<R>(detail::quantile("quantile", detail::unwrap(x), detail::dtype_of<R>, q, axes, options));
+}
+
+/// `quantile` for each of `qs`, stacked on a new first axis, from one reading of `x`.
+template <class T>
+[[nodiscard]] MaskedTensor<real_t<T>> quantiles(const MaskedTensor<T>& x, const std::vector<double>& qs,
+                                                const Axes& axes = all_axes, ReduceOptions options = {}) {
+  using R = real_t<T>;
+  return detail::wrap<R>(detail::quantiles(detail::unwrap(x), detail::dtype_of<R>, qs, axes, options));
 }
 
 /// Each line along `axis` in order, with its gaps last. Equal values keep their order.

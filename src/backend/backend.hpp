@@ -46,6 +46,7 @@
   X(void, quantile, const detail::QuantileJob& job)                                                 \
   X(void, sort, const detail::SortJob& job)                                                         \
   X(void, nucleus, const detail::NucleusJob& job)                                                   \
+  X(void, bin, const detail::BinJob& job)                                                           \
   /* index */                                                                                       \
   X(detail::Selection, select, const char* call, const bool* flags, index_t size, index_t row)      \
   X(void, compress, const detail::Selection& selection, detail::Target out, const std::byte* input) \
@@ -87,6 +88,7 @@ struct InterpolationJob;
 struct QuantileJob;
 struct SortJob;
 struct NucleusJob;
+struct BinJob;
 struct Selection;
 struct GatherJob;
 struct ScatterJob;

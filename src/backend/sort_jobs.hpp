@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 
 #include "backend/jobs.hpp"
 
@@ -22,10 +23,15 @@ struct Lines {
 
 struct QuantileJob {
   Lines lines;
-  double q;
-  index_t min_count;  ///< at least 1
-  Target out;
-  bool* out_mask;  ///< null if the caller already knows the mask
+  std::span<const double> qs;  ///< on the host
+  index_t min_count;           ///< at least 1
+  Target out;                  ///< if there are several `qs`, dense: the results for the first, then for the second
+  bool* out_mask;              ///< the same for all `qs`; null if the caller already knows it
+
+  /// Where the results for `qs[i]` go.
+  [[nodiscard]] Target out_for(index_t i) const {
+    return {out.pointer + i * lines.kept.size() * size_of(out.dtype), out.dtype};
+  }
 };
 
 /// The first `k` of each sorted line, one line after another. An output that is not wanted is null.

@@ -11,6 +11,7 @@
 #include "mt/create.hpp"
 #include "ops/arguments.hpp"
 #include "ops/fusion/recording.hpp"
+#include "ops/groups.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/reductions.hpp"
 #include "ops/runtime.hpp"
@@ -50,20 +51,26 @@ Plane dense_labels(const char* call, const Tensor& labels, index_t groups) {
 
 }  // namespace
 
-Tensor reduce_by(const char* call, Reduction reduction, const Tensor& x, DType result, int axis, const Tensor& labels,
-                 index_t groups, GroupVarianceOptions options) {
+Frame grouped_frame(const char* call, const Tensor& x, int axis, const Tensor& labels, index_t groups) {
   check_same_device(call, x.device, labels.device);
   const std::size_t along = resolve_axis(call, axis, x.shape);
-  const index_t length = x.shape[along];
-  if (labels.rank() != 1 || labels.shape[0] != length) {
-    fail<ShapeError>(call, "axis ", axis, " of shape ", x.shape, " needs labels of shape ", Shape{length},
+  if (labels.rank() != 1 || labels.shape[0] != x.shape[along]) {
+    fail<ShapeError>(call, "axis ", axis, " of shape ", x.shape, " needs labels of shape ", Shape{x.shape[along]},
                      ", but they have shape ", labels.shape);
   }
   check_not_negative(call, "groups", groups);
-  const index_t min_count = fewest_values(call, reduction, {.ddof = options.ddof, .min_count = options.min_count});
   Frame frame = frame_of(call, x);
   frame.shape[along] = groups;
   checked_size(call, frame.shape);
+  return frame;
+}
+
+Tensor reduce_by(const char* call, Reduction reduction, const Tensor& x, DType result, int axis, const Tensor& labels,
+                 index_t groups, GroupVarianceOptions options) {
+  const Frame frame = grouped_frame(call, x, axis, labels, groups);
+  const std::size_t along = resolve_axis(call, axis, x.shape);
+  const index_t length = x.shape[along];
+  const index_t min_count = fewest_values(call, reduction, {.ddof = options.ddof, .min_count = options.min_count});
   const Plane dense = dense_labels(call, labels, groups);
   if (frame.size() == 0 || length == 0 || is_all_false(x.mask) || is_all_false(labels.mask)) {
     return min_count == 0 ? full(call, result, frame.shape, 0, x.device)

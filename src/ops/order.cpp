@@ -1,19 +1,22 @@
 #include "mt/order.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <optional>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "backend/sort_jobs.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "mt/create.hpp"
+#include "mt/views.hpp"
 #include "ops/arguments.hpp"
 #include "ops/fusion/recording.hpp"
 #include "ops/planes.hpp"
 #include "ops/reductions.hpp"
 #include "ops/rolling.hpp"
-#include "ops/runtime.hpp"
+#include "ops/steps.hpp"
 
 namespace mt::detail {
 namespace {
@@ -65,43 +68,91 @@ Sorted first_in_order(const char* call, const Tensor& x, std::size_t axis, index
   return {frame.tensor(x.dtype, std::move(values), mask), frame.tensor(DType::int64, std::move(indices), mask)};
 }
 
+/// What the quantiles of `x` have in common, whatever `q` is.
+struct QuantilePlan {
+  AxisSet is_reduced;
+  Shape kept;   ///< the shape of `x`, with extent 1 along the reduced axes
+  Frame frame;  ///< of one quantile
+  DType result;
+  index_t min_count;
+  bool has_values;
+
+  QuantilePlan(const char* call, const Tensor& x, DType type, const Axes& axes, ReduceOptions options)
+      : is_reduced(resolve_set(call, axes, x.shape)),
+        kept(x.shape),
+        frame{call, x.device, {}},
+        result(type),
+        min_count(std::max<index_t>(options.min_count, 1)) {
+    check_not_negative(call, "min_count", options.min_count);
+    index_t length = 1;
+    for (std::size_t axis = 0; axis < x.shape.size(); ++axis) {
+      if (is_reduced[axis]) length *= std::exchange(kept[axis], 1);
+      if (!is_reduced[axis] || options.keepdims) frame.shape.push_back(kept[axis]);
+    }
+    has_values = frame.size() > 0 && length >= min_count && !is_all_false(x.mask);
+  }
+
+  [[nodiscard]] std::optional<Tensor> of_windows(const Tensor& x, double q) const {
+    return quantile_of_windows(frame, result, q, min_count, x, is_reduced);
+  }
+
+  void run(const Tensor& x, std::span<const double> qs, const Shape& out_strides, const Plane& out,
+           const Plane& out_mask) const {
+    frame.backend().quantile(
+        {.lines = lines_of(frame.call, x, with_ones(x.shape, is_reduced), out_strides, Traversal::memory),
+         .qs = qs,
+         .min_count = min_count,
+         .out = {out.pointer(), result},
+         .out_mask = reinterpret_cast<bool*>(out_mask.pointer())});
+  }
+
+  [[nodiscard]] Plane mask_for(const Tensor& x) const {
+    return is_all_true(x.mask) ? frame.all_true() : frame.allocate(DType::boolean);
+  }
+};
+
 }  // namespace
 
 Tensor quantile(const char* call, const Tensor& x, DType result, double q, const Axes& axes, ReduceOptions options) {
-  const AxisSet is_reduced = resolve_set(call, axes, x.shape);
-  if (std::isnan(q) || q < 0 || q > 1) fail<ValueError>(call, "q is ", q, ", but must be from 0 to 1");
-  check_not_negative(call, "min_count", options.min_count);
-  const index_t min_count = std::max<index_t>(options.min_count, 1);
-  Shape kept = x.shape;
-  index_t length = 1;
-  Frame frame{call, x.device, {}};
-  for (std::size_t axis = 0; axis < x.shape.size(); ++axis) {
-    if (is_reduced[axis]) length *= std::exchange(kept[axis], 1);
-    if (!is_reduced[axis] || options.keepdims) frame.shape.push_back(kept[axis]);
-  }
-  if (frame.size() == 0 || length < min_count || is_all_false(x.mask)) {
-    return unspecified(call, result, frame.shape, x.device);
-  }
-  if (auto rolled = quantile_of_windows(frame, result, q, min_count, x, is_reduced)) return *std::move(rolled);
-
-  const auto run = [=](const Tensor& lines, const Shape& out_strides, const Plane& out, const Plane& out_mask) {
-    backend_of(call, lines.device)
-        .quantile({.lines = lines_of(call, lines, with_ones(lines.shape, is_reduced), out_strides, Traversal::memory),
-                   .q = q,
-                   .min_count = min_count,
-                   .out = {out.pointer(), result},
-                   .out_mask = reinterpret_cast<bool*>(out_mask.pointer())});
-  };
+  const QuantilePlan plan(call, x, result, axes, options);
+  const Frame& frame = plan.frame;
+  check_share(call, "q", q);
+  if (!plan.has_values) return unspecified(call, result, frame.shape, x.device);
+  if (auto rolled = plan.of_windows(x, q)) return *std::move(rolled);
   if (fusion::can_put_off_alone(frame_of(call, x), {&x.data, &x.mask})) {
-    const auto step = fusion::new_step(frame_of(call, x), is_reduced, x);
-    step->run = [run, dtype = x.dtype](const fusion::Part& part) {
-      run(part.input(dtype), part.outputs[0].strides, part.outputs[0], part.out_mask());
+    const auto step = fusion::new_step(frame_of(call, x), plan.is_reduced, x);
+    step->run = [plan, q, dtype = x.dtype](const fusion::Part& part) {
+      plan.run(part.input(dtype), {&q, 1}, part.outputs[0].strides, part.outputs[0], part.out_mask());
     };
-    return fusion::put_off(step, kept, frame, result, !is_all_true(x.mask));
+    return fusion::put_off(step, plan.kept, frame, result, !is_all_true(x.mask));
   }
   Plane data = frame.allocate(result);
-  Plane mask = is_all_true(x.mask) ? frame.all_true() : frame.allocate(DType::boolean);
-  run(x, row_major_strides(kept), data, mask);
+  Plane mask = plan.mask_for(x);
+  plan.run(x, {&q, 1}, row_major_strides(plan.kept), data, mask);
+  return frame.tensor(result, std::move(data), std::move(mask));
+}
+
+Tensor quantiles(const Tensor& x, DType result, const std::vector<double>& qs, const Axes& axes,
+                 ReduceOptions options) {
+  const char* call = "quantiles";
+  const QuantilePlan plan(call, x, result, axes, options);
+  for (const double q : qs) check_share(call, "a q", q);
+  resolve_axis(call, 0, plan.frame.shape, 1);
+  const Frame frame = checked_frame(call, with_inserted(plan.frame.shape, 0, std::ssize(qs)), x.device);
+  if (!plan.has_values || qs.empty()) return unspecified(call, result, frame.shape, x.device);
+
+  std::vector<Tensor> rolled;
+  for (const double q : qs) {
+    std::optional<Tensor> one = plan.of_windows(x, q);
+    if (!one) break;
+    rolled.push_back(unsqueeze(call, *std::move(one), 0));
+  }
+  if (rolled.size() == qs.size()) return cat(call, rolled, 0);
+
+  Plane data = frame.allocate(result);
+  Plane mask = plan.mask_for(x);
+  plan.run(x, qs, row_major_strides(plan.kept), data, mask);
+  mask.strides = with_inserted(mask.strides, 0, 0);
   return frame.tensor(result, std::move(data), std::move(mask));
 }
 

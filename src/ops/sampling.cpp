@@ -83,7 +83,7 @@ Tensor keep_top_k(Tensor logits, index_t k, int axis) {
 Tensor keep_top_p(Tensor logits, double p, int axis) {
   const char* call = "keep_top_p";
   resolve_axis(call, axis, logits.shape);
-  if (std::isnan(p) || p < 0 || p > 1) fail<ValueError>(call, "p is ", p, ", but must be from 0 to 1");
+  check_share(call, "p", p);
   return p == 1 ? std::move(logits) : keep_largest(call, std::move(logits), axis, p, 0);
 }
 

@@ -12,6 +12,7 @@
 #include "core/layout.hpp"
 #include "ops/planes.hpp"
 #include "ops/runtime.hpp"
+#include "ops/steps.hpp"
 #include "ops/views.hpp"
 
 namespace mt::detail {
@@ -192,10 +193,14 @@ Tensor concatenate(const char* call, Parts parts, int axis, int least_rank = 0) 
 
 Tensor cat(Parts parts, int axis) { return concatenate("cat", parts, axis); }
 
-Tensor cat(const char* call, std::initializer_list<Tensor> parts, int axis) {
+Tensor cat(const char* call, const std::vector<Tensor>& parts, int axis) {
   std::vector<const Tensor*> pointers(parts.size());
   std::ranges::transform(parts, pointers.begin(), [](const Tensor& part) { return &part; });
   return concatenate(call, pointers, axis);
+}
+
+Tensor cat(const char* call, std::initializer_list<Tensor> parts, int axis) {
+  return cat(call, std::vector(parts), axis);
 }
 
 Tensor stack(Parts parts, int axis) {

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <span>
 
 #include "backend/sort_jobs.hpp"
 #include "cpu/runtime/parallel.hpp"
@@ -94,6 +95,11 @@ void for_each_line(const detail::Lines& lines, const math::KeyCode<Key>& code, b
 /// keys themselves.
 template <class Key>
 math::Selected<Key> select_rank(const KeyLine<Key>& line, index_t rank, Key* room);
+
+/// Drops most of a long line's keys, but none that has one of `ranks`, and changes those to ranks among the rest. The
+/// line must have no positions.
+template <class Key>
+void keep_around_ranks(KeyLine<Key>& line, std::span<index_t> ranks);
 
 /// Drops all but the `k` smallest keys, which keep their order. The line must have positions; ties go to the lower one.
 template <class Key>

@@ -2,7 +2,9 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <numeric>
 #include <utility>
+#include <vector>
 
 #include "cpu/sort/key_lines.hpp"
 
@@ -202,6 +204,29 @@ void radix_sort_parallel(KeyLine<Key>& line, int bytes) {
   }
 }
 
+/// Cuts the range of a sample of the keys into equal buckets. Keys beyond it join the first or the last.
+template <class Key>
+struct Buckets {
+  /// Their counts fit the first-level cache.
+  static constexpr index_t count = 2048;
+  static constexpr index_t samples = 256;
+
+  Key least = last_key<Key>;
+  Key most = 0;
+  int shift;
+
+  explicit Buckets(const KeyLine<Key>& line) {
+    for (index_t i = 0; i < samples; ++i) {
+      const Key key = line.keys[line.size / samples * i];
+      least = std::min(least, key);
+      most = std::max(most, key);
+    }
+    shift = std::bit_width((most - least) / Key{count});
+  }
+
+  [[nodiscard]] Key of(Key key) const { return (std::min(std::max(key, least), most) - least) >> shift; }
+};
+
 }  // namespace
 
 // Quickselect. A *poor* round, which drops less than an eighth of the keys, is followed by one whose pivot halves the
@@ -240,6 +265,51 @@ Selected<Key> select_rank(const KeyLine<Key>& line, index_t rank, Key* room) {
 }
 
 template <class Key>
+void keep_around_ranks(KeyLine<Key>& line, std::span<index_t> ranks) {
+  constexpr index_t width = Buckets<Key>::count;
+  if (line.size < width) return;
+  const Buckets<Key> buckets(line);
+  const LineChunks chunks = line.chunks();
+  std::vector<index_t> counts(chunks.count() * width);
+  chunks.for_each([&](index_t chunk, index_t begin, index_t end) {
+    in_batches(line.keys, begin, end, [buckets, own = &counts[chunk * width]](index_t /*i*/, auto keys) {
+      for (Key& key : keys) key = buckets.of(key);
+      for (const Key bucket : keys) ++own[bucket];
+    });
+  });
+
+  // For each bucket, the keys up to its end; and below, how many of those are dropped.
+  std::vector<index_t> through(counts.begin(), counts.begin() + width);
+  for (index_t i = width; i < std::ssize(counts); ++i) through[i % width] += counts[i];
+  std::partial_sum(through.begin(), through.end(), through.begin());
+  const auto bucket_of = [&](index_t rank) { return std::ranges::upper_bound(through, rank) - through.begin(); };
+  std::array<bool, width> is_kept = {};
+  for (const index_t rank : ranks) is_kept[bucket_of(rank)] = true;
+  std::vector<index_t> dropped(width);
+  index_t starts[most_chunks + 1] = {};
+  for (index_t bucket = 0, kept = 0; bucket < width; ++bucket) {
+    for (index_t chunk = 0; is_kept[bucket] && chunk < chunks.count(); ++chunk) {
+      starts[chunk + 1] += counts[chunk * width + bucket];
+      kept += counts[chunk * width + bucket];
+    }
+    dropped[bucket] = through[bucket] - kept;
+  }
+  for (index_t& rank : ranks) rank -= dropped[bucket_of(rank)];
+  std::partial_sum(starts, starts + chunks.count() + 1, starts);
+
+  chunks.for_each([&, buckets](index_t chunk, index_t begin, index_t /*end*/) {
+    // Every key is written, and the next overwrites it unless it is kept. The last write is that of a kept key.
+    const Key* key = line.keys + begin;
+    for (Key *out = line.spare + starts[chunk], *const stop = line.spare + starts[chunk + 1]; out != stop; ++key) {
+      *out = *key;
+      out += is_kept[buckets.of(*key)];
+    }
+  });
+  line.size = starts[chunks.count()];
+  move_to_spare(line);
+}
+
+template <class Key>
 void keep_smallest(KeyLine<Key>& line, index_t k) {
   // The spare positions are not in use yet, and are at least as wide as keys.
   const Selected<Key> last = select_rank(line, k - 1, reinterpret_cast<Key*>(line.spare_positions));
@@ -270,6 +340,8 @@ void sort_keys(KeyLine<Key>& line, int bytes) {
 
 template Selected<std::uint32_t> select_rank(const KeyLine<std::uint32_t>&, index_t, std::uint32_t*);
 template Selected<std::uint64_t> select_rank(const KeyLine<std::uint64_t>&, index_t, std::uint64_t*);
+template void keep_around_ranks(KeyLine<std::uint32_t>&, std::span<index_t>);
+template void keep_around_ranks(KeyLine<std::uint64_t>&, std::span<index_t>);
 template void keep_smallest(KeyLine<std::uint32_t>&, index_t);
 template void keep_smallest(KeyLine<std::uint64_t>&, index_t);
 template void sort_keys(KeyLine<std::uint32_t>&, int);

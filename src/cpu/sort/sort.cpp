@@ -1,9 +1,8 @@
-// The drivers of quantiles and sorting. Short lines are ordered many at a time, one in each SIMD lane, and longer ones
+// The driver of sorting. Short lines are ordered many at a time, one in each SIMD lane, and longer ones
 // each by itself. Every path is exact, so no result depends on which is taken.
 #include <algorithm>
 #include <cstring>
 
-#include "core/float_mode.hpp"
 #include "cpu/runtime/backend.hpp"
 #include "cpu/sort/key_lines.hpp"
 
@@ -11,85 +10,14 @@ namespace mt::cpu {
 namespace {
 
 using detail::Lines;
-using detail::QuantileJob;
 using detail::SortJob;
 using math::KeyCode;
-
-/// The longest line for a sorting network, in bytes of keys: a tile's rows then still hold two of the widest vectors.
-constexpr index_t longest_network_bytes = 512;
 
 /// Ranking compares every pair, which beyond this costs more than sorting each line by itself.
 constexpr index_t longest_ranked = 64;
 
 /// That comes sooner, in bytes of keys, for a line that lies in order in memory and needs no positions.
 constexpr index_t longest_plain_ranked_bytes = 128;
-
-template <class Key>
-void interpolate_one_by_one(double* results, double q, const KeyCode<Key> code, const ColumnTile<Key> tile) {
-  const index_t step = tile.keys.step;
-  for (index_t column = 0; column < tile.keys.columns; ++column) {
-    const index_t count = tile.counts[column];
-    results[column] = 0;
-    if (count == 0) continue;
-    const Key* keys = tile.keys.keys + column;
-    const math::QuantilePlace place(code.is_nan(keys[(count - 1) * step]) ? 1 : q, count);
-    results[column] = interpolate(code, keys[place.lower * step], keys[place.upper * step], place.fraction);
-  }
-}
-
-template <class Key>
-void interpolate_columns(double* results, double q, const KeyCode<Key>& code, const ColumnTile<Key>& tile) {
-  const KeyKernels<Key>& kernel = key_kernels<Key>();
-  const Block& block = tile.elements;
-  const bool has_kernel = code.dtype == DType::float32 || code.dtype == DType::float64;
-  const bool fits_registers = has_kernel && block.columns * code.bytes % widest_vector == 0 &&
-                              block.rows >= fewest_rows_in_registers && block.rows <= most_rows_in_registers;
-  if (fits_registers && kernel.quantiles_in_registers(results, block, tile.counts, q, code)) return;
-  tile.encode(code);
-  kernel.sort_columns(tile.keys);
-  if (has_kernel && !fits_registers && kernel.interpolate_columns(results, tile.keys, tile.counts, q, code)) return;
-  interpolate_one_by_one(results, q, code, tile);
-}
-
-template <class Key>
-void quantiles_of_columns(const QuantileJob& job, const KeyCode<Key> code, const Tile& kept,
-                          const ColumnTile<Key>& tile) {
-  double results[most_columns];
-  interpolate_columns(results, job.q, code, tile);
-  const Region region = kept.region(Lines::out_operand);
-  Writer(job.out, DType::float64, false).write(region, reinterpret_cast<const std::byte*>(results));
-  if (job.out_mask == nullptr) return;
-  bool specified[most_columns];
-  const auto least = static_cast<int>(std::min(job.min_count, longest_network_bytes));
-  std::transform(tile.counts, tile.counts + kept.size, specified, [least](int count) { return count >= least; });
-  Writer({reinterpret_cast<std::byte*>(job.out_mask), DType::boolean}, DType::boolean, false)
-      .write(region, reinterpret_cast<const std::byte*>(specified));
-}
-
-template <class Key>
-double quantile_of(const KeyLine<Key>& line, const KeyCode<Key>& code, double q) {
-  if (line.is_lossy) return code.value(code.nan_key());
-  const math::QuantilePlace place(q, line.size);
-  const math::Selected<Key> lower = select_rank(line, place.lower, line.keys);
-  return interpolate(code, lower.key, place.upper > place.lower ? lower.next : lower.key, place.fraction);
-}
-
-template <class Key>
-void find_quantiles(const QuantileJob& job) {
-  const KeyCode<Key> code(job.lines.data.dtype, math::Zeros::apart, false);
-  if (job.lines.along.size() <= longest_network_bytes / index_t{sizeof(Key)}) {
-    return for_each_column_tile<Key>(job.lines, code, [&](const Tile& kept, const ColumnTile<Key>& tile) {
-      quantiles_of_columns(job, code, kept, tile);
-    });
-  }
-  for_each_line<Key>(job.lines, code, false, [&](const Tile& place, const KeyLine<Key>& line) {
-    const Region region = place.region(Lines::out_operand);
-    const bool is_specified = line.size >= job.min_count;
-    const double result = is_specified ? quantile_of(line, code, job.q) : 0;
-    Writer(job.out, DType::float64, false).write(region, reinterpret_cast<const std::byte*>(&result));
-    if (job.out_mask != nullptr) job.out_mask[region.offset] = is_specified;
-  });
-}
 
 template <class Key>
 void write_columns(const SortJob& job, const KeyCode<Key> code, const Tile& kept, const ColumnTile<Key> tile) {
@@ -194,11 +122,6 @@ void sort_lines(const SortJob& job) {
 }
 
 }  // namespace
-
-void CpuBackend::quantile(const QuantileJob& job) {
-  const detail::NearestRounding nearest;
-  size_of(job.lines.data.dtype) == 8 ? find_quantiles<std::uint64_t>(job) : find_quantiles<std::uint32_t>(job);
-}
 
 void CpuBackend::sort(const SortJob& job) {
   size_of(job.lines.data.dtype) == 8 ? sort_lines<std::uint64_t>(job) : sort_lines<std::uint32_t>(job);

@@ -1,6 +1,7 @@
 // The group `analysis`: filters, series, fits and distributions, each beside the library that users would have called.
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "inputs.hpp"
 
@@ -54,7 +55,49 @@ void add_series() {
 }
 
 /// Quantiles, bins, ranks and clipping.
-void add_distributions() {}
+void add_distributions() {
+  row("histogram, 100 bins, of 4096²", "histogram", 4, [] {
+    const Field x = with_gaps(square_shape(), 1);
+    const auto operation = [](const Field& values, const Field& edges) { return histogram(values, edges); };
+    return workload(size_of(x) * element_bytes, operation, x, linspace<float>(0, 1, 101, settings().device));
+  });
+  row("bin_labels, 100 bins, of 4096²", "bin_labels", 0, [] {
+    const Field x = with_gaps(square_shape(), 1);
+    const auto operation = [](const Field& values, const Field& edges) { return bin_labels(values, edges); };
+    return workload(size_of(x) * (element_bytes + 9), operation, x, linspace<float>(0, 1, 101, settings().device));
+  });
+  static const std::vector<double> seven = {0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99};
+  row("seven quantiles of 4096²", "quantiles null", 8,
+      on_square(element_bytes, [](const Field& x) { return quantiles(x, seven); }));
+  row("seven quantiles along time of 240×128²", "quantiles 0", 8, [] {
+    const Field x = with_gaps({240, sized(128), 128}, 1);
+    return workload(size_of(x) * element_bytes, [](const Field& cube) { return quantiles(cube, seven, 0); }, x);
+  });
+  row("median_by month of 240×256²", "median_by 12", 0, [] {
+    const Field x = with_gaps({240, sized(256), 256}, 1);
+    const auto operation = [](const Field& cube, const Indices& months) { return median_by(cube, 0, months, 12); };
+    return workload(size_of(x) * element_bytes, operation, x, arange<index_t>(x.shape(0), settings().device) % 12);
+  });
+  row("unique of 4096²", "unique", 1, [] {
+    const Field x = with_gaps(square_shape(), 1);
+    const auto operation = [](const Field& values) {
+      Unique<float> found = unique(values);
+      return Results(
+          std::vector{detail::Tensor(detail::take(found.values)), detail::Tensor(detail::take(found.counts))});
+    };
+    return Workload{{detail::unwrap(x)}, [=] { return operation(x); }, 2 * size_of(x) * element_bytes};
+  });
+  row("rankdata of the rows of 4096²", "rankdata 1", 3, [] {
+    const Field x = with_gaps(square_shape(), 1);
+    return workload(size_of(x) * (element_bytes + 8), [](const Field& rows) { return rankdata(rows, 1); }, x);
+  });
+  row("sigma_clip of a stack of 15×1024²", "sigma_clip 0", 8, [] {
+    // A cosmic ray in one pixel of a hundred.
+    const Field noise = with_gaps({15, sized(1024), 1024}, 1);
+    const Field x = noise + 50 * cast<float>(uniform(Shape{15, sized(1024), 1024}, 3) < 0.01);
+    return workload(size_of(x) * (element_bytes + 1), [](const Field& stack) { return sigma_clip(stack, 0); }, x);
+  });
+}
 
 }  // namespace
 

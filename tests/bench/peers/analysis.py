@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+import bottleneck
 import numbagg
 import numpy as np
 import xarray as xr
-from scipy import ndimage
+from astropy import stats as astropy_stats
+from scipy import ndimage, stats
 
 from .numpy_formulas import NAN_CODED, condition
-from .other_libraries import NUMBAGG
+from .other_libraries import BOTTLENECK, NUMBAGG
 from .peer import Peer, from_nan_coded, nan_coded
 
 SCIPY = Peer("SciPy", nan_coded, from_nan_coded, condition=condition)
@@ -69,3 +71,20 @@ NUMBAGG.offer("fill_backward_at_most", lambda x, limit: numbagg.bfill(x, limit=l
 NUMBAGG.offer("ewm_mean", lambda x, axis, alpha: AtValues(numbagg.move_exp_nanmean(x, alpha=alpha, axis=axis), x))
 
 # Distributions.
+
+SEVEN = [0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99]
+
+NAN_CODED.offer("histogram", lambda x, edges: np.histogram(x, edges)[0], "by_edges")
+NAN_CODED.offer("histogram", lambda x, edges: np.histogram(x, len(edges) - 1, (edges[0], edges[-1]))[0], "even_bins")
+NAN_CODED.offer("bin_labels", lambda x, edges: np.where(np.isnan(x), np.nan, np.digitize(x, edges) - 1))
+NAN_CODED.offer("quantiles", lambda x, axis: np.nanquantile(x, SEVEN, axis))
+NUMBAGG.offer("quantiles", lambda x, axis: numbagg.nanquantile(x, SEVEN, axis=axis))
+NAN_CODED.offer("unique", lambda x: np.unique(x[~np.isnan(x)], return_counts=True))
+SCIPY.offer("rankdata", lambda x, axis: stats.rankdata(x, axis=axis, nan_policy="omit"))
+BOTTLENECK.offer("rankdata", bottleneck.nanrankdata)
+ASTROPY.offer("sigma_clip", lambda x, axis: astropy_stats.sigma_clip(x, axis=axis, masked=False))
+
+
+@XARRAY.formula("median_by")
+def monthly_medians(x, labels, _groups):
+    return xr.DataArray(x).groupby(xr.DataArray(labels, name="month")).median()

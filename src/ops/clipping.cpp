@@ -1,0 +1,116 @@
+// `sigma_clip`. A *line* here is the elements along the clipped axes, at one position of the others.
+#include <cmath>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "core/dtype.hpp"
+#include "core/layout.hpp"
+#include "math/split.hpp"
+#include "mt/arithmetic.hpp"
+#include "mt/create.hpp"
+#include "mt/distributions.hpp"
+#include "mt/functions.hpp"
+#include "mt/fuse.hpp"
+#include "mt/logic.hpp"
+#include "mt/masks.hpp"
+#include "mt/order.hpp"
+#include "mt/selection.hpp"
+#include "mt/views.hpp"
+#include "ops/arguments.hpp"
+#include "ops/plane_maps.hpp"
+#include "ops/steps.hpp"
+#include "ops/views.hpp"
+
+namespace mt::detail {
+namespace {
+
+constexpr const char* call = "sigma_clip";
+constexpr DType real = DType::float64;
+
+/// The standard deviation of a normal distribution whose median absolute deviation is 1.
+constexpr double deviations_to_spread = 1.482602218505602;
+
+/// Picking lines out and putting them back costs about as much as a round on three times as many.
+constexpr index_t worth_picking_one_in = 3;
+
+/// 64-bit integers less the smallest of their line, which is exact, and leaves them small enough for a `double`.
+Tensor above_least(const Tensor& x, const Axes& axes) {
+  Tensor least = reduce(call, Reduction::amin, x, x.dtype, axes, {.keepdims = true});
+  return unwrap(wrap<std::uint64_t>(cast(call, x, DType::uint64)) -
+                wrap<std::uint64_t>(cast(call, std::move(least), DType::uint64)));
+}
+
+/// True for the outliers, and false elsewhere, gaps included.
+Mask outliers_of(const Tensor& given, const Axes& axes, const ClipOptions& options) {
+  const Tensor x = math::is_long_integer(given.dtype) ? above_least(given, axes) : given;
+  const auto median_of = [&](const Tensor& values) {
+    return wrap<double>(quantile(call, values, real, 0.5, axes, {.keepdims = true}));
+  };
+  const auto distance = abs(wrap<double>(cast(call, x, real)) - median_of(x));
+  const auto spread = options.robust ? deviations_to_spread * median_of(unwrap(distance))
+                                     : wrap<double>(reduce(call, Reduction::stddev, x, real, axes, {.keepdims = true}));
+  return filled(distance > options.sigma * spread, false);
+}
+
+Tensor clip(Tensor x, AxisSet is_clipped, ClipOptions options);
+
+/// Clips only the `count` lines for which `chosen` is true, as a matrix of their own.
+Tensor clip_chosen(Tensor x, AxisSet is_clipped, const Tensor& chosen, index_t count, const ClipOptions& options) {
+  // The picked elements make a matrix if the clipped axes all come first, or all come last.
+  const bool are_last = is_clipped[x.shape.size() - 1];
+  std::vector<int> order;
+  for (const bool is_late : {false, true}) {
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      if ((is_clipped[axis] == are_last) == is_late) order.push_back(axis);
+    }
+  }
+  std::vector<int> inverse(order.size());
+  for (int axis = 0; axis < x.rank(); ++axis) inverse[order[axis]] = axis;
+
+  x = permute(std::move(x), order);
+  const Tensor selector = permute(chosen, order);
+  const index_t length = x.size() / chosen.size();
+  const Tensor picked =
+      with_shape(call, masked_select(x, selector), are_last ? Shape{count, length} : Shape{length, count});
+  const Tensor kept = mask_of(clip(picked, AxisSet().set(are_last ? 1 : 0), options));
+  Tensor flags = mask_of(x);
+  x.mask = {};  // so that the flags can be written in place
+  x.mask = masked_scatter(std::move(flags), selector, kept, {}).data;
+  return permute(std::move(x), inverse);
+}
+
+Tensor clip(Tensor x, AxisSet is_clipped, ClipOptions options) {
+  std::vector<int> axes;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (is_clipped[axis]) axes.push_back(axis);
+  }
+  while (options.max_iterations-- > 0) {
+    const Tensor changed = fuse([&] {
+      const Mask outliers = outliers_of(x, axes, options);
+      x = narrow(call, std::move(x), unwrap(outliers), false);
+      return unwrap(any(outliers, axes, {.keepdims = true}));
+    });
+    if (options.max_iterations == 0) break;
+    // A line in which a round hides nothing is finished.
+    const index_t count = count_true(frame_of(call, changed), changed.data);
+    if (count == 0) break;
+    if (count <= changed.size() / worth_picking_one_in)
+      return clip_chosen(std::move(x), is_clipped, changed, count, options);
+  }
+  return x;
+}
+
+}  // namespace
+
+Tensor sigma_clip(Tensor x, const Axes& axes, ClipOptions options) {
+  const AxisSet is_clipped = resolve_set(call, axes, x.shape);
+  if (std::isnan(options.sigma) || options.sigma < 0) {
+    fail<ValueError>(call, "sigma is ", options.sigma, ", but must be a number that is not negative");
+  }
+  check_not_negative(call, "max_iterations", options.max_iterations);
+  if (x.size() == 0 || is_all_false(x.mask) || std::isinf(options.sigma)) return x;
+  return clip(std::move(x), is_clipped, options);
+}
+
+}  // namespace mt::detail
