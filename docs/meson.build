@@ -1,9 +1,11 @@
 subdir('demo')
-test('demo', find_program('../tests/docs/test_demo.py'), args: [demo, demo_netcdf_dep.found() ? '--netcdf' : []], suite: 'docs')
+test('demo', find_program('../tests/docs/test_demo.py'), args: [demo, netcdf_dep.found() ? '--netcdf' : []], suite: 'docs')
 
 examples = executable(
   'mt-examples',
+  'examples/analysis.cpp',
   'examples/cuda.cpp',
+  'examples/distributions.cpp',
   'examples/elements.cpp',
   'examples/elementwise.cpp',
   'examples/filters.cpp',

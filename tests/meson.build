@@ -10,6 +10,7 @@ harness = static_library(
   'harness',
   files(
     'reference/array.cpp',
+    'reference/distributions.cpp',
     'reference/elementwise.cpp',
     'reference/filters.cpp',
     'reference/groups.cpp',
@@ -44,6 +45,7 @@ table_sources = files(
   'table/binary.cpp',
   'table/comparisons.cpp',
   'table/creation.cpp',
+  'table/distributions.cpp',
   'table/filters.cpp',
   'table/functions.cpp',
   'table/groups.cpp',
@@ -116,6 +118,7 @@ test_sources = files(
   'unit/scan/extremes.cpp',
   'unit/scan/scans.cpp',
   'unit/scan/series.cpp',
+  'unit/sort/distributions.cpp',
   'unit/sort/order.cpp',
   'unit/sort/sampling.cpp',
   'unit/window/extremes.cpp',

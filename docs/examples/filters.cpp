@@ -1,4 +1,4 @@
-// Smoothing and stencils, and the recipes that use them.
+// Smoothing and stencils.
 
 #include <doctest/doctest.h>
 #include <mt/mt.hpp>
@@ -7,7 +7,6 @@ using mt::Boundary;
 using mt::FoldMode;
 using mt::MaskedTensor;
 using mt::na;
-using mt::range;
 
 TEST_CASE("smoothing across gaps") {
   const MaskedTensor<float> x = {20, 20, na, 20, na, na, na, na};
@@ -41,33 +40,4 @@ TEST_CASE("weighing against counting") {
 
   const auto counted = partial_conv(unsqueeze(flat, 0), reshape(bell, {1, 1, 3}), {.padding = {1}});
   CHECK(allclose(counted, MaskedTensor<double>{{27, 27, 6, 27, 27}}));
-}
-
-TEST_CASE("fronts on a periodic longitude") {
-  // [latitude, longitude], 10 degrees warmer in the second half, so that one front lies on the seam. One cell is land.
-  auto sst = contiguous(broadcast_to(mt::cast<float>(mt::arange<int>(72) >= 36) * 10 + 15, {18, 72}));
-  sst.set({9, 20}, na);
-
-  const auto blurred = gaussian_filter(sst, 1, {0, 1}, {.boundary = {Boundary::gaps, Boundary::wrap}});
-  const auto smooth = keep_where(blurred, sst.mask());
-  const MaskedTensor<float> slope = {0.5, 0, -0.5};
-  const auto north = convolve(smooth, slope, 0, FoldMode::strict);
-  const auto east = convolve(smooth, slope, 1, FoldMode::strict, {.boundary = {Boundary::wrap}});
-  const auto is_front = keep_where(hypot(north, east), sst.mask()) > 3;  // degrees for each cell
-
-  CHECK(identical(nonzero(slice(is_front, {9})), mt::Indices{{0}, {35}, {36}, {71}}));
-  CHECK(!is_front.is_specified(9, 21));
-}
-
-TEST_CASE("growing a mask") {
-  auto image = mt::full<std::uint16_t>({6, 8}, 1000);
-  image.set({2, 3}, na);
-  image.set({5, 7}, na);
-
-  const auto box = mt::ones<bool>({3, 3});
-  const auto clear = convolve(image, box, {0, 1}, FoldMode::strict, {.boundary = {Boundary::nearest}}).mask();
-  const auto grown = keep_where(image, clear);
-
-  CHECK(count(slice(grown, {range(1, 4), range(2, 5)})).item() == 0);
-  CHECK(count(grown).item() == 6 * 8 - 9 - 4);
 }

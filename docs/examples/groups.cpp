@@ -11,6 +11,7 @@ TEST_CASE("means by season") {
   const MaskedTensor<int> season = {0, 1, 0, 1, na};
   CHECK(identical(mean_by(rain, 0, season, 3), MaskedTensor<double>{{3, 20}, {3, na}, {na, na}}));
   CHECK(identical(count_by(rain, 0, season, 3), mt::Indices{{2, 2}, {2, 0}, {0, 0}}));
+  CHECK(identical(quantile_by(rain, 0.25, 0, season, 3), MaskedTensor<double>{{2, 15}, {2.5, na}, {na, na}}));
 }
 
 TEST_CASE("pooling an image") {

@@ -10,6 +10,7 @@ TEST_CASE("quantiles") {
   const MaskedTensor<double> x = {{1, 5, 3}, {8, 4, na}, {na, na, na}};
   CHECK(identical(median(x, 1), MaskedTensor<double>{3, 6, na}));
   CHECK(quantile(x, 0.25).item() == 3);
+  CHECK(identical(quantiles(x, {0, 1}, 1), MaskedTensor<double>{{1, 4, na}, {5, 8, na}}));
 
   const MaskedTensor<double> series = {1, 9, 2, na, 4};
   const auto medians = median(unfold_axis(series, 0, 3), -1);

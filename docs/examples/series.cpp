@@ -1,13 +1,10 @@
 // Filling, interpolating, smoothing and fitting series.
 
-#include <numbers>
-
 #include <doctest/doctest.h>
 #include <mt/mt.hpp>
 
 using mt::MaskedTensor;
 using mt::na;
-using mt::range;
 using Tensor = MaskedTensor<double>;
 
 TEST_CASE("filling short gaps") {
@@ -39,21 +36,4 @@ TEST_CASE("fitting each station") {
 
   const Tensor design = mt::stack({year, ones_like(year)}, 1);
   CHECK(allclose(lstsq(design, y), line));
-}
-
-TEST_CASE("a trend and a seasonal cycle") {
-  // Weekly CO2 from 1958 to 2001, with every ninth week and the whole of 1964 missing.
-  const auto week = mt::arange<int>(2284);
-  const auto year = 1958.24 + week * (7 / 365.25);
-  const auto angle = 2 * std::numbers::pi * year;
-  const auto growth = 314 + 0.8 * (year - 1958) + 0.012 * square(year - 1958);
-  const auto co2 = hide_where(growth + 3 * sin(angle), (week % 9 == 0) | (floor(year) == 1964));
-
-  const auto design = mt::stack({square(year), year, ones_like(year), sin(angle), cos(angle)}, 1);
-  const auto fit = lstsq(design, co2);
-  const auto trend = matmul(slice(design, {range(), range(0, 3)}), slice(fit, {range(0, 3)}));
-  const auto cycle = matmul(design, fit) - trend;
-
-  CHECK(allclose(trend, growth));  // in the gaps too
-  CHECK(amax(cycle).item() == doctest::Approx(3));
 }

@@ -57,7 +57,7 @@ template <class T>
   return detail::wrap<R>(detail::quantile("quantile", detail::unwrap(x), detail::dtype_of<R>, q, axes, options));
 }
 
-/// `quantile` for each of `qs`, stacked on a new first axis, from one reading of `x`.
+/// `quantile` for each of `qs`, stacked on a new first axis. The CPU reads `x` once for all of them.
 template <class T>
 [[nodiscard]] MaskedTensor<real_t<T>> quantiles(const MaskedTensor<T>& x, const std::vector<double>& qs,
                                                 const Axes& axes = all_axes, ReduceOptions options = {}) {

@@ -11,17 +11,6 @@ namespace mt {
 
 namespace detail {
 
-/// What a region takes of one axis: `length` positions, `step` apart, from `start`. All of them lie within the axis.
-struct AxisPart {
-  index_t start = 0;  ///< means nothing if `length` is 0
-  index_t length = 0;
-  index_t step = 1;  ///< may be negative
-  bool drops_axis = false;
-};
-
-/// The part of each axis of `shape` that `region` takes. Throws as `slice` does.
-MT_API std::vector<AxisPart> resolve_region(const char* call, const std::vector<Slice>& region, const Shape& shape);
-
 MT_API Tensor slice(const char* call, Tensor x, const std::vector<Slice>& region);
 MT_API Tensor reshape(Tensor x, const Shape& shape);
 MT_API Tensor permute(Tensor x, const Axes& order);

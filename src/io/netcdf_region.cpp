@@ -32,14 +32,6 @@ struct Positions {
   [[nodiscard]] index_t last(std::size_t axis) const { return starts[axis] + ((counts[axis] - 1) * steps[axis]); }
 };
 
-/// A view of `shape` in which the address of each element is its position along `axis`. Slicing it tells what a region
-/// takes of that axis. Its elements are never read.
-Tensor ruler(const char* call, const Shape& shape, std::size_t axis) {
-  Tensor x = broadcast_to(call, uninitialized(call, DType::uint8, {}), shape);
-  x.data.strides[axis] = 1;
-  return x;
-}
-
 /// The variable's chunks, or else short stretches of it that stand in for them.
 Shape chunks_of(const NetcdfVariable& variable) {
   if (std::optional<Shape> chunk = variable.chunk_shape()) return *std::move(chunk);
@@ -92,27 +84,19 @@ void read_with_steps(const NetcdfVariable& variable, const Shape& chunk, const P
 
 Tensor read_region(const NetcdfVariable& variable, const std::vector<Slice>& region) {
   const char* const call = variable.name().call;
-  const Shape& whole = variable.shape();
-  const Frame frame{call, Device::cpu(), whole};
-  const Shape shape = slice(call, frame.tensor(variable.dtype(), frame.constant(0), frame.all_true()), region).shape;
+  Positions wanted;
+  Shape shape;
+  std::vector<int> backwards;  // axes of the result
+  for (const AxisPart& part : resolve_region(call, region, variable.shape())) {
+    wanted.starts.push_back(std::min(part.start, part.start + ((part.length - 1) * part.step)));
+    wanted.counts.push_back(part.length);
+    wanted.steps.push_back(part.length > 1 ? std::abs(part.step) : 1);
+    if (part.step < 0) backwards.push_back(static_cast<int>(shape.size()));
+    if (!part.drops_axis) shape.push_back(part.length);
+  }
   Tensor x = uninitialized(call, variable.dtype(), shape);
   if (x.size() == 0) return x;
-
-  Positions wanted;
-  std::vector<int> backwards;  // axes of the result
-  for (std::size_t axis = 0; axis < whole.size(); ++axis) {
-    const Plane taken = slice(call, ruler(call, whole, axis), region).data;
-    // An axis that a single position has dropped leaves no stride behind.
-    const auto kept = std::ranges::find_if(taken.strides, [](index_t stride) { return stride != 0; });
-    const bool is_kept = kept != taken.strides.end();
-    const index_t count = is_kept ? shape[kept - taken.strides.begin()] : 1;
-    const index_t step = is_kept ? *kept : 1;
-    wanted.starts.push_back(std::min(taken.offset, taken.offset + ((count - 1) * step)));
-    wanted.counts.push_back(count);
-    wanted.steps.push_back(std::abs(step));
-    if (step < 0) backwards.push_back(static_cast<int>(kept - taken.strides.begin()));
-  }
-  if (wanted.steps == repeated(whole.size(), 1)) {
+  if (wanted.steps == repeated(wanted.steps.size(), 1)) {
     variable.read(wanted.starts, wanted.counts, x.data.pointer());
   } else {
     read_with_steps(variable, chunks_of(variable), wanted, with_shape(call, x, wanted.counts));

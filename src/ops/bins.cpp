@@ -36,7 +36,7 @@ std::vector<Value> checked_edges(const char* call, const Tensor& edges) {
   std::vector<Value> values;
   values.reserve(host.size());
   for (index_t i = 0; i < host.size(); ++i) {
-    if (!is_specified(host, {i})) fail<GapError>(call, "edge ", i, " is a gap, but the edges can have none");
+    if (!is_specified(host, {i})) fail<ValueError>(call, "edge ", i, " is a gap, but the edges can have none");
     const Value edge = to_value(value_at(host, {i}), host.dtype);
     if (std::isnan(exactly(edge))) fail<ValueError>(call, "edge ", i, " is NaN");
     if (i > 0 && exactly(edge) < exactly(values.back())) {

@@ -47,10 +47,13 @@ Mask outliers_of(const Tensor& given, const Axes& axes, const ClipOptions& optio
   const auto median_of = [&](const Tensor& values) {
     return wrap<double>(quantile(call, values, real, 0.5, axes, {.keepdims = true}));
   };
-  const auto distance = abs(wrap<double>(cast(call, x, real)) - median_of(x));
-  const auto spread = options.robust ? deviations_to_spread * median_of(unwrap(distance))
+  const auto values = wrap<double>(cast(call, x, real));
+  const auto centre = median_of(x);
+  const auto spread = options.robust ? median_of(unwrap(abs(values - centre)))
                                      : wrap<double>(reduce(call, Reduction::stddev, x, real, axes, {.keepdims = true}));
-  return filled(distance > options.sigma * spread, false);
+  // In halves, so that a bound overflows only if it is itself beyond the range.
+  const auto half_reach = options.sigma / 2 * (options.robust ? deviations_to_spread : 1) * spread;
+  return filled((values < centre - half_reach - half_reach) | (values > centre + half_reach + half_reach), false);
 }
 
 Tensor clip(Tensor x, AxisSet is_clipped, ClipOptions options);

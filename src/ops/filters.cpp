@@ -78,9 +78,7 @@ Filter checked_filter(const char* call, const Tensor& x, const Axes& axes, const
                      " axes; give one for all, or one for each");
   }
   for (const Boundary boundary : boundaries) check_enumerator(call, "a Boundary", boundary, Boundary::nearest);
-  if (std::isnan(options.min_weight) || options.min_weight < 0 || options.min_weight > 1) {
-    fail<ValueError>(call, "min_weight is ", options.min_weight, ", but must be from 0 to 1");
-  }
+  check_share(call, "min_weight", options.min_weight);
 
   Filter filter{frame_of(call, x), result_strides(x.shape, std::span(&x.data.strides, 1)), {}, {}, options.min_weight};
   filter.order.resize(x.shape.size());

@@ -1,4 +1,4 @@
-// The steps that views are made of, for other operations to use. They take their arguments on trust.
+// The steps that views are made of, for other operations to use. Only those that say so check their arguments.
 #pragma once
 
 #include <cstddef>
@@ -21,6 +21,17 @@ class RegionAxes {
   std::size_t leading_;      ///< how many slices come before the ellipsis
   std::size_t skipped_ = 0;  ///< how many axes are left whole
 };
+
+/// What a region takes of one axis: `length` positions, `step` apart, from `start`. All of them lie within the axis.
+struct AxisPart {
+  index_t start = 0;  ///< means nothing if `length` is 0
+  index_t length = 0;
+  index_t step = 1;  ///< may be negative
+  bool drops_axis = false;
+};
+
+/// The part of each axis of `shape` that `region` takes. Throws as `slice` does.
+std::vector<AxisPart> resolve_region(const char* call, const std::vector<Slice>& region, const Shape& shape);
 
 /// Leaves `length` positions of `axis`, `step` apart, from `start`.
 void narrow_axis(Tensor& x, std::size_t axis, index_t start, index_t length, index_t step = 1);

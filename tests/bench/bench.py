@@ -4,7 +4,8 @@ groups:
   headline     the main single operations, against every peer
   jobs         whole jobs, with fuse and without, against every peer
   more-jobs    jobs with views, mixed types, several results, one long series or 16 elements
-  analysis     filters, series, fits and distributions, against SciPy, xarray and others; and loops over elements
+  analysis     filters, series, fits and distributions, against SciPy, xarray and others
+  loops        loops over elements, against raw pointers
   more         the other families of operations, against hand-written PyTorch
   cliffs       a few operations on every kind of input, against their usual case and numpy.ma
   more-cliffs  picks from views, loops of writes, and awkward types and shapes, against plain NumPy and PyTorch
@@ -61,7 +62,8 @@ GROUPS = {
     "headline": Group([*FOR_JOBS, "torch.masked", "oneDNN", "Arrow", "xtensor"]),
     "jobs": Group(FOR_JOBS, has_jobs=True),
     "more-jobs": Group([name for name in FOR_JOBS if name not in ("PyTorch", "torch.compile")], has_jobs=True),
-    "analysis": Group(["NumPy, NaN", "SciPy", "xarray", "astropy", "numbagg", "bottleneck"], rounds=4),
+    "analysis": Group(["NumPy, NaN", "SciPy", "xarray", "pandas", "astropy", "numbagg", "bottleneck"], rounds=4),
+    "loops": Group([], has_copy=False),
     "more": Group(["PyTorch", "oneDNN"]),
     "cliffs": Group(["numpy.ma"], rounds=4),
     "more-cliffs": Group(["NumPy", "plain PyTorch"], rounds=4, has_copy=False),

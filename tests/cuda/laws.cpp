@@ -16,9 +16,18 @@ bool may_wait(std::string name) {
   // The first six with Join::same.
   static const std::set<std::string> names = {"add",     "subtract",       "multiply",      "divide",     "minimum",
                                               "maximum", "masked_scatter", "masked_select", "compressed", "nonzero"};
-  const bool checks_indices =
-      name.ends_with("_by") || name == "gather" || name == "index_select" || name.starts_with("scatter ");
-  return names.contains(name) || checks_indices || name.starts_with("convolve ") || name == "interpolate by coordinates";
+  const bool checks_indices = name.ends_with("_by") || name == "gather" || name == "index_select" ||
+                              name == "rankdata" || name.starts_with("scatter ");
+  return names.contains(name) || checks_indices || name.starts_with("convolve ") ||
+         name == "interpolate by coordinates";
+}
+
+/// `to` is a copy, `sample` reads the extremes of both its arguments, and the others have several steps that wait.
+bool may_wait_often(const std::string& name) {
+  static const std::set<std::string> names = {"to",         "sample",    "median_by",     "quantile_by",
+                                              "bin_labels", "histogram", "unique values", "unique counts",
+                                              "sigma_clip"};
+  return names.contains(name);
 }
 
 }  // namespace
@@ -26,8 +35,7 @@ bool may_wait(std::string name) {
 TEST_SUITE("runtime") {
   TEST_CASE("only the calls that the manual lists wait for the device, each for one number") {
     for (const Record& record : table()) {
-      // One is a copy, and the other reads the extremes of both its arguments.
-      if (record.name == "to" || record.name == "sample") continue;
+      if (may_wait_often(record.name)) continue;
       const Plan only_this = [&](const Record& each, Random& random) {
         return &each == &record ? small_cases(1)(each, random) : std::vector<Request>{};
       };

@@ -34,7 +34,25 @@ Results series(Call& call) {
 
 /// Quantiles, bins, ranks and clipping.
 template <class T>
-Results distributions(Call& /*call*/) {
+Results distributions(Call& call) {
+  const std::string& name = call.name;
+  if (name == "bin_labels") return bin_labels(call.take<T>(0), call.take<double>(1));
+  if (name == "histogram") return histogram(call.take<T>(0), call.take<double>(1));
+  if (name == "rankdata") return rankdata(call.take<T>(0), call.axis());
+  if (name == "quantiles") return quantiles(call.take<T>(0), to_vector(call.take<double>(1), 0), call.axis());
+  if (name == "median_by")
+    return median_by(call.take<T>(0), call.axis(), call.take<index_t>(1), call.integer("groups"));
+  if (name == "quantile_by") {
+    return quantile_by(call.take<T>(0), call.real("q"), call.axis(), call.take<index_t>(1), call.integer("groups"));
+  }
+  if (name == "unique") {
+    const Unique<T> found = unique(call.take<T>(0));
+    return {found.values, found.counts};
+  }
+  if (name == "sigma_clip") {
+    const ClipOptions options{call.real("sigma"), call.integer("max_iterations"), call.flag("robust")};
+    return sigma_clip(call.take<T>(0), call.axes(), options);
+  }
   return {};
 }
 

@@ -25,7 +25,7 @@ from expected import Expected, MismatchError
 from library import Library
 
 FAMILIES = ["moves", "masks", "arithmetic", "functions", "reductions", "moments"]
-FAMILIES += ["lines", "series", "windows", "filters", "indexing", "products", "files", "netcdf"]
+FAMILIES += ["lines", "series", "distributions", "windows", "filters", "indexing", "products", "files", "netcdf"]
 
 SEED = int(os.environ.get("MT_TEST_SEED", "1"))
 SCALE = int(os.environ.get("MT_TEST_SCALE", "1"))

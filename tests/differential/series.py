@@ -47,7 +47,9 @@ def interpolate(case):
     length = x.shape[axis]
     coordinates = 1958 + case.random.uniform(0.01, 1, length).cumsum() if case.variant else np.arange(length)
     max_gap = case.choice(None, None, 1, 3)
-    case.call(x, *([Operand("float64", coordinates, np.array([True]))] if case.variant else []), axis=axis, max_gap=max_gap)
+    case.call(
+        x, *([Operand("float64", coordinates, np.array([True]))] if case.variant else []), axis=axis, max_gap=max_gap
+    )
     table = pd.DataFrame(as_columns(x, axis), index=coordinates)
     filled = table.interpolate("index", limit_area="inside")
     if max_gap is not None:
@@ -86,5 +88,9 @@ def fit(case):
         used = has_row & ~np.isnan(line)
         if used.sum() >= count and np.linalg.matrix_rank(design[used]) == count:
             is_general = case.name == "lstsq"
-            out[:] = np.linalg.lstsq(design[used], line[used])[0] if is_general else np.polyfit(t[used], line[used], count - 1)
+            out[:] = (
+                np.linalg.lstsq(design[used], line[used])[0]
+                if is_general
+                else np.polyfit(t[used], line[used], count - 1)
+            )
     return expected(coefficients.T, y, axis, mean_type(case.type), 1e-9)

@@ -60,7 +60,9 @@ def main(gdb: str, program: str, script: str) -> None:
 
     def look(files: list[str], commands: list[str]) -> str:
         arguments = [*start, *(word for command in commands for word in ("-ex", command)), *files]
-        output = subprocess.run(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False).stdout
+        output = subprocess.run(
+            arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
+        ).stdout
         if "ptrace: Operation not permitted" in output:
             print(output)
             sys.exit(SKIPPED)

@@ -44,7 +44,8 @@ Sharing sharing_of(const std::string& name) {
   using Names = std::set<std::string>;
   static const Names views = {"slice", "permute", "transpose", "unsqueeze", "squeeze",    "broadcast_to",
                               "flip",  "unbind",  "chunk",     "split",     "unfold_axis"};
-  static const Names hiders = {"keep_where", "hide_where", "hide_invalid", "hide_equal", "keep_top_k", "keep_top_p"};
+  static const Names hiders = {"keep_where", "hide_where", "hide_invalid", "hide_equal",
+                               "keep_top_k", "keep_top_p", "sigma_clip"};
   // A write to an empty region leaves its target as it was.
   static const Names others = {"mask", "reshape", "flatten", "contiguous",
                                "to",   "rolling", "assign",  "assign a number"};

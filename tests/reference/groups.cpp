@@ -3,7 +3,7 @@
 namespace mt::test::plain {
 
 Array reduce_by(const Array& x, const Array& labels, index_t groups, DType result, const ReductionOptions& options,
-                Reducer reducer) {
+                const std::function<Estimate(const Group&)>& rule) {
   const index_t axis = from_start(options.axes.at(0), x.rank());
   std::vector<std::vector<index_t>> members(groups);
   for (index_t position = 0; position < labels.size(); ++position) {
@@ -22,8 +22,8 @@ Array reduce_by(const Array& x, const Array& labels, index_t groups, DType resul
       source[axis] = position;
       if (const Cell cell = x.at(source)) group.values.push_back(*cell);
     }
-    const bool too_few = std::ssize(group.values) < options.min_count && reducer != count;
-    push(output, too_few ? Estimate{} : reducer(group));
+    const bool too_few = std::ssize(group.values) < options.min_count;
+    push(output, too_few ? Estimate{} : rule(group));
   }
   return output;
 }

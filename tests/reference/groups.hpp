@@ -8,7 +8,7 @@ namespace mt::test::plain {
 
 /// `options.axes` is the one axis that `labels` runs along.
 Array reduce_by(const Array& x, const Array& labels, index_t groups, DType result, const ReductionOptions& options,
-                Reducer reducer);
+                const std::function<Estimate(const Group&)>& rule);
 
 Array pool(const Array& x, const Geometry& geometry, DType result, index_t min_count, Reducer reducer);
 

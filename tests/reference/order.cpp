@@ -4,7 +4,6 @@
 #include <cmath>
 
 namespace mt::test::plain {
-namespace {
 
 bool is_less(Real a, Real b) { return !std::isnan(a) && (std::isnan(b) || a < b); }
 
@@ -23,13 +22,8 @@ Estimate quantile_of(const Group& group, double q) {
   return {low + (high - low) * fraction, 2 * ulp(std::max(std::abs(low), std::abs(high)), DType::float64)};
 }
 
-}  // namespace
-
 Array quantile(const Array& x, double q, const ReductionOptions& options) {
-  // A reducer is a plain function, and cannot capture.
-  static thread_local double share = 0;
-  share = q;
-  return reduce(x, type_of_mean(x.type), options, [](const Group& group) { return quantile_of(group, share); });
+  return reduce_by(x, type_of_mean(x.type), options, [q](const Group& group) { return quantile_of(group, q); });
 }
 
 Sorted sorted(const Array& x, int axis, bool descending, index_t k) {

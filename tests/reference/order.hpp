@@ -5,6 +5,11 @@
 
 namespace mt::test::plain {
 
+/// NaN is the largest value.
+bool is_less(Real a, Real b);
+
+Estimate quantile_of(const Group& group, double q);
+
 Array quantile(const Array& x, double q, const ReductionOptions& options);
 
 struct Sorted {

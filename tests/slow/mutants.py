@@ -67,7 +67,7 @@ MUTANTS = [
     ),
     Mutant(
         "the quantile of a long line ignores min_count",
-        "src/cpu/sort/sort.cpp",
+        "src/cpu/sort/quantiles.cpp",
         "line.size >= job.min_count",
         "line.size > 0",
     ),

@@ -2,8 +2,10 @@
 #include "reference/groups.hpp"
 
 #include <cstdint>
+#include <set>
 #include <utility>
 
+#include "reference/order.hpp"
 #include "table/typed.hpp"
 
 namespace mt::test {
@@ -47,6 +49,9 @@ struct Arguments {
   GroupVarianceOptions variance;
 };
 
+plain::Estimate median_of(const plain::Group& group) { return plain::quantile_of(group, 0.5); }
+plain::Estimate ninth_decile_of(const plain::Group& group) { return plain::quantile_of(group, 0.9); }
+
 DType same_type(DType type) { return type; }
 DType index_type(DType /*type*/) { return DType::int64; }
 
@@ -57,11 +62,11 @@ Arguments draw_groups(Draw& draw, plain::Reducer reducer, DType result, Trial& t
   const index_t groups = draw.note("groups", draw.hint ? draw.hint->at(1) : draw.random.pick({1, 2, 3, 5}));
   const index_t ddof = draw.note("ddof", draw.random.pick({0, 0, 1, 2}));
   const index_t min_count = draw.note("min_count", draw.random.pick({0, 1, 1, 1, 2}));
-  const bool adds = reducer != plain::amin && reducer != plain::amax;
+  const bool adds = !std::set<plain::Reducer>{plain::amin, plain::amax, median_of, ninth_decile_of}.contains(reducer);
+  const index_t fewest = reducer == plain::count ? 0 : min_count;
   trial.inputs.push_back(adds ? without_extremes(draw.array()) : draw.array());
   trial.inputs.push_back(draw_labels(draw, draw.shape[from_start(axis, draw.rank())], groups));
-  trial.expected =
-      plain::reduce_by(trial.inputs[0], trial.inputs[1], groups, result, {{axis}, ddof, min_count}, reducer);
+  trial.expected = plain::reduce_by(trial.inputs[0], trial.inputs[1], groups, result, {{axis}, ddof, fewest}, reducer);
   return {axis, groups, {min_count}, {ddof, min_count}};
 }
 
@@ -112,6 +117,18 @@ void add_groups(Table& records) {
               }),
   };
   records.insert(records.end(), added.begin(), added.end());
+}
+
+void add_group_quantiles(Table& records) {
+  records.push_back(
+      grouped("median_by", median_of, type_of_mean, [](const auto& x, const auto& labels, const Arguments& with) {
+        return median_by(x, with.axis, labels, with.groups, with.options);
+      }));
+  records.push_back(grouped("quantile_by", ninth_decile_of, type_of_mean,
+                            [](const auto& x, const auto& labels, const Arguments& with) {
+                              return quantile_by(x, 0.9, with.axis, labels, with.groups, with.options);
+                            }));
+  records.back().large = {{{9001}, {{0, 300}}}};  // groups of many sizes
 }
 
 }  // namespace mt::test

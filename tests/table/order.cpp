@@ -1,43 +1,64 @@
 // Records of the quantiles, whose hint is the axes, and of sorting, whose hint is the axis and then `k`.
 #include "reference/order.hpp"
 
+#include "reference/moves.hpp"
 #include "table/typed.hpp"
 
 namespace mt::test {
 namespace {
 
 struct QuantileArguments {
-  double q;
+  plain::ReductionOptions plainly;
   Axes axes;
   ReduceOptions options;
 };
 
-/// Fills in the inputs and the answer of `trial`.
-QuantileArguments draw_quantile(Draw& draw, double q, Trial& trial) {
+QuantileArguments draw_quantile(Draw& draw) {
   plain::ReductionOptions options;
   const auto [axes, every_axis, length] = draw.reduced_axes();
   options.axes = axes;
   options.min_count = draw.note("min_count", draw.random.pick<index_t>({0, 1, 1, 1, 2, length * 7 / 10}));
   options.keepdims = draw.random.chance(0.3);
-  trial.inputs.push_back(draw.array());
-  trial.expected = plain::quantile(trial.inputs[0], q, options);
-  return {q, every_axis ? all_axes : Axes(options.axes), {options.min_count, options.keepdims}};
+  return {options, every_axis ? all_axes : Axes(options.axes), {options.min_count, options.keepdims}};
+}
+
+double draw_share(Draw& draw) {
+  const index_t thousandths = draw.random.pick<index_t>({0, 250, 1000, draw.random.between(0, 1000), 900});
+  return static_cast<double>(draw.note("1000q", thousandths)) / 1000;
 }
 
 Trial median_trial(Draw& draw) {
-  Trial trial;
-  const QuantileArguments with = draw_quantile(draw, 0.5, trial);
-  trial.call = typed(draw, [=](auto in) { return median(in[0], with.axes, with.options); });
-  return trial;
+  const QuantileArguments with = draw_quantile(draw);
+  const Array x = draw.array();
+  return {{x}, plain::quantile(x, 0.5, with.plainly), typed(draw, [=](auto in) {
+            return median(in[0], with.axes, with.options);
+          })};
 }
 
 Trial quantile_trial(Draw& draw) {
-  Trial trial;
-  const index_t thousandths = draw.random.pick<index_t>({0, 250, 1000, draw.random.between(0, 1000), 900});
-  const QuantileArguments with =
-      draw_quantile(draw, static_cast<double>(draw.note("1000q", thousandths)) / 1000, trial);
-  trial.call = typed(draw, [=](auto in) { return quantile(in[0], with.q, with.axes, with.options); });
-  return trial;
+  const double q = draw_share(draw);
+  const QuantileArguments with = draw_quantile(draw);
+  const Array x = draw.array();
+  return {{x}, plain::quantile(x, q, with.plainly), typed(draw, [=](auto in) {
+            return quantile(in[0], q, with.axes, with.options);
+          })};
+}
+
+Trial quantiles_trial(Draw& draw) {
+  draw.fit_rank(0, max_rank - 1);
+  std::vector<double> qs(draw.hint ? 3 : draw.random.between(1, 4));
+  for (double& q : qs) q = draw_share(draw);
+  const QuantileArguments with = draw_quantile(draw);
+  const Array x = draw.array();
+  std::vector<Array> parts;
+  std::vector<Real> slack;
+  for (const double q : qs) {
+    parts.push_back(plain::quantile(x, q, with.plainly));
+    slack.insert(slack.end(), parts.back().slack.begin(), parts.back().slack.end());
+  }
+  Array expected = plain::stack(parts, 0);
+  expected.slack = slack;
+  return {{x}, expected, typed(draw, [=](auto in) { return quantiles(in[0], qs, with.axes, with.options); })};
 }
 
 struct SortArguments {
@@ -84,6 +105,12 @@ void add_order(Table& records) {
         {{70, 101}, {{1}}},        // the longest network
         {{90, 2, 95}, {{0, 2}}}},  // long lines over axes that cannot be merged
        quantile_trial},
+      {"quantiles",
+       Types::every,
+       {{{15, 4400}, {{0}}},  // sorted in lanes
+        {{300, 70}, {{0}}},   // sorted whole
+        {{66001}, {{0}}}},    // thinned first, on several threads
+       quantiles_trial},
       sorting("sort", {{{13, 5100}, {{0}}}, {{4500, 2}, {{0}}}, {{100001}, {{0}}}, {{3, 300, 9}, {{1}}}}, false,
               &plain::Sorted::values,
               [](const auto& x, const SortArguments& with) { return sort(x, with.axis, with.order); }),

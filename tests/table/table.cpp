@@ -18,7 +18,7 @@ const Table& table() {
     add("elementwise", {add_arithmetic, add_comparisons, add_functions, add_masks, add_mixed_types});
     add("reduce", {add_groups, add_moments, add_reductions});
     add("scan", {add_scans, add_series});
-    add("sort", {add_order, add_sampling});
+    add("sort", {add_distributions, add_group_quantiles, add_order, add_sampling});
     add("index", {add_indexing, add_selection});
     add("window", {add_filters, add_rolling, add_windows});
     add("linalg", {add_fits, add_products});

@@ -1,5 +1,5 @@
-// The driver of sorting. Short lines are ordered many at a time, one in each SIMD lane, and longer ones
-// each by itself. Every path is exact, so no result depends on which is taken.
+// The driver of sorting. Short lines are ordered many at a time, one in each SIMD lane, and longer ones each by
+// itself. Every path is exact, so no result depends on which is taken.
 #include <algorithm>
 #include <cstring>
 

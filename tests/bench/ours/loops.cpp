@@ -130,7 +130,7 @@ std::size_t add_loop(const std::string& name, int tensors, Loop loop, std::optio
     const auto run = [=] { return results_of(full<double>({}, loop(x, *out))); };
     return Workload{{detail::unwrap(x)}, run, tensors * size_of(x) * element_bytes};
   };
-  return add_row({"analysis", name, "", prepare, {.time = baseline ? 1.5 : 0}, baseline});
+  return add_row({"loops", name, "", prepare, {.time = baseline ? 1.5 : 0}, baseline});
 }
 
 }  // namespace

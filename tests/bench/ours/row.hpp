@@ -82,7 +82,6 @@ void add_headline();
 /// The groups `jobs` and `more-jobs`.
 void add_jobs();
 void add_analysis();
-/// More rows of `analysis`.
 void add_loops();
 void add_more();
 void add_cliffs();

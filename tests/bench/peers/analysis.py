@@ -7,6 +7,7 @@ from collections.abc import Callable
 import bottleneck
 import numbagg
 import numpy as np
+import pandas as pd
 import xarray as xr
 from astropy import stats as astropy_stats
 from scipy import ndimage, stats
@@ -17,6 +18,7 @@ from .peer import Peer, from_nan_coded, nan_coded
 
 SCIPY = Peer("SciPy", nan_coded, from_nan_coded, condition=condition)
 XARRAY = Peer("xarray", nan_coded, from_nan_coded, condition=condition)
+PANDAS = Peer("pandas", nan_coded, from_nan_coded, condition=condition)
 ASTROPY = Peer("astropy", nan_coded, from_nan_coded, condition=condition)
 
 # Filters.
@@ -88,3 +90,8 @@ ASTROPY.offer("sigma_clip", lambda x, axis: astropy_stats.sigma_clip(x, axis=axi
 @XARRAY.formula("median_by")
 def monthly_medians(x, labels, _groups):
     return xr.DataArray(x).groupby(xr.DataArray(labels, name="month")).median()
+
+
+@PANDAS.formula("quantile_by")
+def group_quantiles(x, labels, groups, q):
+    return pd.Series(x).groupby(labels).quantile(q).reindex(range(groups)).to_numpy(np.float32)
