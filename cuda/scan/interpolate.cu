@@ -1,6 +1,7 @@
 // Interpolation, as `math/interpolation.hpp` describes it. A thread records a segment, and later a thread writes an
 // element. Neighbouring threads follow the order of the output in memory.
 #include "backend/interpolation_job.hpp"
+#include "core/dtype.hpp"
 #include "cuda/runtime/typed.cuh"
 
 namespace mt::cuda {
@@ -114,8 +115,9 @@ void CudaBackend::summarise_segments(const InterpolationJob& job) {
 
 void CudaBackend::interpolate(const InterpolationJob& job) {
   const InterpolationTask task = task_for(job, job.segments.length);
-  detail::visit_floating(job.out.dtype,
-                         [&]<class T>(std::type_identity<T>) { launch(*this, fill_gaps<T>, task.threads, task); });
+  detail::visit(job.out.dtype, [&]<class T>(std::type_identity<T>) {
+    if constexpr (detail::Floating<T>) launch(*this, fill_gaps<T>, task.threads, task);
+  });
 }
 
 }  // namespace mt::cuda

@@ -6,7 +6,7 @@
 using mt::MaskedTensor;
 using mt::na;
 
-TEST_CASE("quantiles") {
+TEST_CASE("places in order") {
   const MaskedTensor<double> x = {{1, 5, 3}, {8, 4, na}, {na, na, na}};
   CHECK(identical(median(x, 1), MaskedTensor<double>{3, 6, na}));
   CHECK(quantile(x, 0.25).item() == 3);

@@ -74,11 +74,20 @@ struct Chord {
   double first;
   double last;
 
-  /// Whether the slope is far from overflow and underflow, so that `at(coordinate, slope())` will do.
-  [[nodiscard]] MT_SHARED_CODE bool is_ordinary() const {
+  [[nodiscard]] MT_SHARED_CODE bool is_finite() const {
+    return magnitude(first) / 2 + magnitude(last) / 2 < infinite<double>;
+  }
+
+  /// If the values and the span are both ordinary, the slope is far from overflow and underflow, and
+  /// `at(coordinate, slope())` will do. Finite values of a narrower type always are, and so is a span of positions.
+  [[nodiscard]] MT_SHARED_CODE bool has_ordinary_values() const {
     const double size = magnitude(first) / 2 + magnitude(last) / 2;
+    return size < 0x1p400 && (size > 0x1p-400 || size == 0);
+  }
+
+  [[nodiscard]] MT_SHARED_CODE bool has_ordinary_span() const {
     const double half_span = end / 2 - start / 2;
-    return size < 0x1p400 && (size > 0x1p-400 || size == 0) && half_span < 0x1p400 && half_span > 0x1p-400;
+    return half_span < 0x1p400 && half_span > 0x1p-400;
   }
 
   [[nodiscard]] MT_SHARED_CODE double slope() const { return (last - first) / (end - start); }
@@ -90,8 +99,8 @@ struct Chord {
 
   /// For any chord.
   [[nodiscard]] MT_SHARED_CODE double at(double coordinate) const {
-    if (is_ordinary()) return at(coordinate, slope());
-    if (!(magnitude(first) < infinite<double> && magnitude(last) < infinite<double>)) return first + last;
+    if (has_ordinary_values() && has_ordinary_span()) return at(coordinate, slope());
+    if (!is_finite()) return first + last;
     // Halving keeps differences of huge coordinates in range, but would round tiny ones.
     const double scale = end / 2 - start / 2 > 1 ? 0.5 : 1;
     const double share = (coordinate * scale - start * scale) / (end * scale - start * scale);

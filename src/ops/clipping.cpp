@@ -15,6 +15,7 @@
 #include "mt/logic.hpp"
 #include "mt/masks.hpp"
 #include "mt/order.hpp"
+#include "mt/reductions.hpp"
 #include "mt/selection.hpp"
 #include "mt/views.hpp"
 #include "ops/arguments.hpp"
@@ -24,6 +25,8 @@
 
 namespace mt::detail {
 namespace {
+
+using Doubles = MaskedTensor<double>;
 
 constexpr const char* call = "sigma_clip";
 constexpr DType real = DType::float64;
@@ -41,19 +44,28 @@ Tensor above_least(const Tensor& x, const Axes& axes) {
                 wrap<std::uint64_t>(cast(call, std::move(least), DType::uint64)));
 }
 
-/// True for the outliers, and false elsewhere, gaps included.
-Mask outliers_of(const Tensor& given, const Axes& axes, const ClipOptions& options) {
+/// One round.
+Tensor without_outliers(const Tensor& given, const Axes& axes, const ClipOptions& options) {
   const Tensor x = math::is_long_integer(given.dtype) ? above_least(given, axes) : given;
+  // Doubles are halved, so that no distance overflows.
+  const auto scaled = [&](const Doubles& values) { return x.dtype == real ? values / 2 : values; };
+  const auto distance_from = [&](const Doubles& centre) {
+    return abs(scaled(wrap<double>(cast(call, x, real))) - centre);
+  };
   const auto median_of = [&](const Tensor& values) {
     return wrap<double>(quantile(call, values, real, 0.5, axes, {.keepdims = true}));
   };
-  const auto values = wrap<double>(cast(call, x, real));
-  const auto centre = median_of(x);
-  const auto spread = options.robust ? median_of(unwrap(abs(values - centre)))
-                                     : wrap<double>(reduce(call, Reduction::stddev, x, real, axes, {.keepdims = true}));
-  // In halves, so that a bound overflows only if it is itself beyond the range.
-  const auto half_reach = options.sigma / 2 * (options.robust ? deviations_to_spread : 1) * spread;
-  return filled((values < centre - half_reach - half_reach) | (values > centre + half_reach + half_reach), false);
+  // By themselves, so that they are worked out once for each line and not for each element.
+  const std::pair<Doubles, Doubles> centre_and_reach = fuse([&] {
+    const Doubles centre = scaled(median_of(x));
+    const Doubles spread =
+        options.robust ? deviations_to_spread * median_of(unwrap(distance_from(centre)))
+                       : scaled(wrap<double>(reduce(call, Reduction::stddev, x, real, axes, {.keepdims = true})));
+    return std::pair(centre, options.sigma * spread);
+  });
+  return fuse([&] {
+    return narrow(call, given, unwrap(distance_from(centre_and_reach.first) > centre_and_reach.second), false);
+  });
 }
 
 Tensor clip(Tensor x, AxisSet is_clipped, ClipOptions options);
@@ -89,17 +101,16 @@ Tensor clip(Tensor x, AxisSet is_clipped, ClipOptions options) {
     if (is_clipped[axis]) axes.push_back(axis);
   }
   while (options.max_iterations-- > 0) {
-    const Tensor changed = fuse([&] {
-      const Mask outliers = outliers_of(x, axes, options);
-      x = narrow(call, std::move(x), unwrap(outliers), false);
-      return unwrap(any(outliers, axes, {.keepdims = true}));
-    });
+    const Mask before = wrap<bool>(mask_of(x));
+    x = without_outliers(x, axes, options);
     if (options.max_iterations == 0) break;
     // A line in which a round hides nothing is finished.
+    const Tensor changed = unwrap(any(before != wrap<bool>(mask_of(x)), axes, {.keepdims = true}));
     const index_t count = count_true(frame_of(call, changed), changed.data);
     if (count == 0) break;
-    if (count <= changed.size() / worth_picking_one_in)
+    if (count <= changed.size() / worth_picking_one_in) {
       return clip_chosen(std::move(x), is_clipped, changed, count, options);
+    }
   }
   return x;
 }

@@ -1,4 +1,4 @@
-"""Quantiles, bins and distinct values against NumPy, groups against pandas, ranks against SciPy, clipping against astropy."""
+"""Quantiles and bins against NumPy, groups against pandas, ranks against SciPy, and clipping against astropy."""
 
 import numpy as np
 import pandas as pd

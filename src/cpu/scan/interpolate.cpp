@@ -98,24 +98,22 @@ void for_each_block(const InterpolationJob& job, const Function& function) {
 }
 
 /// Fills the gaps of one segment in scratch. Positions are counted from the segment's start.
-template <class T>
+template <class T, bool HasCoordinates>
 struct SegmentFiller {
   T* values;
   index_t step;
   const double* coordinates;
   index_t max_gap;
 
-  [[nodiscard]] double coordinate(index_t position) const {
-    return coordinates == nullptr ? static_cast<double>(position) : coordinates[position];
-  }
-
   /// Fills positions `begin` to `end` of the run between `left` and `right`, and gives their bits. There is at least
   /// one.
   [[nodiscard, gnu::always_inline]] Word fill(index_t left, T first, index_t right, T last, index_t begin,
                                               index_t end) const {
     if (right - left - 1 > max_gap) return 0;
+    const auto coordinate = [&](index_t i) { return HasCoordinates ? coordinates[i] : static_cast<double>(i - left); };
     const math::Chord chord{coordinate(left), coordinate(right), widened(first), widened(last)};
-    if (chord.is_ordinary()) [[likely]] {
+    const bool has_ordinary_values = std::is_same_v<T, double> ? chord.has_ordinary_values() : chord.is_finite();
+    if (has_ordinary_values && (!HasCoordinates || chord.has_ordinary_span())) [[likely]] {
       const double slope = chord.slope();
       const auto set = [&](index_t i) { values[i * step] = math::convert<T>(chord.at(coordinate(i), slope)); };
       // The length of a short run cannot be predicted, so those take no branch, and may write an element twice.
@@ -132,7 +130,7 @@ struct SegmentFiller {
   }
 
   /// The runs that have both their neighbours among the bits of `word`.
-  [[nodiscard]] Word fill_inner(Word word) const {
+  [[nodiscard, gnu::noinline]] Word fill_inner(Word word) const {
     Word filled = 0;
     // Values that have a gap after them, and those that have one before. The first of the latter may end no such run.
     Word lefts = word & ~(word >> 1U);
@@ -151,7 +149,16 @@ struct SegmentFiller {
   }
 };
 
+/// Where dense lines follow each other, this fetches the next block while the gaps of this one are filled.
 template <class T>
+void prefetch_segment(const InterpolationJob& job, index_t offset) {
+  const std::uintptr_t start = reinterpret_cast<std::uintptr_t>(job.data.pointer) + offset * sizeof(T);
+  for (std::size_t byte = 0; byte < segment_length * sizeof(T); byte += cache_line) {
+    __builtin_prefetch(reinterpret_cast<const void*>(start + byte), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+  }
+}
+
+template <class T, bool HasCoordinates>
 void fill_block(const InterpolationJob& job, const Piece& piece, T* values, std::byte* flags) {
   const math::Segments& segments = job.segments;
   const index_t step = job.has_dense_lines ? 1 : piece.lines.size;
@@ -160,8 +167,8 @@ void fill_block(const InterpolationJob& job, const Piece& piece, T* values, std:
   piece.for_each_segment([&](index_t line, index_t segment, index_t start, index_t count) {
     const index_t number = piece.first_line + line;
     const index_t origin = piece.first + start;
-    const SegmentFiller<T> filler{values + line * line_step + start * step, step,
-                                  job.coordinates == nullptr ? nullptr : job.coordinates + origin, job.max_gap};
+    const SegmentFiller<T, HasCoordinates> filler{values + line * line_step + start * step, step,
+                                                  HasCoordinates ? job.coordinates + origin : nullptr, job.max_gap};
     const auto value = [&](index_t position) {
       if (position + start >= 0 && position + start < piece.size) return filler.values[position * step];
       index_t offset = lines.offset + (origin + position) * job.steps[InterpolationJob::data_operand];
@@ -182,6 +189,8 @@ void fill_block(const InterpolationJob& job, const Piece& piece, T* values, std:
       if (begin >= end || origin + left < 0 || origin + right >= segments.length) return 0;
       return filler.fill(left, value(left), right, value(right), begin, end);
     };
+    if (job.has_dense_lines)
+      prefetch_segment<T>(job, lines.offset + piece.first + line * line_step + start + dense_block);
     const Word word = segments.words[segments.place(number, segment)];
     const index_t before = segments.before(number, segment) - origin;
     const index_t after = segments.after(number, segment) - origin;
@@ -208,8 +217,11 @@ void CpuBackend::interpolate(const InterpolationJob& job) {
   for_each_block(job, [&](const Piece& piece, std::byte* flags) {
     Scratch values(largest_block * size_of(dtype));
     cpu::gather(values.bytes(), job.data, piece.region(job, InterpolationJob::data_operand, job.has_dense_lines));
-    detail::visit_floating(dtype, [&]<class T>(std::type_identity<T>) {
-      fill_block(job, piece, reinterpret_cast<T*>(values.bytes()), flags);
+    detail::visit(dtype, [&]<class T>(std::type_identity<T>) {
+      if constexpr (detail::Floating<T>) {
+        const auto fill = job.coordinates != nullptr ? fill_block<T, true> : fill_block<T, false>;
+        fill(job, piece, reinterpret_cast<T*>(values.bytes()), flags);
+      }
     });
     Writer(job.out, dtype, streams)
         .write(piece.region(job, InterpolationJob::out_operand, job.has_dense_lines), values.bytes());

@@ -33,6 +33,7 @@ PEERS = {
     "xtensor": "other_libraries.XTENSOR",
     "SciPy": "analysis.SCIPY",
     "xarray": "analysis.XARRAY",
+    "pandas": "analysis.PANDAS",
     "astropy": "analysis.ASTROPY",
     "NumPy": "plain.NUMPY",
     "plain PyTorch": "plain.TORCH",

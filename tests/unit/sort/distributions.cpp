@@ -106,7 +106,7 @@ TEST_SUITE("distributions") {
   }
 
   TEST_CASE("clipping is the same at the ends of the range") {
-    const auto x = tensor({-7, -7, -6, -6, -7, 7});
+    const auto x = tensor({-7, -6, -5, -7, -6, -5, -7, -6, -5, 7});
     for (const bool robust : {false, true}) {
       const auto kept = [&](const auto& y) { return sigma_clip(y, 0, {.sigma = 2.5, .robust = robust}).mask(); };
       CHECK(identical(kept(x), x < 0));
