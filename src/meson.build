@@ -29,6 +29,7 @@ library_sources = cpu_sources + files(
   'io/load_netcdf.cpp',
   'io/loaded.cpp',
   'io/memory_map.cpp',
+  'io/netcdf_box.cpp',
   'io/netcdf_classic.cpp',
   'io/netcdf_file.cpp',
   'io/netcdf_region.cpp',

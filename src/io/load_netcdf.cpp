@@ -39,21 +39,6 @@ struct Rules {
   std::optional<Term> offset;
 };
 
-/// What netCDF gives for a value that was never written.
-Value default_fill(DType dtype) {
-  switch (dtype) {
-    case DType::int8: return -127;
-    case DType::uint8: return 255;
-    case DType::int16: return -32767;
-    case DType::uint16: return 65535;
-    case DType::int32: return -2147483647;
-    case DType::uint32: return 4294967295U;
-    case DType::int64: return -9223372036854775806;
-    case DType::uint64: return 18446744073709551614U;
-    default: return 0x1.ep122;  // about 9.97e36, in both floating types
-  }
-}
-
 bool holds_exactly(DType dtype, Value number) {
   if (!is_floating(dtype)) return fits(number, dtype);
   const double wanted = to_double(number);
@@ -77,7 +62,7 @@ void add_gap_rules(const io::NetcdfVariable& variable, Rules& rules) {
   // Bytes have too few values to spare one, unless netCDF did fill them. A signed default is no unsigned value.
   if (rules.missing.empty() && rules.dtype == variable.dtype() &&
       (size_of(rules.dtype) > 1 || variable.is_prefilled())) {
-    rules.missing.push_back(default_fill(rules.dtype));
+    rules.missing.push_back(variable.default_fill());
   }
   for (const Value number : values_of("missing_value")) rules.missing.push_back(number);
 

@@ -117,7 +117,9 @@ NetcdfVariable::NetcdfVariable(const NetcdfFile& file, const std::string& name)
   if (rank > max_rank) refuse(name_, "has ", rank, " axes, but a tensor has at most ", max_rank);
   std::array<int, max_rank> dimensions{};
   check(calls_->inq_var(group_, id_, nullptr, nullptr, nullptr, dimensions.data(), nullptr));
+  const std::vector<int> unlimited = unlimited_dimensions();
   for (const int dimension : std::span(dimensions).first(rank)) {
+    if (!shape_.empty() && std::ranges::count(unlimited, dimension) > 0) open_axes_.push_back(shape_.size());
     std::size_t length = 0;
     check(calls_->inq_dimlen(group_, dimension, &length));
     shape_.push_back(Index(length).value);
@@ -139,6 +141,32 @@ std::optional<DType> NetcdfVariable::element_type(int type) const {
   int kind = 0;
   check(calls_->inq_user_type(group_, type, nullptr, nullptr, &base, nullptr, &kind));
   return kind == netcdf::enum_kind ? numeric_type(base) : std::nullopt;
+}
+
+std::vector<int> NetcdfVariable::unlimited_dimensions() const {
+  std::vector<int> dimensions;
+  int group = group_;
+  do {
+    int count = 0;
+    check(calls_->inq_unlimdims(group, &count, nullptr));
+    dimensions.resize(dimensions.size() + count);
+    check(calls_->inq_unlimdims(group, &count, dimensions.data() + dimensions.size() - count));
+  } while (calls_->inq_grp_parent(group, &group) == 0);
+  return dimensions;
+}
+
+Value NetcdfVariable::default_fill() const {
+  switch (dtype_) {
+    case DType::int8: return -127;
+    case DType::uint8: return 255;
+    case DType::int16: return -32767;
+    case DType::uint16: return 65535;
+    case DType::int32: return -2147483647;
+    case DType::uint32: return 4294967295U;
+    case DType::int64: return -9223372036854775806;
+    case DType::uint64: return 18446744073709551614U;
+    default: return 0x1.ep122;  // about 9.97e36, in both floating types
+  }
 }
 
 bool NetcdfVariable::is_prefilled() const {

@@ -50,6 +50,12 @@ class NetcdfVariable {
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] bool is_enumeration() const { return is_enumeration_; }
 
+  /// The axes after the first whose dimensions are unlimited. The variable may end before such a dimension does.
+  [[nodiscard]] const std::vector<std::size_t>& open_axes() const { return open_axes_; }
+
+  /// What netCDF gives for a value that was never written, if the variable has no `_FillValue`.
+  [[nodiscard]] Value default_fill() const;
+
   /// Whether the writer let netCDF fill the values that it left unwritten.
   [[nodiscard]] bool is_prefilled() const;
 
@@ -58,11 +64,14 @@ class NetcdfVariable {
 
   [[nodiscard]] NetcdfAttribute attribute(const char* name) const;
 
-  /// Copies a box of stored values, in row-major order.
+  /// Copies a box of stored values, in row-major order. `netcdf_box.hpp` says when that is not enough.
   void read(const Shape& start, const Shape& extents, void* destination) const;
 
  private:
   void check(int status) const;
+
+  /// Those of the variable's group and of the groups above it.
+  [[nodiscard]] std::vector<int> unlimited_dimensions() const;
 
   /// That of a numeric type or an enumeration.
   [[nodiscard]] std::optional<DType> element_type(int type) const;
@@ -73,6 +82,7 @@ class NetcdfVariable {
   int id_ = -1;
   DType dtype_ = DType::float64;
   Shape shape_;
+  std::vector<std::size_t> open_axes_;
   bool is_enumeration_ = false;
 };
 

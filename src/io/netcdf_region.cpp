@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "core/layout.hpp"
+#include "io/netcdf_box.hpp"
 #include "math/interval.hpp"
 #include "mt/views.hpp"
 #include "ops/planes.hpp"
@@ -72,12 +73,10 @@ void read_with_steps(const NetcdfVariable& variable, const Shape& chunk, const P
     }
     return;
   }
-  const char* const call = variable.name().call;
-  Tensor box = uninitialized(call, target.dtype, extents);
-  variable.read(piece.starts, extents, box.data.pointer());
+  Tensor box = read_box(variable, piece.starts, extents);
   for (std::size_t axis = 0; axis < chunk.size(); ++axis)
     narrow_axis(box, axis, 0, piece.counts[axis], piece.steps[axis]);
-  copy_into(frame_of(call, target), target.data, box.data, target.dtype);
+  copy_into(frame_of(variable.name().call, target), target.data, box.data, target.dtype);
 }
 
 }  // namespace
@@ -94,14 +93,15 @@ Tensor read_region(const NetcdfVariable& variable, const std::vector<Slice>& reg
     if (part.step < 0) backwards.push_back(static_cast<int>(shape.size()));
     if (!part.drops_axis) shape.push_back(part.length);
   }
-  Tensor x = uninitialized(call, variable.dtype(), shape);
-  if (x.size() == 0) return x;
+  if (product(shape) == 0) return uninitialized(call, variable.dtype(), shape);
+  Tensor x;
   if (wanted.steps == repeated(wanted.steps.size(), 1)) {
-    variable.read(wanted.starts, wanted.counts, x.data.pointer());
+    x = read_box(variable, wanted.starts, wanted.counts);
   } else {
-    read_with_steps(variable, chunks_of(variable), wanted, with_shape(call, x, wanted.counts));
+    x = uninitialized(call, variable.dtype(), wanted.counts);
+    read_with_steps(variable, chunks_of(variable), wanted, x);
   }
-  return flip(std::move(x), backwards);
+  return flip(with_shape(call, x, shape), backwards);
 }
 
 }  // namespace mt::detail::io

@@ -51,9 +51,10 @@ void check_coordinates(const char* call, const Tensor& coordinates, const Tensor
     return compare(call, Operation::less, shortened(call, finite, 0, false), shortened(call, finite, 0, true));
   };
   // One number tells whether all is well, so that a GPU is waited for only once.
-  const Tensor passed =
-      fuse([&] { return reduce(call, Reduction::sum, length == 1 ? are_finite() : rise(), DType::int64, 0, {}); });
-  if (static_cast<index_t>(item_or(passed, 0)) == std::max<index_t>(length - 1, 1)) return;
+  const Tensor passed = fuse([&] {
+    return reduce(call, Reduction::sum, length == 1 ? are_finite() : rise(), DType::int64, 0, {.min_count = 0});
+  });
+  if (static_cast<index_t>(item(passed)) == std::max<index_t>(length - 1, 1)) return;
 
   const char* rule = ", but they must be finite and increasing";
   const auto value = [&](index_t position) { return to_value(value_at(coordinates, {position}), real); };

@@ -35,7 +35,7 @@ Results reductions(Call& call) {
 
 template <class T>
 Results groups(Call& call) {
-  if (!call.has("groups")) return {};
+  if (!call.has("groups") || call.has("q")) return {};
   const std::string& name = call.name;
   const MaskedTensor<T> x = call.take<T>(0);
   const Indices labels = call.take<index_t>(1);

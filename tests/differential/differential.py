@@ -78,6 +78,7 @@ def main(module):
     np.set_printoptions(threshold=60, linewidth=120)
     warnings.filterwarnings("ignore", "The PyTorch API of MaskedTensors is in prototype stage")
     warnings.filterwarnings("ignore", "Degrees of freedom <= 0")
+    warnings.filterwarnings("ignore", "All-NaN slice encountered")
     for family in FAMILIES:
         importlib.import_module(family)
     checks = [check for check in CHECKS if OPERATION in ("", check.operation)]

@@ -1,5 +1,7 @@
 """Quantiles and bins against NumPy, groups against pandas, ranks against SciPy, and clipping against astropy."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 from astropy import stats as astropy_stats
@@ -77,6 +79,7 @@ def sigma_clip(case):
     # One round at a time, because astropy applies its last bounds to all the data, and so can bring a value back.
     left = x.ma.astype(np.float64).filled(np.nan)
     spread = "mad_std" if case.variant else "std"
+    warnings.filterwarnings("ignore", "Input data contains invalid values")
     for _ in range(rounds):
         left = astropy_stats.sigma_clip(left, sigma, maxiters=1, stdfunc=spread, axis=axes, masked=False)
     return Expected(x.values, ~np.isnan(left), case.type)

@@ -102,8 +102,9 @@ def write_variable(case, file, types):
     variable[...] = stored
     add_attributes(case, variable, stored, types)
 
-    # Another variable lies between this one's records, and may have more of them.
-    if any(unlimited[:1]) and case.chance():
+    # Another variable lies between this one's records, and may have more of them. With a second unlimited dimension
+    # the package would then give uninitialised memory.
+    if unlimited[:1] == [True] and not any(unlimited[1:]) and case.chance():
         other = file.createVariable("other", "int8", axes[:1])
         other[:] = np.ones(shape[0] + (0 if options["fill_value"] is False else case.integer(0, 2)))
     return name, variable.shape

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from cases import with_numpy, with_pandas
 from elements import EPSILON, mean_type
-from expected import Expected
+from expected import Expected, ulps
 from operand import Operand
 
 
@@ -66,7 +66,9 @@ def ewm_mean(case):
     case.call(x, axis=axis, alpha=alpha)
     table = pd.DataFrame(as_columns(x, axis))
     means = table.ewm(alpha=alpha).mean().where(table.notna())
-    return expected(means, x, axis, mean_type(case.type), 100 * EPSILON / alpha)
+    # A half type gets the rounding of the float result.
+    through_float = ulps(1, from_columns(means, x, axis), case.type) if case.type.endswith("float16") else 0
+    return expected(means, x, axis, mean_type(case.type), 100 * EPSILON / alpha + through_float)
 
 
 @with_numpy("lstsq", "polyfit")

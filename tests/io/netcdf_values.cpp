@@ -181,3 +181,39 @@ TEST_CASE("the public files in MT_TEST_DATA load" * doctest::skip(std::getenv("M
     }
   }
 }
+
+TEST_CASE("a variable that ends before its unlimited dimensions do has its values in their places") {
+  const Doubles whole = reshape(arange<double>(3 * 40 * 2), {3, 40, 2});
+  for (const std::size_t rows : {std::size_t{3}, std::size_t{NC_UNLIMITED}}) {
+    for (const int filling : {NC_FILL, NC_NOFILL}) {
+      for (const Shape& own : {Shape{3, 13}, Shape{2, 40}, Shape{2, 1}, Shape{0, 0}}) {
+        const std::vector<Slice> written = {range(0, own[0]), range(0, own[1])};
+        const Sample sample(NC_NETCDF4, [&](int file) {
+          std::array<int, 3> axes{};
+          int group = 0;
+          check(nc_def_dim(file, "station", rows, axes.data()));
+          check(nc_def_dim(file, "time", NC_UNLIMITED, &axes[1]));
+          check(nc_def_dim(file, "pair", 2, &axes[2]));
+          check(nc_def_grp(file, "below", &group));
+          for (const auto& [name, x] : {std::pair("whole", whole), std::pair("part", slice(whole, written))}) {
+            int id = 0;
+            const std::vector<std::size_t> origin(3);
+            const std::vector<std::size_t> chunk = {1, 1, 2};
+            const std::vector<std::size_t> extents(x.shape().begin(), x.shape().end());
+            check(nc_def_var(group, name, NC_INT, 3, axes.data(), &id));
+            check(nc_def_var_chunking(group, id, NC_CHUNKED, chunk.data()));
+            check(nc_def_var_fill(group, id, filling, nullptr));
+            if (x.size() > 0)
+              check(nc_put_vara_double(group, id, origin.data(), extents.data(), to_vector(x, 0).data()));
+          }
+        });
+        Doubles expected = unspecified_like(whole);
+        expected.assign(written, slice(whole, written));
+        CHECK(identical(load_netcdf<double>(sample.path, "below/whole"), whole));
+        CHECK(identical(load_netcdf<double>(sample.path, "below/part"), expected));
+        const std::vector<Slice> region = {range(1, {}), range(30, 2, -3)};
+        CHECK(identical(load_netcdf<double>(sample.path, "below/part", region), slice(expected, region)));
+      }
+    }
+  }
+}

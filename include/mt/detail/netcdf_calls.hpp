@@ -18,6 +18,8 @@ struct NetcdfCalls {
   int (*inq_grps)(int group, int* count, int* groups);
   int (*inq_grpname)(int group, char* name);
   int (*inq_grp_full_ncid)(int file, const char* name, int* group);
+  int (*inq_grp_parent)(int group, int* parent);
+  int (*inq_unlimdims)(int group, int* count, int* dimensions);
   int (*inq_nvars)(int group, int* count);
   int (*inq_varid)(int group, const char* name, int* variable);
   int (*inq_var)(int group, int variable, char* name, int* type, int* rank, int* dimensions, int* attributes);

@@ -100,6 +100,8 @@ double difference_by_pointers(const Field& x, Field& out) {
   return 0;
 }
 
+/// GCC keeps an `Optional` that is `const` in memory.
+template <class Optional>
 double difference_by_edit(const Field& x, Field& out) {
   const index_t rows = x.shape(0);
   const index_t columns = x.shape(1);
@@ -107,8 +109,8 @@ double difference_by_edit(const Field& x, Field& out) {
   edit<2>(out, [&](auto e) {
     for (index_t i = 0; i < rows; ++i) {
       for (index_t j = 1; j + 1 < columns; ++j) {
-        const std::optional<float> left = a(i, j - 1);
-        const std::optional<float> right = a(i, j + 1);
+        Optional left = a(i, j - 1);
+        Optional right = a(i, j + 1);
         if (left && right) {
           e(i, j) = *right - *left;
         } else {
@@ -142,7 +144,9 @@ void add_loops() {
   const std::size_t fill = add_loop("a loop that fills, by pointers", 1, fill_by_pointers);
   add_loop("a loop that fills, by edit", 1, fill_by_edit, fill);
   const std::size_t difference = add_loop("a loop of differences, by pointers", 2, difference_by_pointers);
-  add_loop("a loop of differences, by accessor and edit", 2, difference_by_edit, difference);
+  add_loop("a loop of differences, by accessor and edit", 2, difference_by_edit<std::optional<float>>, difference);
+  add_loop("a loop of differences, with const optionals", 2, difference_by_edit<const std::optional<float>>,
+           difference);
 }
 
 }  // namespace mt::bench
