@@ -19,6 +19,7 @@
 #include "mt/selection.hpp"
 #include "mt/views.hpp"
 #include "ops/arguments.hpp"
+#include "ops/fusion/recording.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/steps.hpp"
 #include "ops/views.hpp"
@@ -37,16 +38,22 @@ constexpr double deviations_to_spread = 1.482602218505602;
 /// Picking lines out and putting them back costs about as much as a round on three times as many.
 constexpr index_t worth_picking_one_in = 3;
 
-/// 64-bit integers less the smallest of their line, which is exact, and leaves them small enough for a `double`.
-Tensor above_least(const Tensor& x, const Axes& axes) {
-  Tensor least = reduce(call, Reduction::amin, x, x.dtype, axes, {.keepdims = true});
-  return unwrap(wrap<std::uint64_t>(cast(call, x, DType::uint64)) -
-                wrap<std::uint64_t>(cast(call, std::move(least), DType::uint64)));
+/// 64-bit integers less an integer near the median of their line. A `double` holds that exactly for the values near the
+/// median, which it may not tell apart as they are.
+Tensor from_median(const Tensor& x, const Axes& axes) {
+  using Unsigned = MaskedTensor<std::uint64_t>;
+  return unwrap(fuse([&] {
+    // Adding 2^63 to signed integers keeps their order.
+    const Unsigned values =
+        wrap<std::uint64_t>(cast(call, x, DType::uint64)) + (x.dtype == DType::int64 ? 1ULL << 63U : 0);
+    const Unsigned near = mt::cast<std::uint64_t>(median(values, axes, {.keepdims = true}));
+    return where(values < near, -mt::cast<double>(near - values), mt::cast<double>(values - near));
+  }));
 }
 
 /// One round.
 Tensor without_outliers(const Tensor& given, const Axes& axes, const ClipOptions& options) {
-  const Tensor x = math::is_long_integer(given.dtype) ? above_least(given, axes) : given;
+  const Tensor x = math::is_long_integer(given.dtype) ? from_median(given, axes) : given;
   // Doubles are halved, so that no distance overflows.
   const auto scaled = [&](const Doubles& values) { return x.dtype == real ? values / 2 : values; };
   const auto distance_from = [&](const Doubles& centre) {
@@ -103,6 +110,7 @@ Tensor clip(Tensor x, AxisSet is_clipped, ClipOptions options) {
   while (options.max_iterations-- > 0) {
     const Mask before = wrap<bool>(mask_of(x));
     x = without_outliers(x, axes, options);
+    fusion::catch_up();  // inside the caller's `fuse`, planning a round together with its test is slower
     if (options.max_iterations == 0) break;
     // A line in which a round hides nothing is finished.
     const Tensor changed = unwrap(any(before != wrap<bool>(mask_of(x)), axes, {.keepdims = true}));

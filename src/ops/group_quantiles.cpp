@@ -14,6 +14,7 @@
 #include "mt/masks.hpp"
 #include "mt/order.hpp"
 #include "mt/scans.hpp"
+#include "mt/selection.hpp"
 #include "mt/views.hpp"
 #include "ops/arguments.hpp"
 #include "ops/groups.hpp"
@@ -51,11 +52,13 @@ Tensor quantile_by(const char* call, const Tensor& x, DType result, double q, in
   const Frame frame = grouped_frame(call, x, axis, labels, groups);
   check_share(call, "q", q);
   check_not_negative(call, "min_count", options.min_count);
+  if (frame.size() == 0) return unspecified(call, result, frame.shape, x.device);
   const Indices sizes = wrap<index_t>(reduce_by(call, Reduction::count, labels, DType::int64, 0, labels, groups, {}));
-  const TopK<index_t> by_size = mt::topk(sizes, groups);
+  const Indices occupied = mt::flatten(mt::nonzero(sizes > 0));
+  if (occupied.size() == 0) return unspecified(call, result, frame.shape, x.device);
+  const TopK<index_t> by_size = mt::topk(mt::index_select(sizes, 0, occupied), occupied.size());
+  const Indices largest_first = mt::index_select(occupied, 0, by_size.indices);
   const std::vector<index_t> widths = to_vector(by_size.values, 0);
-  const auto last = std::ranges::partition_point(widths, [](index_t width) { return width > 0; });
-  if (frame.size() == 0 || last == widths.begin()) return unspecified(call, result, frame.shape, x.device);
 
   // Three axes, so that there is room for the one that a table adds.
   const std::size_t along = resolve_axis(call, axis, x.shape);
@@ -63,17 +66,18 @@ Tensor quantile_by(const char* call, const Tensor& x, DType result, double q, in
       with_shape(call, x, {product(x.shape, 0, along), x.shape[along], product(x.shape, along + 1, x.shape.size())});
   const Members members(labels, sizes);
   std::vector<Tensor> parts;
-  for (auto first = widths.begin(); first != last;) {
+  for (auto first = widths.begin(); first != widths.end();) {
     // Less than half of a table is padding.
-    const auto end = std::partition_point(first, last, [&](index_t width) { return width > *first / 2; });
-    const Indices chosen = mt::slice(by_size.indices, {range(first - widths.begin(), end - widths.begin())});
+    const auto end = std::partition_point(first, widths.end(), [&](index_t width) { return width > *first / 2; });
+    const Indices chosen = mt::slice(largest_first, {range(first - widths.begin(), end - widths.begin())});
     const Indices table = members.table(chosen, *first);
     parts.push_back(fuse([&] {
       return quantile(call, index_select(lines, 1, unwrap(table)), result, q, 2, {.min_count = options.min_count});
     }));
     first = end;
   }
-  const Indices places = keep_where(mt::argsort(by_size.indices), sizes > 0);
+  const Indices places = mt::scatter(wrap<index_t>(unspecified(call, DType::int64, {groups}, x.device)), 0,
+                                     largest_first, mt::arange<index_t>(occupied.size(), x.device));
   return with_shape(call, index_select(cat(call, parts, 1), 1, unwrap(places)), frame.shape);
 }
 

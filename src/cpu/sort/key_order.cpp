@@ -1,6 +1,7 @@
 // Selecting among a line's keys and sorting them. Both take linear time on any long line.
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <numeric>
 #include <utility>
@@ -178,7 +179,7 @@ void sort_by_digit(KeyLine<Key>& line, int digit, DigitCounts* counts) {
 
 /// The counts of a whole line do not depend on its order, so one reading gives those of every digit.
 template <class Key>
-void radix_sort_serial(KeyLine<Key>& line, int bytes) {
+void radix_sort_counting_once(KeyLine<Key>& line, int bytes) {
   DigitCounts counts[sizeof(Key)] = {};
   in_batches(line.keys, 0, line.size, [&](index_t /*i*/, auto keys) {
     for (const Key key : keys) {
@@ -188,8 +189,22 @@ void radix_sort_serial(KeyLine<Key>& line, int bytes) {
   for (int digit = 0; digit < bytes; ++digit) sort_by_digit(line, digit, &counts[digit]);
 }
 
+/// How many of the low bytes of the keys are not the same in all. Labels and counts have few.
 template <class Key>
-void radix_sort_parallel(KeyLine<Key>& line, int bytes) {
+int varying_bytes(const KeyLine<Key>& line) {
+  std::atomic<Key> varying = 0;
+  line.chunks().for_each([&, keys = line.keys](index_t /*chunk*/, index_t begin, index_t end) {
+    Key own = 0;
+    // Once the top byte varies, the other keys need not be read.
+    for (index_t i = begin; i < end && std::countl_zero(own) >= 8; ++i) own |= keys[i] ^ keys[0];
+    varying |= own;
+  });
+  return (std::bit_width(varying.load()) + 7) / 8;
+}
+
+/// Counts before each pass, as the counts of a chunk depend on the order.
+template <class Key>
+void radix_sort(KeyLine<Key>& line, int bytes) {
   const InScratch<std::array<DigitCounts, most_chunks>> room;
   DigitCounts* const counts = room->data();
   for (int digit = 0; digit < bytes; ++digit) {
@@ -335,7 +350,9 @@ void sort_keys(KeyLine<Key>& line, int bytes) {
     if (line.positions == nullptr) return kernel.sort_line(line.keys, line.size);
     if (sort_with_places(line)) return;
   }
-  line.chunks().count() == 1 ? radix_sort_serial(line, bytes) : radix_sort_parallel(line, bytes);
+  if (sizeof(Key) == 8) bytes = varying_bytes(line);
+  const bool counts_once = line.chunks().count() == 1 && 2 * bytes > static_cast<int>(sizeof(Key));
+  counts_once ? radix_sort_counting_once(line, bytes) : radix_sort(line, bytes);
 }
 
 template Selected<std::uint32_t> select_rank(const KeyLine<std::uint32_t>&, index_t, std::uint32_t*);

@@ -116,6 +116,18 @@ TEST_SUITE("distributions") {
     }
   }
 
+  TEST_CASE_TEMPLATE("a far outlier does not blur the 64-bit integers that stay", T, std::int64_t, std::uint64_t) {
+    constexpr T lowest = std::numeric_limits<T>::min();
+    constexpr T highest = std::numeric_limits<T>::max();
+    const auto steps = cast<T>(counting({7}));
+    for (const auto& [outlier, start] : {std::pair(lowest, lowest + highest / 2 + 1021), std::pair(lowest, highest - 7),
+                                         std::pair(highest, lowest), std::pair(highest, highest / 2)}) {
+      const auto x = where(steps == 0, outlier, steps + start);
+      CHECK(identical(sigma_clip(x, 0, {.robust = true}).mask(), steps != 0));
+      CHECK(identical(sigma_clip(x, 0, {.sigma = 2}).mask(), steps != 0));
+    }
+  }
+
   TEST_CASE("sigma_clip checks its arguments") {
     const auto x = counting({3});
     CHECK_ERROR(sigma_clip(x, 0, {.sigma = -1}), ValueError, "sigma_clip", "-1");

@@ -3,6 +3,8 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <numeric>
+#include <random>
 #include <vector>
 
 #include "reference/order.hpp"
@@ -167,6 +169,32 @@ TEST_SUITE("order") {
     const auto rank = counting<index_t>({size / 2});
     CHECK(identical(argsort(rows),
                     broadcast_to(where(rank < size / 4, 2 * rank + 1, 2 * rank - size / 2), {2, size / 2})));
+  }
+
+  TEST_CASE_TEMPLATE("order: a long line is sorted stably however its keys are spread" * doctest::skip(!large_cases()),
+                     T, std::uint8_t, std::int16_t, std::uint32_t, std::int64_t) {
+    constexpr index_t size = 300'000;
+    constexpr T highest = std::numeric_limits<T>::max();
+    using Draw = std::uint64_t (*)(std::uint64_t);
+    const Draw draws[] = {
+        [](std::uint64_t bits) { return bits; },
+        [](std::uint64_t bits) { return bits % 12 - 6; },
+        [](std::uint64_t bits) { return bits >> (bits % 64); },  // most keys share each leading digit
+        [](std::uint64_t bits) -> std::uint64_t { return highest - bits % 257; },
+        [](std::uint64_t bits) -> std::uint64_t { return bits % 3 == 0 ? highest : bits % 1000; },
+    };
+    std::mt19937_64 random(1);
+    for (const Draw draw : draws) {
+      std::vector<T> values(size);
+      for (T& value : values) value = static_cast<T>(draw(random()));
+      const MaskedTensor<T> x = on_device(values);
+      std::vector<index_t> order(size);
+      std::iota(order.begin(), order.end(), 0);
+      std::ranges::stable_sort(order, {}, [&](index_t i) { return values[i]; });
+      CHECK(identical(argsort(x), on_device(order)));
+      std::ranges::sort(values);
+      CHECK(identical(sort(x), on_device(values)));
+    }
   }
 
   TEST_CASE("order: one line is sorted on several threads" * doctest::skip(!large_cases())) {
