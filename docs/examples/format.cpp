@@ -9,6 +9,22 @@
 using mt::MaskedTensor;
 using mt::na;
 
+template <class Char>
+struct std::formatter<MaskedTensor<short>, Char> : std::formatter<mt::index_t, Char> {
+  auto format(const MaskedTensor<short>& x, auto& context) const {
+    return std::formatter<mt::index_t, Char>::format(x.size(), context);
+  }
+};
+
+TEST_CASE("a program's own formatter is used instead of the library's") {
+  CHECK(std::format("{}", MaskedTensor<short>{7, na}) == "2");
+}
+
+TEST_CASE("gaps keep the width where there is no value") {
+  CHECK(std::format("{:5.1f}|", mean(MaskedTensor<double>{na, na})) == "   --|");
+  CHECK(std::format("{:3}", MaskedTensor<int>{na, na}) == "[ --  --]");
+}
+
 TEST_CASE("formatting a tensor") {
   const MaskedTensor<double> x = {1.5, na, 30};
   CHECK(std::format("{}", x) == "[ 1.5   -- 30. ]");

@@ -185,6 +185,8 @@ class ElementReference {
   ElementReference(T* data, bool* mask) : data_(data), mask_(mask) {}
   /// Refers to the same element.
   ElementReference(const ElementReference&) = default;
+  /// Deleted so that `std::swap`, which would lose one of the values, does not compile.
+  ElementReference(ElementReference&&) = delete;
   ~ElementReference() = default;
 
   /// The value, or `std::nullopt` for a gap.
@@ -225,11 +227,24 @@ class ElementReference {
   }
 
   /// Copies another element, value or gap.
-  const ElementReference& operator=(
-      const ElementReference& other) const {  // NOLINT(bugprone-unhandled-self-assignment)
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment)
+  const ElementReference& operator=(const ElementReference& other) const {
     *data_ = *other.data_;
     *mask_ = *other.mask_;
     return *this;
+  }
+
+  /// Copies an element of another type, whose value is checked as a number is.
+  template <class U>
+  const ElementReference& operator=(const ElementReference<U>& other) const {
+    const std::optional<U> value = other;
+    return *this = value;
+  }
+
+  /// Exchanges two elements, values or gaps.
+  friend void swap(const ElementReference& a, const ElementReference& b) noexcept {
+    std::swap(*a.data_, *b.data_);
+    std::swap(*a.mask_, *b.mask_);
   }
 
  private:

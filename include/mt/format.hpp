@@ -27,8 +27,10 @@ _GLIBCXX_END_NAMESPACE_VERSION
 #endif
 
 /// `{}` gives what `<<` prints. Options, as in `{:.2f}`, apply to each value; gaps are still `--`.
-template <class T>
-struct std::formatter<mt::MaskedTensor<T>, char> {
+/// It is written for any `X` and `Char`, so that a program's own formatter for tensors is more specialised and wins.
+template <class X, class Char>
+  requires(mt::detail::is_tensor<X> && std::same_as<Char, char>)
+struct std::formatter<X, Char> {
   /// Checks the options as those of one value. A width or a precision cannot come from another argument.
   template <class Context>
   constexpr auto parse(Context& context) {
@@ -41,13 +43,14 @@ struct std::formatter<mt::MaskedTensor<T>, char> {
 
   /// Writes the tensor.
   template <class Context>
-  auto format(const mt::MaskedTensor<T>& x, Context& context) const {
+  auto format(const X& x, Context& context) const {
     auto out = context.out();
     for (const char letter : mt::detail::to_text(mt::detail::unwrap(x), options_, spell)) *out++ = letter;
     return out;
   }
 
  private:
+  using T = typename X::value_type;
   using Shown = std::conditional_t<mt::detail::OneOf<T, mt::float16, mt::bfloat16>, float, T>;
 
   static std::string spell(mt::detail::Bits element, std::string_view options) {

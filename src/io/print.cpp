@@ -102,7 +102,8 @@ std::vector<std::string> cells_of(const Tensor& x, const Style& style) {
   });
 
   std::vector<std::string> cells(size, std::string(gap_word));
-  std::size_t width = 0;
+  // With no value to go by, gaps still take the width that the options ask for.
+  std::size_t width = words.empty() && !style.options.empty() ? style.speller(0, style.options).size() : 0;
   for (std::size_t i = 0, next = 0; i < size; ++i) {
     if (specified[i]) cells[i] = std::move(words[next++]);
     width = std::max(width, cells[i].size());

@@ -273,12 +273,28 @@ TEST_SUITE("elements") {
     });
   }
 
+  TEST_CASE("elements are swapped, and copied between types") {
+    static_assert(!std::is_move_constructible_v<ElementReference<int>>, "or std::swap would compile");
+    Ints x = {1, na, 3};
+    MaskedTensor<double> y = {0.5, 0.5, 0.5};
+    edit<1>(x, [&](auto e) {
+      swap(e(0), e(1));
+      std::ranges::swap(e(1), e(2));
+      edit<1>(y, [&](auto other) {
+        for (int i = 0; i < 2; ++i) other(i) = e(i);
+        CHECK_THROWS_AS(e(2) = other(2), ValueError);
+      });
+    });
+    CHECK(identical(x, Ints{na, 3, 1}));
+    CHECK(identical(y, MaskedTensor<double>{na, 3, 0.5}));
+  }
+
   TEST_CASE("threads may write distinct elements") {
     Ints x = unspecified<int>({1000});
     edit<1>(x, [](auto e) {
-      std::vector<std::jthread> threads;
+      std::jthread threads[3];
       for (int first = 0; first < 3; ++first) {
-        threads.emplace_back([=] {
+        threads[first] = std::jthread([=] {
           for (int i = first; i < 1000; i += 4) e(i) = i;
         });
       }
