@@ -83,8 +83,9 @@ Field make_field() {
 }
 
 Field load_numpy(const std::filesystem::path& file) {
-  if (file.extension() == ".nc")
+  if (file.extension() == ".nc" || file.extension() == ".nc4") {
     throw std::runtime_error("name one of the variables of " + file.string() + " after it");
+  }
   return mt::load<double>(file);
 }
 
@@ -100,6 +101,7 @@ Field load_variable(const std::string& file, const std::string& variable) {
 /// `source` says where `loaded` came from.
 Field as_field(const Field& loaded, const std::string& source) {
   Field field = hide_invalid(loaded);  // a plain .npy can only mark its gaps with NaN
+  if (field.rank() == 4 && field.shape(1) == 1) field = squeeze(field, 1);  // a single depth or level
   if (field.rank() != 2 && field.rank() != 3) {
     throw std::runtime_error(source + " has rank " + std::to_string(field.rank()) + ", but a field has 2 or 3");
   }

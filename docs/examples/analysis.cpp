@@ -21,7 +21,8 @@ using Field = mt::MaskedTensor<double>;
 
 std::pair<Field, Field> trend_and_cycle(const Field& year, const Field& y) {
   const Field angle = 2 * std::numbers::pi * year;
-  const Field design = mt::stack({square(year), year, ones_like(year), sin(angle), cos(angle)}, 1);
+  const Field t = year - mean(year);
+  const Field design = mt::stack({square(t), t, ones_like(t), sin(angle), cos(angle)}, 1);
   const Field fit = lstsq(design, y);
   const Field trend = matmul(slice(design, {range(), range(0, 3)}), slice(fit, {range(0, 3)}));
   return {trend, matmul(design, fit) - trend};

@@ -2,7 +2,10 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <functional>
+#include <limits>
 #include <memory>
+#include <stdexcept>
 
 #define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
 #include <doctest/doctest.h>
@@ -16,9 +19,11 @@ namespace {
 
 using Tensor = MaskedTensor<double>;
 
-/// A read-only matrix over the data of a 2-D tensor on the CPU, whatever its strides.
-auto to_eigen(const Tensor& x) {
+/// A read-only matrix over the data of a tensor on the CPU, whatever its strides. A temporary does not compile.
+auto to_eigen(std::reference_wrapper<const Tensor> named) {
   using Steps = Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>;
+  const Tensor& x = named;
+  if (x.rank() != 2) throw std::invalid_argument("to_eigen needs two axes");
   const auto [pointer, strides] = x.raw_data();
   return Eigen::Map<const Eigen::MatrixXd, 0, Steps>(pointer, x.shape(0), x.shape(1), Steps(strides[1], strides[0]));
 }
@@ -29,8 +34,10 @@ Tensor from_eigen(Eigen::MatrixXd matrix) {
   return mt::borrow<double>({owner->rows(), owner->cols()}, {owner->data(), {1, owner->rows()}}, {}, {}, owner);
 }
 
-/// `field` is [time, y, x], with more times than `modes`.
-Tensor fill_by_eofs(const Tensor& field, index_t modes, int rounds = 20) {
+/// `raw` is [time, y, x]. Its NaNs are filled too.
+Tensor fill_by_eofs(const Tensor& raw, index_t modes, int rounds = 20) {
+  if (modes < 1 || modes >= raw.shape(0)) throw std::invalid_argument("modes must be from 1 to the times less 1");
+  const Tensor field = hide_invalid(raw);
   const Tensor anomaly = reshape(field - mean(field), {field.shape(0), -1});
   Tensor guess = filled(anomaly, 0);
   for (int round = 0; round < rounds; ++round) {
@@ -38,7 +45,8 @@ Tensor fill_by_eofs(const Tensor& field, index_t modes, int rounds = 20) {
     const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(to_eigen(covariance));
     const Tensor leading = slice(from_eigen(solver.eigenvectors()), {mt::ellipsis, mt::range(-modes, {})});
     const Tensor variances = flatten(from_eigen(solver.eigenvalues()));  // ascending
-    const Tensor signal = 1 - variances.at(-modes - 1) / slice(variances, {mt::range(-modes, {})});
+    const Tensor noise = variances.at(-modes - 1) / slice(variances, {mt::range(-modes, {})});
+    const Tensor signal = filled(hide_invalid(1 - noise), 0);
     guess = coalesce(anomaly, matmul(leading * signal, matmul(transpose(leading), guess)));
   }
   return keep_where(coalesce(field, reshape(guess, field.shape()) + mean(field)), count(field, 0) > 0);
@@ -77,6 +85,14 @@ TEST_CASE("a field of two modes and a mean is filled, and land is not") {
   CHECK(identical(whole.mask(), truth.mask()));
   CHECK(identical(keep_where(whole, seen.mask()), seen));
   CHECK(error_of(whole, truth, seen) < 0.01);
+}
+
+TEST_CASE("a constant field is filled, as is a NaN, and bad arguments are refused") {
+  Tensor field = mt::full<double>({6, 4, 5}, 2);
+  field.set({1, 1, 1}, std::numeric_limits<double>::quiet_NaN());
+  CHECK(allclose(fill_by_eofs(holding_out(field), 2), mt::full<double>({6, 4, 5}, 2)));
+  for (const index_t modes : {-1, 0, 6}) CHECK_THROWS_AS(fill_by_eofs(field, modes), std::invalid_argument);
+  CHECK_THROWS_AS(to_eigen(field), std::invalid_argument);
 }
 
 TEST_CASE("EOFs fill real sea temperatures better than each cell's mean does") {

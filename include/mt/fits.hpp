@@ -14,7 +14,7 @@ MT_API Tensor polyfit(const Tensor& t, const Tensor& y, DType result, index_t de
 
 /// Fits each line of `y` along `axis` to the columns of `design`, which is `[n, k]`, and gives its `k` coefficients
 /// along that axis. A line uses the rows where it is specified and `design` has no gap. Its coefficients are gaps if
-/// those rows do not determine them.
+/// those rows do not determine them, as when columns depend on each other to within rounding.
 template <class D, class T>
 [[nodiscard]] MaskedTensor<real_t<T>> lstsq(const MaskedTensor<D>& design, const MaskedTensor<T>& y, int axis = 0) {
   using namespace detail;

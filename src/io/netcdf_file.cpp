@@ -180,7 +180,7 @@ std::optional<Shape> NetcdfVariable::chunk_shape() const {
   std::array<std::size_t, max_rank> extents{};
   // Some versions of netCDF-C refuse the question for a classic file.
   if (calls_->inq_var_chunking(group_, id_, &storage, extents.data()) != 0) return std::nullopt;
-  const Shape shape = std::span(extents).first(shape_.size());
+  Shape shape = std::span(extents).first(shape_.size());
   if (storage != netcdf::chunked || std::ranges::count(shape, 0) > 0) return std::nullopt;
   return shape;
 }

@@ -19,7 +19,7 @@
 namespace mt::detail {
 namespace {
 
-/// Each of a Gaussian's weights is computed, even where the axis is far shorter. This many take under a second.
+/// Each of a Gaussian's weights is computed, even where the axis is far shorter. This many take about a second.
 constexpr double largest_sigma = 1e7;
 
 constexpr double smallest_normal = std::numeric_limits<double>::min();

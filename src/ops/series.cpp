@@ -28,7 +28,8 @@ namespace {
 constexpr DType real = DType::float64;
 
 Tensor compare(const char* call, Operation predicate, Tensor a, Tensor b) {
-  return binary({call, predicate, a.dtype, DType::boolean}, std::move(a), std::move(b), Join::both);
+  const DType dtype = a.dtype;
+  return binary({call, predicate, dtype, DType::boolean}, std::move(a), std::move(b), Join::both);
 }
 
 /// The position of the first of some flags that is false or a gap.

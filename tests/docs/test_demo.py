@@ -58,7 +58,7 @@ class Demo(unittest.TestCase):
         self.check_filled([path], [2, None, 2, 8, None, 8])
 
     def test_a_single_frame_is_filled(self) -> None:
-        for shape in [(1, 3), (1, 1, 3)]:
+        for shape in [(1, 3), (1, 1, 3), (1, 1, 1, 3)]:
             self.check_filled([self.write_field(shape, [2, math.nan, math.nan])], [2, 2, 2])
 
     @unittest.skipUnless(HAS_NETCDF, "the demo was built without netCDF")

@@ -51,9 +51,9 @@ double cost_of(const FilterStage& stage, const Shape& shape, const Shape& sides)
   }
   Shape halo = stage.halo;
   double cost = room_of(sides, halo) * (cell_cost + row_cost / row);
-  for (auto pass = stage.passes.rbegin(); pass != stage.passes.rend(); ++pass) {
-    for (const int axis : pass->axes) halo[axis] = 0;
-    cost += room_of(sides, halo) * static_cast<double>(pass->taps());
+  for (std::size_t i = stage.passes.size(); i-- > 0;) {
+    for (const int axis : stage.passes[i].axes) halo[axis] = 0;
+    cost += room_of(sides, halo) * static_cast<double>(stage.passes[i].taps());
   }
   const index_t inner = sides[stage.innermost];
   const bool has_cut_rows_short = inner < std::min(long_row, shape[stage.innermost]) && stage.halo[stage.innermost] > 0;
