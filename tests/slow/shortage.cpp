@@ -91,6 +91,8 @@ bool attempt_during(const Shortage& wanted, const std::function<void()>& call) {
 
 /// With the caches empty, so that every block is asked for.
 index_t holdings() {
+  // OpenMP starts and ends threads as the size of a team changes, and each holds scratch memory while it lives.
+  omp_pause_resource_all(omp_pause_soft);
   release_cached_memory();
   return live_blocks + static_cast<index_t>(memory_use(device()).live);
 }
