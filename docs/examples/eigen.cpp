@@ -36,7 +36,8 @@ Tensor from_eigen(Eigen::MatrixXd matrix) {
 
 /// `raw` is [time, y, x]. Its NaNs are filled too.
 Tensor fill_by_eofs(const Tensor& raw, index_t modes, int rounds = 20) {
-  if (modes < 1 || modes >= raw.shape(0)) throw std::invalid_argument("modes must be from 1 to the times less 1");
+  if (modes < 1 || modes >= raw.shape(0))
+    throw std::invalid_argument("modes must be positive and fewer than the times");
   const Tensor field = hide_invalid(raw);
   const Tensor anomaly = reshape(field - mean(field), {field.shape(0), -1});
   Tensor guess = filled(anomaly, 0);

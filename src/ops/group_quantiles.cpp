@@ -52,10 +52,9 @@ Tensor quantile_by(const char* call, const Tensor& x, DType result, double q, in
   const Frame frame = grouped_frame(call, x, axis, labels, groups);
   check_share(call, "q", q);
   check_not_negative(call, "min_count", options.min_count);
-  if (frame.size() == 0) return unspecified(call, result, frame.shape, x.device);
   const Indices sizes = wrap<index_t>(reduce_by(call, Reduction::count, labels, DType::int64, 0, labels, groups, {}));
   const Indices occupied = mt::flatten(mt::nonzero(sizes > 0));
-  if (occupied.size() == 0) return unspecified(call, result, frame.shape, x.device);
+  if (frame.size() == 0 || occupied.size() == 0) return unspecified(call, result, frame.shape, x.device);
   const TopK<index_t> by_size = mt::topk(mt::index_select(sizes, 0, occupied), occupied.size());
   const Indices largest_first = mt::index_select(occupied, 0, by_size.indices);
   const std::vector<index_t> widths = to_vector(by_size.values, 0);
