@@ -1,7 +1,6 @@
 // `bin_labels` and `histogram`: checking the edges, and turning them into the limits of a `BinJob`.
 #include <cmath>
 #include <cstdint>
-#include <cstring>
 #include <optional>
 #include <utility>
 #include <vector>

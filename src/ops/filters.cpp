@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "backend/filter_job.hpp"
+#include "math/elementary/floating.hpp"
 #include "mt/create.hpp"
 #include "ops/arguments.hpp"
 #include "ops/planes.hpp"
@@ -21,8 +22,6 @@ namespace {
 
 /// Each of a Gaussian's weights is computed, even where the axis is far shorter. This many take about a second.
 constexpr double largest_sigma = 1e7;
-
-constexpr double smallest_normal = std::numeric_limits<double>::min();
 
 struct FilteredAxis {
   int axis;  ///< of the job
@@ -101,7 +100,7 @@ math::PowerOfTwo power_of_two(int exponent) {
 math::FilterRule rule_for(const Weights& weights, FoldMode mode, double min_weight) {
   // N and W are both rounded sums, and a cell whose true share is exactly `min_weight` must stay.
   const double rounding = static_cast<double>(2 * weights.count + 4) * std::numeric_limits<double>::epsilon();
-  const double least = std::max(min_weight * weights.total * (1 - rounding), smallest_normal);
+  const double least = std::max(min_weight * weights.total * (1 - rounding), math::smallest_normal<double>);
   const int exponent = mode == FoldMode::mean ? 0 : -weights.exponent;
   return {.mode = mode,
           .total = weights.total,
@@ -173,7 +172,7 @@ Weights kernel_weights(const Filter& filter, std::span<const double> kernel, con
   // The kernel is flipped, so going backward reads the cells in their order.
   for (index_t index = std::ssize(kernel); index-- > 0;) {
     if (kernel[index] == 0) continue;
-    const double size = std::max(std::ldexp(std::abs(kernel[index]), weights.exponent), smallest_normal);
+    const double size = std::max(std::ldexp(std::abs(kernel[index]), weights.exponent), math::smallest_normal<double>);
     // Counting the taps misses no gap, however little its weight.
     const double share = mode == FoldMode::strict ? 1 : size;
     weights.total += share;

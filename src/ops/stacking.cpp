@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -193,14 +194,14 @@ Tensor concatenate(const char* call, Parts parts, int axis, int least_rank = 0) 
 
 Tensor cat(Parts parts, int axis) { return concatenate("cat", parts, axis); }
 
-Tensor cat(const char* call, const std::vector<Tensor>& parts, int axis) {
+Tensor cat(const char* call, std::span<const Tensor> parts, int axis) {
   std::vector<const Tensor*> pointers(parts.size());
   std::ranges::transform(parts, pointers.begin(), [](const Tensor& part) { return &part; });
   return concatenate(call, pointers, axis);
 }
 
 Tensor cat(const char* call, std::initializer_list<Tensor> parts, int axis) {
-  return cat(call, std::vector(parts), axis);
+  return cat(call, std::span(parts), axis);
 }
 
 Tensor stack(Parts parts, int axis) {

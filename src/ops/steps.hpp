@@ -2,14 +2,14 @@
 // give.
 #pragma once
 
-#include <vector>
+#include <span>
 
 #include "mt/detail/tensor.hpp"
 
 namespace mt::detail {
 
 Tensor arange(const char* call, DType dtype, index_t stop, Device device);
-Tensor cat(const char* call, const std::vector<Tensor>& parts, int axis);
+Tensor cat(const char* call, std::span<const Tensor> parts, int axis);
 Tensor cast(const char* call, Tensor x, DType dtype);
 
 }  // namespace mt::detail

@@ -11,6 +11,7 @@
 #include "cpu/linalg/panels.hpp"
 #include "cpu/linalg/small_matmul.hpp"
 #include "cpu/runtime/backend.hpp"
+#include "cpu/runtime/flag_bits.hpp"
 
 namespace mt::cpu {
 namespace {
@@ -28,15 +29,12 @@ constexpr index_t block_rows = tile_bytes / step_depth;
 
 using Line = std::array<std::uint64_t, block_columns / word_bits>;
 
-constexpr std::uint64_t low_bit_of_each_byte = 0x0101010101010101;
-
 Line packed(const std::byte* flags, index_t size) {
   Line line{};
   for (index_t i = 0; i < size; i += 8) {
     std::uint64_t bytes = 0;
     size - i >= 8 ? std::memcpy(&bytes, flags + i, 8) : std::memcpy(&bytes, flags + i, size - i);
-    // The product has bit 0 of byte j at bit 56 + j, and nothing carries.
-    line[i / word_bits] |= (bytes * 0x0102040810204080 >> 56U) << (i % word_bits);
+    line[i / word_bits] |= bits_from_flags(bytes) << (i % word_bits);
   }
   return line;
 }
@@ -44,10 +42,7 @@ Line packed(const std::byte* flags, index_t size) {
 void unpack(std::byte* flags, const Line& line, index_t size) {
   if (line == Line{}) return static_cast<void>(std::memset(flags, 0, size));
   for (index_t i = 0; i < size; i += 8) {
-    const std::uint64_t bits = (line[i / word_bits] >> (i % word_bits)) & 0xffU;
-    // Byte j keeps bit j, and adding 127 carries that to its top.
-    const std::uint64_t apart = (bits * low_bit_of_each_byte) & 0x8040201008040201;
-    const std::uint64_t bytes = ((apart + 0x7f * low_bit_of_each_byte) >> 7U) & low_bit_of_each_byte;
+    const std::uint64_t bytes = flags_from_bits(line[i / word_bits] >> (i % word_bits));
     size - i >= 8 ? std::memcpy(flags + i, &bytes, 8) : std::memcpy(flags + i, &bytes, size - i);
   }
 }

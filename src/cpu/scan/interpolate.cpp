@@ -8,6 +8,7 @@
 
 #include "backend/interpolation_job.hpp"
 #include "cpu/runtime/backend.hpp"
+#include "cpu/runtime/flag_bits.hpp"
 #include "cpu/runtime/parallel.hpp"
 #include "cpu/runtime/staging.hpp"
 #include "math/convert.hpp"
@@ -36,8 +37,7 @@ Word packed(const std::byte* flags, index_t count) {
   for (index_t first = 0; first < count; first += 8) {
     Word bytes = 0;
     std::memcpy(&bytes, flags + first, sizeof bytes);
-    // The product has the lowest bit of byte `i` in bit `56 + i`.
-    word |= ((bytes & 0x0101010101010101U) * 0x0102040810204080U) >> 56U << first;
+    word |= bits_from_flags(bytes) << first;
   }
   return word & (~Word{0} >> (segment_length - count));
 }
@@ -45,9 +45,7 @@ Word packed(const std::byte* flags, index_t count) {
 /// The reverse, which writes up to seven bytes past the flags.
 void unpack(std::byte* flags, Word word, index_t count) {
   for (index_t first = 0; first < count; first += 8) {
-    // Byte `i` keeps bit `i` of a copy, and the sum carries that to the top of the byte.
-    const Word kept = ((word >> first & 0xffU) * 0x0101010101010101U) & 0x8040201008040201U;
-    const Word bytes = (kept + 0x7f7f7f7f7f7f7f7fU) >> 7U & 0x0101010101010101U;
+    const Word bytes = flags_from_bits(word >> first);
     std::memcpy(flags + first, &bytes, sizeof bytes);
   }
 }
@@ -82,9 +80,8 @@ template <class Function>
 void for_each_block(const InterpolationJob& job, const Function& function) {
   const index_t length = job.segments.length;
   const Tiling tiles(job.lines, job.has_dense_lines ? std::max<index_t>(dense_block / length, 1) : widest_block);
-  const index_t most_segments =
-      (job.has_dense_lines ? dense_block : largest_block) / tiles.full_size() / segment_length;
-  const index_t stretch = (job.has_dense_lines ? dense_block / segment_length : most_segments) * segment_length;
+  const index_t stretch =
+      job.has_dense_lines ? dense_block : largest_block / tiles.full_size() / segment_length * segment_length;
   const index_t stretches = divide_up(length, stretch);
   parallel_for(tiles.count() * stretches, job.lines.size() * length, [&](index_t begin, index_t end) {
     Scratch flags(largest_block + sizeof(Word));
