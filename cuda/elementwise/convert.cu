@@ -1,5 +1,6 @@
-// Kernels that give elements of any type: casts, choices between two planes, and ramps.
+// Kernels that give elements of any type: casts, choices between two planes, ramps and random numbers.
 #include "backend/elementwise_jobs.hpp"
+#include "backend/random_job.hpp"
 #include "core/dtype.hpp"
 #include "cuda/runtime/typed.cuh"
 
@@ -8,6 +9,7 @@ namespace {
 
 using detail::MapJob;
 using detail::RampJob;
+using detail::RandomJob;
 
 struct ChooseTask {
   PacketIndexer<4> packets;  ///< operands: the output, then the three below
@@ -37,12 +39,25 @@ void launch_choice(CudaBackend& device, const detail::Loop& loop, Target out, co
   });
 }
 
+MT_DEVICE void write_number(Target out, index_t place, double value) {
+  AnyType::visit(out.dtype, [&]<class T>(std::type_identity<T>) {
+    reinterpret_cast<T*>(out.pointer)[place] = math::convert<T>(value);
+  });
+}
+
 MT_KERNEL write_ramp(MT_PARAMETER(RampJob) job) {
-  for (index_t i = thread_index(); i < job.size; i += thread_count()) {
-    const double value = job.value(i);
-    AnyType::visit(job.out.dtype, [&]<class T>(std::type_identity<T>) {
-      reinterpret_cast<T*>(job.out.pointer)[i] = math::convert<T>(value);
-    });
+  for (index_t i = thread_index(); i < job.size; i += thread_count()) write_number(job.out, i, job.value(i));
+}
+
+MT_KERNEL write_random(MT_PARAMETER(RandomJob) job) {
+  for (index_t block = thread_index(); block * math::random_block < job.size; block += thread_count()) {
+    double values[math::random_block];
+    job.block(block, values);
+#pragma unroll
+    for (int i = 0; i < math::random_block; ++i) {
+      if (const index_t place = block * math::random_block + i; place < job.size)
+        write_number(job.out, place, values[i]);
+    }
   }
 }
 
@@ -62,5 +77,9 @@ void CudaBackend::convert(const MapJob& job) {
 }
 
 void CudaBackend::ramp(const RampJob& job) { launch(*this, write_ramp, job.size, job); }
+
+void CudaBackend::draw(const RandomJob& job) {
+  launch(*this, write_random, divide_up(job.size, math::random_block), job);
+}
 
 }  // namespace mt::cuda

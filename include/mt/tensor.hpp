@@ -166,6 +166,7 @@ class MaskedTensor {
 
   /// The data, for your own kernels, until this tensor is next written. Hidden slots hold arbitrary values.
   [[nodiscard]] Strided<T> raw_data() const& {
+    detail::refuse_gradient("raw_data", tensor_);
     return {static_cast<const T*>(detail::address(tensor_.data, device())), tensor_.data.strides};
   }
 

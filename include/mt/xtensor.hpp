@@ -67,6 +67,7 @@ template <class T>
 /// alive and, like any other view, does not see later writes to `x`. A tensor on a GPU is copied to the host first.
 template <class T>
 [[nodiscard]] auto xdata(const MaskedTensor<T>& x) {
+  detail::refuse_gradient("xdata", detail::unwrap(x));
   auto owner = std::make_shared<const MaskedTensor<T>>(x.to(Device::cpu()));
   const Strided<T> data = owner->raw_data();
 
@@ -112,6 +113,7 @@ template <class D, class M>
 /// A copy as an xtensor optional expression, with a missing value for each gap and zeros beneath.
 template <class T>
 [[nodiscard]] xt::xoptional_assembly<xt::xarray<T>, xt::xarray<bool>> to_xoptional(const MaskedTensor<T>& x) {
+  detail::refuse_gradient("to_xoptional", detail::unwrap(x));
   return {to_xarray(x, 0), to_xarray(x.mask(), false)};
 }
 

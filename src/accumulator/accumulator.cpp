@@ -18,6 +18,7 @@ namespace mt::detail {
 
 void add_chunk(Accumulation& target, const Tensor& chunk) {
   const char* const call = "Accumulator::add";
+  refuse_gradient(call, chunk);
   if (chunk.device != target.device) {
     fail<DeviceError>(call, "the chunk is on ", chunk.device, ", but the accumulator was made for ", target.device);
   }

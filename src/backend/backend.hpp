@@ -33,6 +33,7 @@
   X(void, run_chain, const detail::ChainJob& job)                                                   \
   X(void, copy, std::span<const detail::CopyJob> jobs)                                              \
   X(void, ramp, const detail::RampJob& job)                                                         \
+  X(void, draw, const detail::RandomJob& job)                                                       \
   /* reduce */                                                                                      \
   X(void, reduce, const detail::ReduceJob& job)                                                     \
   X(void, reduce_chain, const detail::ChainReduceJob& job)                                          \
@@ -67,7 +68,8 @@
   X(void, matmul_mask, const detail::MatmulJob& job)                                                \
   X(void, fit, const detail::FitJob& job)                                                           \
   X(void, convolve, const detail::ConvolutionJob& job)                                              \
-  X(void, attend, const detail::AttentionJob& job)
+  X(void, attend, const detail::AttentionJob& job)                                                  \
+  X(bool, attend_backward, const detail::AttentionGradientJob& job)
 
 /// What a back end passes to `MT_BACKEND_METHODS`.
 #define MT_OVERRIDE(Result, name, ...) Result name(__VA_ARGS__) override;
@@ -81,6 +83,7 @@ struct ChainJob;
 struct ChainReduceJob;
 struct CopyJob;
 struct RampJob;
+struct RandomJob;
 struct ReduceJob;
 struct GroupJob;
 struct ScanJob;
@@ -101,6 +104,7 @@ struct MatmulJob;
 struct FitJob;
 struct ConvolutionJob;
 struct AttentionJob;
+struct AttentionGradientJob;
 struct CovarianceJob;
 
 /// The kernels and the memory of one device.

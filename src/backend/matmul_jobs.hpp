@@ -149,4 +149,21 @@ struct AttentionJob {
   }
 };
 
+/// The gradients of attention's query, key and value, for operands that have no gaps within rows. A back end that has
+/// no kernel for it returns false, and the gradients are then composed from other jobs.
+struct AttentionGradientJob {
+  /// Its outputs are not used. A query has no gaps exactly if it has a cotangent.
+  AttentionJob forward;
+  MaskedMatrices cotangent;  ///< `[queries, value_width]`
+  /// The queries of a batch are shared among this many *parts*, each with sums of its own for the keys and the values.
+  index_t parts;
+
+  // The outputs are row-major, and zero for a token that takes no part.
+  DType dtype;       ///< `float` or `double`
+  std::byte* query;  ///< `[batch, queries, width]`
+  std::byte* key;    ///< `[parts, batch, keys, width]`
+  std::byte* value;  ///< `[parts, batch, keys, value_width]`
+  bool* used_keys;   ///< `[parts, batch, keys]`: whether some query attends to the key
+};
+
 }  // namespace mt::detail

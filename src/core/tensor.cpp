@@ -30,7 +30,8 @@ Tensor::Tensor(Tensor&& other) noexcept
       device(std::exchange(other.device, {})),
       shape(std::move(other.shape)),
       data(std::move(other.data)),
-      mask(std::move(other.mask)) {
+      mask(std::move(other.mask)),
+      trace(std::move(other.trace)) {
   make_empty(other);  // NOLINT(bugprone-use-after-move): lists and buffers are empty once moved from
 }
 
@@ -43,6 +44,7 @@ Tensor& Tensor::operator=(Tensor&& other) noexcept {
   shape = std::move(taken.shape);
   data = std::move(taken.data);
   mask = std::move(taken.mask);
+  trace = std::move(taken.trace);
   return *this;
 }
 

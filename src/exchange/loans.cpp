@@ -108,6 +108,7 @@ Tensor borrow(DType dtype, const Shape& shape, const Strided<void>& data, const 
 }
 
 Loan lend(const char* call, const Tensor& x) {
+  refuse_gradient(call, x);
   Loan loan{.device = x.device, .shape = x.shape, .strides = plain_strides(x.shape, x.data.strides), .owner = {}};
   if (x.size() == 0) return loan;
   // A constant plane is lent as a fresh element, not as `Backend::constant`. PyTorch ignores the read-only flag, and

@@ -14,6 +14,7 @@
 #include "mt/create.hpp"
 #include "mt/stacking.hpp"
 #include "mt/views.hpp"
+#include "ops/gradients/trace.hpp"
 
 namespace mt::detail {
 namespace {
@@ -180,11 +181,11 @@ std::string typeset(const Tensor& x, const Style& style) {
 }  // namespace
 
 void print(std::ostream& stream, const Tensor& x) {
-  stream << typeset(x, {.call = "operator<<", .precision = precision_of(stream)});
+  stream << typeset(untraced(x), {.call = "operator<<", .precision = precision_of(stream)});
 }
 
 std::string to_text(const Tensor& x, std::string_view options, Speller speller) {
-  return typeset(x, {.call = "format", .options = options, .speller = speller});
+  return typeset(untraced(x), {.call = "format", .options = options, .speller = speller});
 }
 
 }  // namespace mt::detail

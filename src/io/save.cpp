@@ -13,6 +13,7 @@
 #include "mt/create.hpp"
 #include "mt/io.hpp"
 #include "mt/views.hpp"
+#include "ops/gradients/trace.hpp"
 #include "ops/steps.hpp"
 
 namespace mt::detail {
@@ -71,6 +72,7 @@ Tensor missing(const Tensor& x) {
 }  // namespace
 
 void save(const std::filesystem::path& path, const Tensor& x) {
+  if (is_traced(x)) return save(path, untraced(x));
   const DType dtype = io::saved_type(x.dtype);
   io::Replacement file(path);
 

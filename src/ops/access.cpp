@@ -8,6 +8,8 @@
 #include "core/layout.hpp"
 #include "mt/views.hpp"
 #include "ops/edits.hpp"
+#include "ops/gradients/rules.hpp"
+#include "ops/gradients/trace.hpp"
 #include "ops/operands.hpp"
 #include "ops/planes.hpp"
 #include "ops/runtime.hpp"
@@ -150,7 +152,7 @@ Tensor detached_values(const Frame& region, const Tensor& target, Operand operan
 }  // namespace
 
 Tensor mask_of(const Tensor& x) {
-  const Frame frame = frame_of("mask", x);
+  const Frame frame{"mask", x.device, x.shape};
   return frame.tensor(DType::boolean, x.mask, frame.all_true());
 }
 
@@ -177,6 +179,10 @@ Bits item_or(const Tensor& x, Value fallback) {
 
 void set(Tensor& x, const Shape& position, const Literal& value) {
   const char* call = "set";
+  if (is_traced(x)) {
+    Tensor none;
+    return gradients::record_write(call, x, {position.begin(), position.end()}, none, [&] { set(x, position, value); });
+  }
   check_not_edited(call, x);
   if (value.kind == Literal::Kind::list) fail<ValueError>(call, "it takes a number or na, not a list; use assign");
   const Shape place = resolve(call, x, position);
@@ -198,6 +204,9 @@ void set(Tensor& x, const Shape& position, const Literal& value) {
 }
 
 void assign(Tensor& x, const std::vector<Slice>& region, Operand values) {
+  if (is_traced(x) || is_traced(values.tensor)) {
+    return gradients::record_write("assign", x, region, values.tensor, [&] { assign(x, region, std::move(values)); });
+  }
   check_not_edited("assign", x);
   const Frame frame = frame_of("assign", slice("assign", x, region));
   const Tensor source = detached_values(frame, x, std::move(values));

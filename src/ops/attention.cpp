@@ -1,5 +1,7 @@
 // scaled_dot_product_attention: checks the shapes, matches the heads, and lists all that can exclude a key from a query
 // as the job's conditions (see `AttentionJob`).
+#include "ops/attention.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <optional>
@@ -12,8 +14,10 @@
 #include "mt/products.hpp"
 #include "mt/views.hpp"
 #include "ops/arguments.hpp"
+#include "ops/gradients/rules.hpp"
 #include "ops/matrices.hpp"
 #include "ops/operands.hpp"
+#include "ops/plane_maps.hpp"
 #include "ops/runtime.hpp"
 
 namespace mt::detail {
@@ -78,9 +82,10 @@ std::optional<Tensor> over_scores(const char* what, const Tensor* given, const F
 
 /// Splits the axis of heads into groups that share a key, and the members of a group, and merges what batch axes it
 /// can. Then, if each head has only one query, the queries that share their keys become the rows of one matrix, so that
-/// the keys are read once for them all.
-void plan_batches(AttentionJob& job, Heads heads) {
+/// the keys are read once for them all. That is left out for a gradient, which has a `cotangent`.
+void plan_batches(AttentionJob& job, Heads heads, MaskedMatrices* cotangent = nullptr) {
   std::vector<Matrices*> planes = {&job.query.data, &job.query.mask, &job.bias.data, &job.bias.mask};
+  if (cotangent != nullptr) planes.insert(planes.end(), {&cotangent->data, &cotangent->mask});
   for (int i = 0; i < job.condition_count; ++i) planes.push_back(&job.conditions[i]);
   const std::vector<Matrices*> of_queries = planes;
   const std::vector<Matrices*> of_keys = {&job.key.data, &job.key.mask, &job.value.data, &job.value.mask};
@@ -92,7 +97,7 @@ void plan_batches(AttentionJob& job, Heads heads) {
   job.batches = merge_batches(heads.batch, planes);
 
   const int last = job.batches.rank - 1;
-  if (job.queries > 1 || last < 0) return;
+  if (job.queries > 1 || last < 0 || cotangent != nullptr) return;
   if (std::ranges::any_of(of_keys, [&](const Matrices* plane) { return plane->batch_steps[last] != 0; })) return;
   for (Matrices* plane : of_queries) plane->first.row_step = plane->batch_steps[last];
   job.keys = job.keys_before(1);
@@ -136,52 +141,93 @@ Shape distinct_flags(const AttentionJob& job, const Heads& heads, Shape shape) {
   return shape;
 }
 
+/// A call's job but for its outputs and its batches, with the tensors that it points into.
+class Plan {
+ public:
+  Plan(Tensor query, Tensor key, Tensor value, const AttentionArguments& arguments) {
+    check_enumerator(call, "a Causal", arguments.causal, Causal::bottom_right);
+    check_operands(query, key, value);
+    heads = match_heads(query, key, value);
+    job.call = call;
+    job.queries = extent(query, -2);
+    job.keys = extent(key, -2);
+    job.width = extent(key, -1);
+    job.value_width = extent(value, -1);
+    const Frame scores{call, query.device, matrix_shape(heads.batch, job.queries, job.keys)};
+    frame = {call, query.device, matrix_shape(heads.batch, job.queries, job.value_width)};
+    checked_size(call, scores.shape);
+    const std::optional<Tensor> mask = over_scores("mask", arguments.mask, scores);
+    const std::optional<Tensor> bias = over_scores("bias", arguments.bias, scores);
+    const DType result = real_type(query.dtype);
+    if (checked_size(call, frame.shape) == 0 || job.keys == 0 || job.width == 0) return;
+
+    query_ = converted(call, std::move(query), result);
+    key_ = converted(call, std::move(key), result);
+    value_ = converted(call, std::move(value), result);
+    job.query = in_groups(query_, heads);
+    job.key = matrices_of(key_, heads.batch);
+    job.value = matrices_of(value_, heads.batch);
+    job.scale = arguments.scale.value_or(1 / std::sqrt(static_cast<double>(job.width)));
+    job.diagonal = job.keys;
+    if (arguments.causal != Causal::none)
+      job.diagonal = arguments.causal == Causal::top_left ? 0 : job.keys - job.queries;
+
+    whole_queries_ = any_specified(call, query_, -1);
+    whole_keys_ = transpose(any_specified(call, key_, -1), -1, -2);
+    is_possible = !is_all_false(value_.mask) && add_condition(job, matrices_of(whole_keys_, heads.batch).data) &&
+                  add_condition(job, in_groups(whole_queries_, heads).data);
+    if (mask) {
+      const MaskedMatrices planes = in_groups(*mask, heads);
+      is_possible = is_possible && add_condition(job, planes.data) && add_condition(job, planes.mask);
+    }
+    if (bias) {
+      bias_ = converted(call, *bias, result);
+      job.has_bias = true;
+      job.bias = in_groups(bias_, heads);
+      is_possible = is_possible && add_condition(job, job.bias.mask);
+    }
+  }
+
+  AttentionJob job{};
+  Heads heads{};
+  Frame frame{};             ///< of the result
+  bool is_possible = false;  ///< false if no query can attend to a key
+
+ private:
+  Tensor query_;
+  Tensor key_;
+  Tensor value_;
+  Tensor bias_;
+  Tensor whole_queries_;
+  Tensor whole_keys_;
+};
+
+/// Gives `x` one flag for each row, unless some row is partly specified.
+bool make_rows_whole(Tensor& x) {
+  if (last_of(x.mask.strides) == 0) return true;
+  Tensor rows = any_specified(call, x, -1);
+  expand_to(rows, x.shape);
+  const Frame frame = frame_of(call, x);
+  if (count_true(frame, mismatches(frame, x.mask, rows.data)) != 0) return false;
+  x.mask = spread(std::move(rows.data), matrix_shape(batch_shape(x.shape), extent(x, -2), 1));
+  return true;
+}
+
 }  // namespace
 
 Tensor attention(Tensor query, Tensor key, Tensor value, const AttentionArguments& arguments) {
-  check_enumerator(call, "a Causal", arguments.causal, Causal::bottom_right);
-  check_operands(query, key, value);
-  const Heads heads = match_heads(query, key, value);
-  AttentionJob job{};
-  job.call = call;
-  job.queries = extent(query, -2);
-  job.keys = extent(key, -2);
-  job.width = extent(key, -1);
-  job.value_width = extent(value, -1);
-  const Frame scores{call, query.device, matrix_shape(heads.batch, job.queries, job.keys)};
-  const Frame frame{call, query.device, matrix_shape(heads.batch, job.queries, job.value_width)};
-  checked_size(call, scores.shape);
-  const std::optional<Tensor> mask = over_scores("mask", arguments.mask, scores);
-  std::optional<Tensor> bias = over_scores("bias", arguments.bias, scores);
+  if (is_traced(query) || is_traced(key) || is_traced(value) ||
+      (arguments.bias != nullptr && is_traced(*arguments.bias))) {
+    return gradients::record_attention(query, key, value, arguments);
+  }
   const DType result = real_type(query.dtype);
-  if (checked_size(call, frame.shape) == 0 || job.keys == 0 || job.width == 0) return all_gaps(frame, result);
+  Plan plan(std::move(query), std::move(key), std::move(value), arguments);
+  AttentionJob& job = plan.job;
+  const Heads& heads = plan.heads;
+  const Frame& frame = plan.frame;
+  if (!plan.is_possible) return all_gaps(frame, result);
 
-  for (Tensor* x : {&query, &key, &value}) *x = converted(call, std::move(*x), result);
-  job.query = in_groups(query, heads);
-  job.key = matrices_of(key, heads.batch);
-  job.value = matrices_of(value, heads.batch);
-  job.scale = arguments.scale.value_or(1 / std::sqrt(static_cast<double>(job.width)));
-  job.diagonal = job.keys;
-  if (arguments.causal != Causal::none)
-    job.diagonal = arguments.causal == Causal::top_left ? 0 : job.keys - job.queries;
-
-  const Tensor whole_queries = any_specified(call, query, -1);
-  const Tensor whole_keys = transpose(any_specified(call, key, -1), -1, -2);
-  bool is_possible = !is_all_false(value.mask) && add_condition(job, matrices_of(whole_keys, heads.batch).data) &&
-                     add_condition(job, in_groups(whole_queries, heads).data);
-  if (mask) {
-    const MaskedMatrices planes = in_groups(*mask, heads);
-    is_possible = is_possible && add_condition(job, planes.data) && add_condition(job, planes.mask);
-  }
-  if (bias) {
-    bias = converted(call, std::move(*bias), result);
-    job.has_bias = true;
-    job.bias = in_groups(*bias, heads);
-    is_possible = is_possible && add_condition(job, job.bias.mask);
-  }
-  if (!is_possible) return all_gaps(frame, result);
-
-  const bool is_whole = job.condition_count == 0 && job.diagonal >= 0 && is_all_true(value.mask);
+  const bool is_whole = job.condition_count == 0 && job.diagonal >= 0 && !job.value.may_have_gaps();
   const index_t mask_width = job.value.has_gaps_within_rows() ? job.value_width : 1;
   const Frame compact{call, frame.device, matrix_shape(heads.batch, job.queries, mask_width)};
   Plane out_mask =
@@ -192,6 +238,46 @@ Tensor attention(Tensor query, Tensor key, Tensor value, const AttentionArgument
   plan_batches(job, heads);
   frame.backend().attend(job);
   return frame.tensor(result, std::move(data), std::move(out_mask));
+}
+
+std::optional<std::array<Tensor, 3>> attention_gradients(Tensor query, Tensor key, Tensor value, Tensor dy,
+                                                         const AttentionArguments& arguments) {
+  // Enough tasks for the threads of most machines. Each part takes memory for the keys and the values once more.
+  constexpr index_t wanted_tasks = 16;
+  constexpr index_t fewest_queries_in_part = 128;
+  if (dy.device.is_cuda()) return {};
+  for (Tensor* x : {&query, &key, &value, &dy}) {
+    if (!make_rows_whole(*x)) return {};
+  }
+  const Shape batch = batch_shape(dy.shape);
+  expand_to(query, matrix_shape(batch, extent(query, -2), extent(query, -1)));
+  query.mask = dy.mask;
+  Plan plan(query, std::move(key), std::move(value), arguments);
+  if (!plan.is_possible) return {};
+
+  const AttentionJob& forward = plan.job;
+  const index_t parts =
+      std::max<index_t>(std::min(wanted_tasks / product(batch), forward.queries / fewest_queries_in_part), 1);
+  const auto tokens = [&](index_t width) {
+    return Frame{call, dy.device, with_inserted(matrix_shape(batch, forward.keys, width), 0, parts)};
+  };
+  const Plane used_keys = spread(tokens(1).allocate(DType::boolean), tokens(1).shape);
+  const auto allocated = [&](const Frame& frame, const Plane& mask) {
+    return frame.tensor(dy.dtype, frame.allocate(dy.dtype), mask);
+  };
+  std::array out{allocated(frame_of(call, query), dy.mask), allocated(tokens(forward.width), used_keys),
+                 allocated(tokens(forward.value_width), used_keys)};
+  AttentionGradientJob job{.forward = forward,
+                           .cotangent = matrices_of(dy, batch),
+                           .parts = parts,
+                           .dtype = dy.dtype,
+                           .query = out[0].data.pointer(),
+                           .key = out[1].data.pointer(),
+                           .value = out[2].data.pointer(),
+                           .used_keys = reinterpret_cast<bool*>(used_keys.pointer())};
+  plan_batches(job.forward, plan.heads, &job.cotangent);
+  if (!plan.frame.backend().attend_backward(job)) return {};
+  return out;
 }
 
 }  // namespace mt::detail

@@ -11,6 +11,7 @@
 #include "math/keys.hpp"
 #include "mt/create.hpp"
 #include "mt/distributions.hpp"
+#include "ops/gradients/trace.hpp"
 #include "ops/planes.hpp"
 #include "ops/runtime.hpp"
 #include "ops/value.hpp"
@@ -105,6 +106,7 @@ class Bins {
 }  // namespace
 
 Tensor bin_labels(const Tensor& x, const Tensor& edges) {
+  if (is_traced(x) || is_traced(edges)) return bin_labels(untraced(x), untraced(edges));
   const Frame frame = frame_of("bin_labels", x);
   const Bins bins(frame.call, x, edges);
   if (bins.are_empty()) return unspecified(frame.call, DType::int64, x.shape, x.device);
@@ -116,6 +118,7 @@ Tensor bin_labels(const Tensor& x, const Tensor& edges) {
 }
 
 Tensor histogram(const Tensor& x, const Tensor& edges) {
+  if (is_traced(x) || is_traced(edges)) return histogram(untraced(x), untraced(edges));
   const Frame whole = frame_of("histogram", x);
   const Bins bins(whole.call, x, edges);
   const Frame frame{whole.call, x.device, {bins.count()}};

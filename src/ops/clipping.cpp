@@ -20,6 +20,7 @@
 #include "mt/views.hpp"
 #include "ops/arguments.hpp"
 #include "ops/fusion/recording.hpp"
+#include "ops/gradients/rules.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/steps.hpp"
 #include "ops/views.hpp"
@@ -126,6 +127,7 @@ Tensor clip(Tensor x, AxisSet is_clipped, ClipOptions options) {
 }  // namespace
 
 Tensor sigma_clip(Tensor x, const Axes& axes, ClipOptions options) {
+  if (is_traced(x)) return gradients::record_copy(call, x, sigma_clip(untraced(x), axes, options));
   const AxisSet is_clipped = resolve_set(call, axes, x.shape);
   if (std::isnan(options.sigma) || options.sigma < 0) {
     fail<ValueError>(call, "sigma is ", options.sigma, ", but must be a number that is not negative");

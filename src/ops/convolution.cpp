@@ -10,6 +10,7 @@
 #include "mt/products.hpp"
 #include "mt/reductions.hpp"
 #include "mt/views.hpp"
+#include "ops/gradients/rules.hpp"
 #include "ops/matrices.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/runtime.hpp"
@@ -103,6 +104,9 @@ Tensor rescaled_convolution(const Tensor& x, const Tensor& weight, const Geometr
 Tensor partial_conv(Tensor x, Tensor weight, const Window& window) {
   check_same_device(call, x.device, weight.device);
   const Window whole = window_for(weight, window);
+  if (is_traced(x) || is_traced(weight)) {
+    return gradients::record_partial_conv(x, weight, whole, partial_conv(untraced(x), untraced(weight), window));
+  }
   const Geometry geometry = image_geometry(call, whole, x.shape);
   if (geometry.axes[1].cells != weight.shape[1]) {
     fail<ShapeError>(call, "the input, of shape ", x.shape, ", has ", geometry.axes[1].cells,

@@ -7,12 +7,15 @@
 #include "core/layout.hpp"
 #include "mt/create.hpp"
 #include "mt/moments.hpp"
+#include "ops/gradients/rules.hpp"
 #include "ops/planes.hpp"
 
 namespace mt::detail {
 namespace {
 
 Tensor pairwise(const char* call, const Tensor& x, DType result, bool correlates, double ddof) {
+  if (is_traced(x))
+    return gradients::record_pairwise(call, x, correlates, ddof, pairwise(call, untraced(x), result, correlates, ddof));
   if (x.rank() != 1 && x.rank() != 2) {
     fail<ShapeError>(call, "needs variables by observations, or one variable, but the shape is ", x.shape);
   }

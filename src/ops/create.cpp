@@ -11,6 +11,8 @@
 #include "core/layout.hpp"
 #include "mt/masks.hpp"
 #include "mt/views.hpp"
+#include "ops/gradients/rules.hpp"
+#include "ops/gradients/trace.hpp"
 #include "ops/operands.hpp"
 #include "ops/planes.hpp"
 #include "ops/runtime.hpp"
@@ -118,6 +120,7 @@ Tensor with_mask(const char* call, Tensor data, Tensor specified) {
 
 Tensor to_device(Tensor x, Device device) {
   if (x.device == device) return x;
+  if (is_traced(x)) return gradients::record_copy("to", x, to_device(untraced(x), device));
   if (x.device.is_cuda() && device.is_cuda()) x = to_device(std::move(x), Device::cpu());
   const Frame from = frame_of("to", x);
   return checked_frame(from.call, x.shape, device)
@@ -125,6 +128,7 @@ Tensor to_device(Tensor x, Device device) {
 }
 
 Tensor to_host_values(const char* call, const Tensor& x, Value fill) {
+  refuse_gradient(call, x);
   to_element(call, fill, x.dtype);
   Tensor values = to_device(is_all_true(x.mask) ? x : coalesce(call, x.dtype, x, fill), Device::cpu());
   values.data = dense_plane(frame_of(call, values), values.data, x.dtype);

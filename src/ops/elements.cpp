@@ -9,7 +9,8 @@
 namespace mt::detail {
 namespace {
 
-void check_host(const char* call, const Tensor& x) {
+void check_readable(const char* call, const Tensor& x) {
+  refuse_gradient(call, x);
   if (x.device.is_cuda()) fail<DeviceError>(call, "the tensor is on ", x.device, "; move it with to(Device::cpu())");
 }
 
@@ -18,11 +19,11 @@ void check_host(const char* call, const Tensor& x) {
 void check_host_rank(const char* call, const Tensor& x, int rank) {
   if (x.rank() != rank)
     fail<ShapeError>(call, "rank ", rank, " was asked for, but shape ", x.shape, " has rank ", x.rank());
-  check_host(call, x);
+  check_readable(call, x);
 }
 
 Tensor with_merged_axes(const char* call, Tensor x) {
-  check_host(call, x);
+  check_readable(call, x);
   if (x.size() == 0) return Tensor(x.dtype);
   const Loop loop = plan_loop(x.shape, {&x.data.strides, &x.mask.strides}, Traversal::logical);
   x.shape = std::span(loop.extents).first(loop.rank);

@@ -12,6 +12,8 @@
 #include "mt/logic.hpp"
 #include "ops/arguments.hpp"
 #include "ops/edits.hpp"
+#include "ops/gradients/rules.hpp"
+#include "ops/gradients/trace.hpp"
 #include "ops/operands.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/runtime.hpp"
@@ -130,12 +132,15 @@ template <class Call>
 }  // namespace
 
 Tensor unary(const Signature& signature, Tensor x) {
+  if (is_traced(x)) return gradients::record_unary(signature, std::move(x));
   const Frame frame = frame_of(signature.call, x);
   Plane data = map_planes(frame, signature, {take_data(x)}, x.mask);
   return computed(frame, signature.result, std::move(data), std::move(x.mask));
 }
 
 Tensor binary(const Signature& signature, Operand a, Operand b, Join join) {
+  if (is_traced(a.tensor) || is_traced(b.tensor))
+    return gradients::record_binary(signature, std::move(a), std::move(b), join);
   Signature actual = signature;
   if (is_predicate(signature.operation)) {
     actual.common = prepare_comparison(b, prepare_comparison(a, signature.common));
@@ -150,6 +155,9 @@ Tensor binary(const Signature& signature, Operand a, Operand b, Join join) {
 }
 
 Tensor ternary(const Signature& signature, Operand a, Operand b, Operand c) {
+  if (is_traced(a.tensor) || is_traced(b.tensor) || is_traced(c.tensor)) {
+    return gradients::record_clamp(signature, std::move(a), std::move(b), std::move(c));
+  }
   check_numbers(signature.call, signature.common, {&a, &b, &c});
   const Frame frame = align(signature.call, {&a, &b, &c});
   if (frame.size() >= smallest_chained && gains_as_chain(frame, {&a.tensor, &b.tensor, &c.tensor})) {
@@ -161,12 +169,16 @@ Tensor ternary(const Signature& signature, Operand a, Operand b, Operand c) {
 void update(const Signature& signature, Tensor& target, Operand other) {
   check_not_edited(signature.call, target);
   check_numbers(signature.call, signature.common, {&other});
-  const Frame frame = frame_of(signature.call, target);
+  const Frame frame{signature.call, target.device, target.shape};
   if (other.kind == Operand::Kind::tensor) {
     check_same_device(frame.call, target.device, other.tensor.device);
     if (!broadcasts_to(other.tensor.shape, target.shape)) {
       fail<ShapeError>(frame.call, "shape ", other.tensor.shape, " does not broadcast to the target's ", target.shape);
     }
+  }
+  if (is_traced(target) || is_traced(other.tensor)) {
+    target = binary(signature, Tensor(target), std::move(other), Join::both);
+    return;
   }
   Operand shape_only(frame.tensor(target.dtype, frame.constant(0), frame.all_true()));
   align(frame.call, {&shape_only, &other});
@@ -178,6 +190,7 @@ void update(const Signature& signature, Tensor& target, Operand other) {
 }
 
 Tensor cast(const char* call, Tensor x, DType dtype) {
+  if (is_traced(x)) return gradients::record_copy(call, x, cast(call, untraced(x), dtype));
   const Frame frame = frame_of(call, x);
   Plane data = convert_plane(frame, dtype, take_data(x), x.mask);
   return computed(frame, dtype, std::move(data), std::move(x.mask));

@@ -11,11 +11,14 @@
 #include <vector>
 
 #include "backend/filter_job.hpp"
+#include "core/dtype.hpp"
 #include "math/elementary/floating.hpp"
 #include "mt/create.hpp"
 #include "ops/arguments.hpp"
+#include "ops/gradients/rules.hpp"
 #include "ops/planes.hpp"
 #include "ops/runtime.hpp"
+#include "ops/steps.hpp"
 
 namespace mt::detail {
 namespace {
@@ -191,6 +194,9 @@ Weights kernel_weights(const Filter& filter, std::span<const double> kernel, con
   return weights;
 }
 
+// NOLINTNEXTLINE(bugprone-incorrect-roundings): SciPy's formula, and sigma is not negative
+index_t gaussian_radius(double sigma) { return static_cast<index_t>(4 * sigma + 0.5); }
+
 /// Weights that add up to `total`. Taps that read the same cells become one, so the axis limits their number.
 FilterPass gaussian_pass(const FilteredAxis& axis, double sigma, index_t radius, double total) {
   const index_t reach = std::min(radius, axis.extent);
@@ -215,8 +221,7 @@ FilterPass gaussian_pass(const FilteredAxis& axis, double sigma, index_t radius,
 Weights gaussian_weights(const Filter& filter, double sigma) {
   Weights weights{.passes = {}, .exponent = math::filter_weight_exponent - 1, .has_center = true};
   weights.total = std::ldexp(1.0, weights.exponent);
-  // NOLINTNEXTLINE(bugprone-incorrect-roundings): SciPy's formula, and sigma is not negative
-  const auto radius = static_cast<index_t>(4 * sigma + 0.5);
+  const index_t radius = gaussian_radius(sigma);
   std::vector<FilteredAxis> axes = radius == 0 ? std::vector<FilteredAxis>{} : filter.axes;
   std::ranges::sort(axes, std::greater{}, &FilteredAxis::axis);
   for (const FilteredAxis& axis : axes) {
@@ -228,10 +233,44 @@ Weights gaussian_weights(const Filter& filter, double sigma) {
   return weights;
 }
 
+/// Checked arguments, as the rule for gradients takes them.
+gradients::Convolution as_convolution(const char* call, Tensor kernel, const Tensor& x, const Axes& axes,
+                                      const FilterOptions& options) {
+  gradients::Convolution whole{.kernel = std::move(kernel), .axes = {}, .boundaries = options.boundary};
+  const AxisSet chosen = resolve_set(call, axes, x.shape);
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (chosen[axis]) whole.axes.push_back(axis);
+  }
+  if (options.boundary.size() == 1) whole.boundaries.assign(whole.axes.size(), options.boundary[0]);
+  return whole;
+}
+
+/// One for each axis.
+std::vector<gradients::Convolution> gaussian_convolutions(const char* call, const Tensor& x, double sigma,
+                                                          const Axes& axes, const FilterOptions& options) {
+  const gradients::Convolution whole = as_convolution(call, Tensor(), x, axes, options);
+  const index_t radius = gaussian_radius(sigma);
+  std::vector<gradients::Convolution> passes;
+  for (std::size_t i = 0; radius > 0 && i < whole.axes.size(); ++i) {
+    const FilteredAxis axis{whole.axes[i], x.shape[whole.axes[i]], whole.boundaries[i]};
+    const FilterPass pass = gaussian_pass(axis, sigma, radius, 1);
+    const index_t reach = std::min(radius, axis.extent);
+    std::vector<double> kernel(2 * reach + 1);
+    for (std::size_t tap = 0; tap < pass.weights.size(); ++tap) kernel[reach - pass.offsets[tap]] = pass.weights[tap];
+    Tensor weights = cast(call, read_values<double>(call, {kernel.size()}, kernel.begin()), compute_type(x.dtype));
+    passes.push_back({to_device(std::move(weights), x.device), {axis.axis}, {axis.boundary}});
+  }
+  return passes;
+}
+
 }  // namespace
 
 Tensor convolve(const Tensor& x, const Tensor& kernel, const Axes& axes, FoldMode mode, const FilterOptions& options) {
   constexpr const char* call = "convolve";
+  if (is_traced(x) || is_traced(kernel)) {
+    Tensor y = convolve(untraced(x), untraced(kernel), axes, mode, options);
+    return gradients::record_filter(call, x, {as_convolution(call, kernel, x, axes, options)}, mode, std::move(y));
+  }
   check_same_device(call, x.device, kernel.device);
   check_enumerator(call, "a FoldMode", mode, FoldMode::strict);
   const Filter filter = checked_filter(call, x, axes, options);
@@ -249,6 +288,11 @@ Tensor convolve(const Tensor& x, const Tensor& kernel, const Axes& axes, FoldMod
 
 Tensor gaussian_filter(const Tensor& x, double sigma, const Axes& axes, const FilterOptions& options) {
   constexpr const char* call = "gaussian_filter";
+  if (is_traced(x)) {
+    Tensor y = gaussian_filter(untraced(x), sigma, axes, options);
+    return gradients::record_filter(call, x, gaussian_convolutions(call, x, sigma, axes, options), FoldMode::mean,
+                                    std::move(y));
+  }
   const Filter filter = checked_filter(call, x, axes, options);
   if (std::isnan(sigma) || sigma < 0 || sigma > largest_sigma) {
     fail<ValueError>(call, "sigma is ", sigma, ", but must be from 0 to ", largest_sigma);

@@ -12,6 +12,7 @@
 #include "mt/reductions.hpp"
 #include "mt/views.hpp"
 #include "ops/arguments.hpp"
+#include "ops/gradients/rules.hpp"
 #include "ops/operands.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/runtime.hpp"
@@ -100,6 +101,9 @@ Tensor lstsq(const Tensor& design, const Tensor& y, DType result, int axis) {
     fail<ShapeError>(call, "axis ", axis, " of shape ", y.shape, " needs a design of two axes with ", y.shape[along],
                      " rows, but it has shape ", design.shape);
   }
+  if (is_traced(design) || is_traced(y)) {
+    return gradients::record_lstsq(design, y, along, lstsq(untraced(design), untraced(y), result, axis));
+  }
   return fit(call, transpose(design, 0, 1), y, result, along, design.shape[1], false);
 }
 
@@ -113,6 +117,9 @@ Tensor polyfit(const Tensor& t, const Tensor& y, DType result, index_t degree, i
   check_not_negative(call, "degree", degree);
   if (degree >= max_elements) {
     fail<ShapeError>(call, "degree is ", degree, ", but a tensor can have at most ", max_elements, " elements");
+  }
+  if (is_traced(t) || is_traced(y)) {
+    return gradients::record_polyfit(t, y, along, polyfit(untraced(t), untraced(y), result, degree, axis));
   }
   return fit(call, unsqueeze(call, t, 0), y, result, along, degree + 1, true);
 }

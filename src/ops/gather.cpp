@@ -7,6 +7,7 @@
 #include "mt/indexing.hpp"
 #include "ops/addresses.hpp"
 #include "ops/fusion/recording.hpp"
+#include "ops/gradients/rules.hpp"
 #include "ops/indices.hpp"
 
 namespace mt::detail {
@@ -144,6 +145,7 @@ Tensor gathered(const Indexing& indexing, Tensor x, Tensor indices, std::size_t 
 }  // namespace
 
 Tensor index_select(const Tensor& x, int axis, const Tensor& indices) {
+  if (is_traced(x)) return gradients::record_index_select(x, axis, indices, index_select(untraced(x), axis, indices));
   const Indexing indexing("index_select", x, axis, indices);
   const Tensor table = with_an_axis(x);
   if (table.rank() - 1 + indices.rank() > max_rank) {
@@ -160,6 +162,7 @@ Tensor index_select(const Tensor& x, int axis, const Tensor& indices) {
 }
 
 Tensor gather(const Tensor& x, int axis, const Tensor& indices) {
+  if (is_traced(x)) return gradients::record_gather("gather", x, axis, indices, gather(untraced(x), axis, indices));
   const Indexing indexing("gather", x, axis, indices);
   indexing.check_within("the tensor", x.shape, indexing.axis);
   Tensor part = with_an_axis(x);

@@ -17,6 +17,7 @@
 #include "mt/selection.hpp"
 #include "mt/views.hpp"
 #include "ops/arguments.hpp"
+#include "ops/gradients/trace.hpp"
 #include "ops/groups.hpp"
 #include "ops/steps.hpp"
 #include "ops/views.hpp"
@@ -49,7 +50,7 @@ class Members {
 
 Tensor quantile_by(const char* call, const Tensor& x, DType result, double q, int axis, const Tensor& labels,
                    index_t groups, GroupOptions options) {
-  const Frame frame = grouped_frame(call, x, axis, labels, groups);
+  const Frame frame = grouped_frame(call, untraced(x), axis, labels, groups);
   check_share(call, "q", q);
   check_not_negative(call, "min_count", options.min_count);
   const Indices sizes = wrap<index_t>(reduce_by(call, Reduction::count, labels, DType::int64, 0, labels, groups, {}));

@@ -11,6 +11,7 @@
 #include "mt/create.hpp"
 #include "ops/arguments.hpp"
 #include "ops/fusion/recording.hpp"
+#include "ops/gradients/rules.hpp"
 #include "ops/groups.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/reductions.hpp"
@@ -67,6 +68,10 @@ Frame grouped_frame(const char* call, const Tensor& x, int axis, const Tensor& l
 
 Tensor reduce_by(const char* call, Reduction reduction, const Tensor& x, DType result, int axis, const Tensor& labels,
                  index_t groups, GroupVarianceOptions options) {
+  if (is_traced(x)) {
+    return gradients::record_reduce_by(call, {.reduction = reduction, .ddof = options.ddof}, x, axis, labels,
+                                       reduce_by(call, reduction, untraced(x), result, axis, labels, groups, options));
+  }
   const Frame frame = grouped_frame(call, x, axis, labels, groups);
   const std::size_t along = resolve_axis(call, axis, x.shape);
   const index_t length = x.shape[along];

@@ -18,6 +18,7 @@ constexpr const char* call = "map";
 Frame common_frame(std::span<const Tensor* const> inputs) {
   Frame frame = frame_of(call, *inputs.front());
   for (const Tensor* input : inputs.subspan(1)) {
+    refuse_gradient(call, *input);
     check_same_device(call, frame.device, input->device);
     frame.shape = broadcast_shapes(call, frame.shape, input->shape);
   }

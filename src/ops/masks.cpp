@@ -10,6 +10,7 @@
 #include "mt/create.hpp"
 #include "mt/views.hpp"
 #include "ops/arguments.hpp"
+#include "ops/gradients/rules.hpp"
 #include "ops/operands.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/steps.hpp"
@@ -31,6 +32,7 @@ Tensor compare_positions(const char* call, Operation operation, DType common, Te
 }  // namespace
 
 Tensor narrow(const char* call, Tensor x, Tensor condition, bool keep) {
+  if (is_traced(x)) return gradients::record_copy(call, x, narrow(call, untraced(x), std::move(condition), keep));
   Operand kept(std::move(x));
   Operand test(std::move(condition));
   const Frame frame = align(call, {&kept, &test});
@@ -41,12 +43,14 @@ Tensor narrow(const char* call, Tensor x, Tensor condition, bool keep) {
 }
 
 Tensor hide_invalid(Tensor x) {
+  if (is_traced(x)) return gradients::record_copy("hide_invalid", x, hide_invalid(untraced(x)));
   if (!is_floating(x.dtype)) return x;
   const Frame frame = frame_of("hide_invalid", x);
   return narrowed(frame, x, test_plane(frame, Operation::isfinite, {x.data, x.dtype}, x.mask));
 }
 
 Tensor hide_equal(Tensor x, Value fill_value) {
+  if (is_traced(x)) return gradients::record_copy("hide_equal", x, hide_equal(untraced(x), fill_value));
   const Frame frame = frame_of("hide_equal", x);
   to_element(frame.call, fill_value, x.dtype);
   // A fill value that overflows the type is not the infinity that it would round to.
@@ -55,6 +59,10 @@ Tensor hide_equal(Tensor x, Value fill_value) {
 }
 
 Tensor coalesce(const char* call, DType dtype, Tensor x, Operand fallback) {
+  if (is_traced(x) || is_traced(fallback.tensor)) {
+    return gradients::record_choice(call, mask_of(x), x, fallback.tensor,
+                                    coalesce(call, dtype, untraced(x), untraced(fallback)));
+  }
   check_numbers(call, dtype, {&fallback});
   Operand first(std::move(x));
   const Frame frame = align(call, {&first, &fallback});
@@ -64,6 +72,10 @@ Tensor coalesce(const char* call, DType dtype, Tensor x, Operand fallback) {
 }
 
 Tensor where(const char* call, DType dtype, Tensor condition, Operand if_true, Operand if_false) {
+  if (is_traced(if_true.tensor) || is_traced(if_false.tensor)) {
+    return gradients::record_choice(call, condition, if_true.tensor, if_false.tensor,
+                                    where(call, dtype, condition, untraced(if_true), untraced(if_false)));
+  }
   check_numbers(call, dtype, {&if_true, &if_false});
   Operand test(std::move(condition));
   const Frame frame = align(call, {&test, &if_true, &if_false});

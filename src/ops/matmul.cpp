@@ -10,6 +10,7 @@
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "mt/views.hpp"
+#include "ops/gradients/rules.hpp"
 #include "ops/matrices.hpp"
 #include "ops/operands.hpp"
 #include "ops/plane_maps.hpp"
@@ -108,6 +109,7 @@ Tensor multiply_matrices(const Frame& frame, DType result, Tensor a, Tensor b) {
 }  // namespace
 
 Tensor matmul(DType result, Tensor a, Tensor b) {
+  if (is_traced(a) || is_traced(b)) return gradients::record_matmul(a, b, matmul(result, untraced(a), untraced(b)));
   const char* call = "matmul";
   check_same_device(call, a.device, b.device);
   if (a.rank() == 0 || b.rank() == 0) {

@@ -12,6 +12,7 @@
 #include "math/split.hpp"
 #include "mt/create.hpp"
 #include "ops/arguments.hpp"
+#include "ops/gradients/rules.hpp"
 #include "ops/operands.hpp"
 #include "ops/reductions.hpp"
 #include "ops/runtime.hpp"
@@ -64,6 +65,9 @@ Tensor logsumexp(const Tensor& x, DType result, const Axes& axes, ReduceOptions 
 }
 
 Tensor average(const Tensor& x, Tensor weights, DType result, const Axes& axes, ReduceOptions options) {
+  if (is_traced(x) || is_traced(weights)) {
+    return gradients::record_average(x, weights, axes, average(untraced(x), untraced(weights), result, axes, options));
+  }
   check_same_device("average", x.device, weights.device);
   if (!broadcasts_to(weights.shape, x.shape)) {
     fail<ShapeError>("average", "weights of shape ", weights.shape, " do not broadcast to shape ", x.shape);

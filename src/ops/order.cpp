@@ -13,6 +13,7 @@
 #include "mt/views.hpp"
 #include "ops/arguments.hpp"
 #include "ops/fusion/recording.hpp"
+#include "ops/gradients/rules.hpp"
 #include "ops/planes.hpp"
 #include "ops/reductions.hpp"
 #include "ops/rolling.hpp"
@@ -45,6 +46,13 @@ Plane from_lines(const Frame& frame, std::size_t axis, Plane plane, DType dtype)
 enum class Wanted : std::uint8_t { values, indices, both };
 
 Sorted first_in_order(const char* call, const Tensor& x, std::size_t axis, index_t k, Order order, Wanted wanted) {
+  if (is_traced(x)) {
+    Sorted sorted =
+        first_in_order(call, untraced(x), axis, k, order, wanted == Wanted::indices ? wanted : Wanted::both);
+    if (wanted == Wanted::indices) return sorted;
+    sorted.values = gradients::record_gather(call, x, static_cast<int>(axis), sorted.indices, std::move(sorted.values));
+    return sorted;
+  }
   check_enumerator(call, "an Order", order, Order::descending);
   Frame frame = frame_of(call, x);
   frame.shape[axis] = k;
@@ -114,6 +122,8 @@ struct QuantilePlan {
 }  // namespace
 
 Tensor quantile(const char* call, const Tensor& x, DType result, double q, const Axes& axes, ReduceOptions options) {
+  if (is_traced(x))
+    return gradients::record_quantiles(call, x, {q}, axes, quantile(call, untraced(x), result, q, axes, options));
   const QuantilePlan plan(call, x, result, axes, options);
   const Frame& frame = plan.frame;
   check_share(call, "q", q);
@@ -135,6 +145,8 @@ Tensor quantile(const char* call, const Tensor& x, DType result, double q, const
 Tensor quantiles(const Tensor& x, DType result, const std::vector<double>& qs, const Axes& axes,
                  ReduceOptions options) {
   const char* call = "quantiles";
+  if (is_traced(x))
+    return gradients::record_quantiles(call, x, qs, axes, quantiles(untraced(x), result, qs, axes, options));
   const QuantilePlan plan(call, x, result, axes, options);
   for (const double q : qs) check_share(call, "a q", q);
   resolve_axis(call, 0, plan.frame.shape, 1);

@@ -40,7 +40,11 @@ struct Frame {
   [[nodiscard]] Tensor tensor(DType dtype, Plane data, Plane mask) const;
 };
 
-inline Frame frame_of(const char* call, const Tensor& x) { return {call, x.device, x.shape}; }
+/// Throws if `x` is traced, so that a call with no rule cannot lose a gradient in silence (see `gradients/trace.hpp`).
+inline Frame frame_of(const char* call, const Tensor& x) {
+  if (x.trace.node() != nullptr) refuse_gradient(call, x);
+  return {call, x.device, x.shape};
+}
 
 inline Source source_of(const Plane& plane, DType dtype) { return {plane.pointer(), dtype, plane.constant}; }
 

@@ -7,6 +7,7 @@
 #include "backend/window_jobs.hpp"
 #include "core/layout.hpp"
 #include "mt/create.hpp"
+#include "ops/gradients/rules.hpp"
 #include "ops/planes.hpp"
 #include "ops/reductions.hpp"
 #include "ops/views.hpp"
@@ -75,6 +76,9 @@ Tensor pool_side_by_side(const Frame& frame, const PoolJob& job, const Tensor& x
 Tensor pool(const char* call, Reduction reduction, const Tensor& x, DType result, Window window,
             WindowOptions options) {
   if (window.stride.empty()) window.stride = window.kernel;
+  if (is_traced(x))
+    return gradients::record_pool(call, reduction, x, window,
+                                  pool(call, reduction, untraced(x), result, window, options));
   const Geometry geometry = image_geometry(call, window, x.shape);
   const index_t min_count = fewest_values(call, reduction, {.min_count = options.min_count});
   const std::size_t spatial = window.kernel.size();

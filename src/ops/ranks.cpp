@@ -13,6 +13,7 @@
 #include "mt/selection.hpp"
 #include "mt/stacking.hpp"
 #include "mt/views.hpp"
+#include "ops/gradients/trace.hpp"
 #include "ops/planes.hpp"
 #include "ops/steps.hpp"
 #include "ops/views.hpp"
@@ -42,6 +43,7 @@ std::pair<Tensor, Tensor> unique(const Tensor& x) {
 }
 
 Tensor rankdata(const Tensor& x, int axis) {
+  if (is_traced(x)) return rankdata(untraced(x), axis);
   const char* call = "rankdata";
   const index_t length = x.shape[resolve_axis(call, axis, x.shape)];
   if (x.size() == 0 || is_all_false(x.mask)) return unspecified(call, DType::float64, x.shape, x.device);

@@ -14,6 +14,7 @@
 #include "mt/reductions.hpp"
 #include "ops/arguments.hpp"
 #include "ops/fusion/recording.hpp"
+#include "ops/gradients/rules.hpp"
 #include "ops/rolling.hpp"
 
 namespace mt::detail {
@@ -87,6 +88,11 @@ index_t fewest_values(const char* call, Reduction reduction, const VarianceOptio
 }
 
 Tensor reduce(const ReduceRequest& request, const Tensor& x, const Axes& axes) {
+  if (is_traced(x)) {
+    return gradients::record_reduce(request.call,
+                                    {.reduction = request.reduction, .ddof = request.ddof, .power = request.power}, x,
+                                    axes, reduce(request, untraced(x), axes));
+  }
   const char* const call = request.call;
   const DType result = request.result;
   const index_t min_count = request.min_count;

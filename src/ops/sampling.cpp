@@ -13,6 +13,8 @@
 #include "mt/scans.hpp"
 #include "mt/views.hpp"
 #include "ops/arguments.hpp"
+#include "ops/gradients/rules.hpp"
+#include "ops/gradients/trace.hpp"
 #include "ops/operands.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/runtime.hpp"
@@ -72,6 +74,7 @@ Tensor keep_largest(const char* call, Tensor logits, int axis, std::optional<dou
 
 Tensor keep_top_k(Tensor logits, index_t k, int axis) {
   const char* call = "keep_top_k";
+  if (is_traced(logits)) return gradients::record_copy(call, logits, keep_top_k(untraced(logits), k, axis));
   const std::size_t along = resolve_axis(call, axis, logits.shape);
   check_not_negative(call, "k", k);
   if (k >= logits.shape[along]) return logits;
@@ -82,12 +85,14 @@ Tensor keep_top_k(Tensor logits, index_t k, int axis) {
 
 Tensor keep_top_p(Tensor logits, double p, int axis) {
   const char* call = "keep_top_p";
+  if (is_traced(logits)) return gradients::record_copy(call, logits, keep_top_p(untraced(logits), p, axis));
   resolve_axis(call, axis, logits.shape);
   check_share(call, "p", p);
   return p == 1 ? std::move(logits) : keep_largest(call, std::move(logits), axis, p, 0);
 }
 
 Tensor sample(const Tensor& weights, const Tensor& uniforms, int axis) {
+  if (is_traced(weights) || is_traced(uniforms)) return sample(untraced(weights), untraced(uniforms), axis);
   const char* call = "sample";
   check_same_device(call, weights.device, uniforms.device);
   const Shape lines = with_removed(weights.shape, resolve_axis(call, axis, weights.shape));

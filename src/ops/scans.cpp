@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <utility>
+#include <vector>
 
 #include "backend/scan_jobs.hpp"
 #include "core/dtype.hpp"
@@ -10,7 +11,10 @@
 #include "math/split.hpp"
 #include "mt/create.hpp"
 #include "mt/series.hpp"
+#include "mt/views.hpp"
 #include "ops/fusion/recording.hpp"
+#include "ops/gradients/rules.hpp"
+#include "ops/gradients/trace.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/planes.hpp"
 #include "ops/reductions.hpp"
@@ -107,11 +111,13 @@ Tensor scan_lines(const char* call, Scan kind, Tensor x, DType result, int axis,
 }  // namespace
 
 Tensor scan(const char* call, Scan kind, Tensor x, DType result, int axis) {
+  if (is_traced(x)) return gradients::record_scan(call, kind, std::move(x), axis);
   return scan_lines(call, kind, std::move(x), result, axis, 1);
 }
 
 Tensor ewm_mean(Tensor x, DType result, int axis, double alpha) {
   const char* call = "ewm_mean";
+  if (is_traced(x)) return gradients::record_ewm_mean(x, axis, alpha, ewm_mean(untraced(x), result, axis, alpha));
   resolve_axis(call, axis, x.shape);
   if (std::isnan(alpha) || alpha <= 0 || alpha > 1) {
     fail<ValueError>(call, "alpha is ", alpha, ", but must be above 0 and at most 1");
@@ -123,9 +129,9 @@ Tensor ewm_mean(Tensor x, DType result, int axis, double alpha) {
 
 Tensor shortened(const char* call, Tensor x, int axis, bool drops_first) {
   const std::size_t along = resolve_axis(call, axis, x.shape);
-  const index_t length = x.shape[along];
-  if (length > 0) narrow_axis(x, along, drops_first && length > 1 ? 1 : 0, length - 1);
-  return x;
+  std::vector<Slice> region(along + 1, range());
+  region[along] = drops_first ? range(1, {}) : range(0, -1);
+  return slice(call, std::move(x), region);
 }
 
 }  // namespace mt::detail

@@ -7,6 +7,7 @@
 #include "ops/addresses.hpp"
 #include "ops/arguments.hpp"
 #include "ops/fusion/recording.hpp"
+#include "ops/gradients/rules.hpp"
 #include "ops/indices.hpp"
 #include "ops/writes.hpp"
 
@@ -137,6 +138,12 @@ Tensor scatter(Tensor x, int axis, const Tensor& indices, Operand source, Scatte
   indexing.check_within("the tensor", x.shape, indexing.axis);
   Tensor places = with_an_axis(indices);
   const Frame frame = frame_of(indexing.call, places);
+  if (is_traced(x) || is_traced(source.tensor)) {
+    // The rule reads the operands before the call does, and an error must still name the call.
+    aligned_source(indexing, frame, source, x.dtype);
+    if (mode != ScatterMode::update) indexing.check_range();
+    return gradients::record_scatter(std::move(x), indexing.axis, indices, std::move(source), mode, options);
+  }
   Tensor values = aligned_source(indexing, frame, std::move(source), x.dtype);
   if (frame.size() == 0 || x.size() == 0 || is_all_false(places.mask) ||
       (mode != ScatterMode::update && is_all_false(values.mask))) {

@@ -9,6 +9,8 @@
 #include "core/layout.hpp"
 #include "math/interval.hpp"
 #include "ops/addresses.hpp"
+#include "ops/gradients/rules.hpp"
+#include "ops/gradients/trace.hpp"
 #include "ops/operands.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/runtime.hpp"
@@ -151,6 +153,10 @@ Tensor expanded_selector(const Frame& frame, Tensor selector) {
 }  // namespace
 
 Tensor masked_scatter(Tensor x, const Tensor& selector, const Tensor& source, MaskedScatterOptions options) {
+  if (is_traced(x) || is_traced(source)) {
+    return gradients::record_masked_scatter(x, selector, source,
+                                            masked_scatter(untraced(x), selector, untraced(source), options));
+  }
   const Frame frame = frame_of("masked_scatter", x);
   check_same_device(frame.call, x.device, source.device);
   const Tensor condition = expanded_selector(frame, selector);
@@ -175,6 +181,8 @@ Tensor masked_scatter(Tensor x, const Tensor& selector, const Tensor& source, Ma
 }
 
 Tensor masked_select(const Tensor& x, const Tensor& selector) {
+  if (is_traced(x))
+    return gradients::record_selection("masked_select", x, selector, masked_select(untraced(x), selector));
   const Frame frame = frame_of("masked_select", x);
   const Tensor condition = expanded_selector(frame, selector);
   const Selector places(frame, both(frame, condition.data, condition.mask));
@@ -183,6 +191,7 @@ Tensor masked_select(const Tensor& x, const Tensor& selector) {
 }
 
 Tensor compressed(const Tensor& x) {
+  if (is_traced(x)) return gradients::record_selection("compressed", x, mask_of(x), compressed(untraced(x)));
   const Frame frame = frame_of("compressed", x);
   const Selector places(frame, x.mask);
   const Frame packed = places.packed_frame();
@@ -190,7 +199,7 @@ Tensor compressed(const Tensor& x) {
 }
 
 Tensor nonzero(const Tensor& x) {
-  const Frame frame = frame_of("nonzero", x);
+  const Frame frame = frame_of("nonzero", untraced(x));
   const Plane flags = both(frame, convert_plane(frame, DType::boolean, {x.data, x.dtype}, x.mask), x.mask);
   return Selector(frame, flags, false).coordinates();
 }

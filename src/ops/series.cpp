@@ -15,6 +15,7 @@
 #include "mt/reductions.hpp"
 #include "mt/scans.hpp"
 #include "ops/arguments.hpp"
+#include "ops/gradients/rules.hpp"
 #include "ops/operands.hpp"
 #include "ops/planes.hpp"
 #include "ops/runtime.hpp"
@@ -72,6 +73,9 @@ void check_coordinates(const char* call, const Tensor& coordinates, const Tensor
 }  // namespace
 
 Tensor fill_at_most(const char* call, Tensor x, int axis, index_t limit, bool is_backward) {
+  if (is_traced(x))
+    return gradients::record_fill(call, x, axis, is_backward,
+                                  fill_at_most(call, untraced(x), axis, limit, is_backward));
   const std::size_t along = resolve_axis(call, axis, x.shape);
   check_not_negative(call, "limit", limit);
   const Scan fill = is_backward ? Scan::fill_backward : Scan::fill_forward;
@@ -102,6 +106,12 @@ Tensor fill_at_most(const char* call, Tensor x, int axis, index_t limit, bool is
 }
 
 Tensor interpolate(Tensor x, DType result, int axis, const InterpolateOptions& options) {
+  if (const Tensor* const places = options.coordinates ? &unwrap(*options.coordinates) : nullptr;
+      is_traced(x) || (places != nullptr && is_traced(*places))) {
+    InterpolateOptions constants = options;
+    if (places != nullptr) constants.coordinates = wrap<double>(untraced(*places));
+    return gradients::record_interpolate(x, axis, places, interpolate(untraced(x), result, axis, constants));
+  }
   const char* call = "interpolate";
   const std::size_t along = resolve_axis(call, axis, x.shape);
   const index_t length = x.shape[along];

@@ -11,6 +11,8 @@
 #include "core/dtype.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "ops/gradients/rules.hpp"
+#include "ops/gradients/trace.hpp"
 #include "ops/planes.hpp"
 #include "ops/runtime.hpp"
 #include "ops/steps.hpp"
@@ -162,7 +164,7 @@ class NewAxes {
 /// Lays the parts end to end along axis `along` of `shape`.
 Tensor join(const char* call, Parts parts, NewAxes& raised, const Shape& shape, std::size_t along) {
   Assembly assembly(call, *parts.front(), shape);
-  return assembly.finish([&] {
+  Tensor joined = assembly.finish([&] {
     Shape corner = repeated(shape.size(), 0);
     for (const Tensor* part : parts) {
       const Tensor& piece = raised(part);
@@ -170,6 +172,7 @@ Tensor join(const char* call, Parts parts, NewAxes& raised, const Shape& shape, 
       corner[along] += piece.shape[along];
     }
   });
+  return has_traced(parts) ? gradients::record_join(call, parts, along, std::move(joined)) : std::move(joined);
 }
 
 /// `cat`, once each part has `least_rank` axes.
@@ -234,19 +237,21 @@ Tensor stack_padded(Parts parts) {
   NewAxes raised(first.rank() + 1, 0);
   const Shape origin = repeated(largest.size() + 1, 0);
   const Shape box = with_inserted(largest, 0, 1);
-  return assembly.finish([&] {
+  Tensor stacked = assembly.finish([&] {
     Shape corner = origin;
     for (const Tensor* part : parts) {
       assembly.place_padded(corner, box, origin, raised(part), 0, false);
       ++corner[0];
     }
   });
+  return has_traced(parts) ? gradients::record_stack_padded(parts, std::move(stacked)) : std::move(stacked);
 }
 
 Tensor pad(const Tensor& x, const Shape& before, const Shape& after, const std::optional<Value>& value) {
   const char* call = "pad";
   const Shape leading = one_for_each(call, "before", before, x.shape.size());
   const Shape trailing = one_for_each(call, "after", after, x.shape.size());
+  if (is_traced(x)) return gradients::record_pad(x, leading, pad(untraced(x), before, after, value));
   Shape shape = x.shape;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (leading[axis] < 0 || trailing[axis] < 0) {
@@ -264,6 +269,7 @@ Tensor roll(const Tensor& x, index_t shift, int axis) {
   const std::size_t along = resolve_axis("roll", axis, x.shape);
   const index_t length = x.shape[along];
   const index_t wrapped = length == 0 ? 0 : (shift % length + length) % length;
+  if (is_traced(x)) return gradients::record_roll(x, wrapped, axis);
   Tensor end = x;
   Tensor start = x;
   narrow_axis(end, along, length - wrapped, wrapped);

@@ -10,6 +10,7 @@
 #include "core/layout.hpp"
 #include "math/interval.hpp"
 #include "mt/views.hpp"
+#include "ops/gradients/rules.hpp"
 #include "ops/operands.hpp"
 #include "ops/planes.hpp"
 
@@ -105,6 +106,7 @@ void narrow_axis(Tensor& x, std::size_t axis, index_t start, index_t length, ind
 }
 
 Tensor with_shape(const char* call, const Tensor& x, const Shape& shape) {
+  if (is_traced(x)) return gradients::record_copy(call, x, with_shape(call, untraced(x), shape));
   const Frame frame{call, x.device, shape};
   const auto reshaped = [&](Plane plane, DType dtype) {
     if (is_constant(plane)) return frame.constant(plane.constant);
@@ -126,6 +128,7 @@ std::vector<AxisPart> resolve_region(const char* call, const std::vector<Slice>&
 }
 
 Tensor slice(const char* call, Tensor x, const std::vector<Slice>& region) {
+  if (is_traced(x)) return gradients::record_slice(call, x, region, slice(call, untraced(x), region));
   const Shape whole = x.shape;
   const RegionAxes slices(call, region, whole);
   for (std::size_t axis = whole.size(); axis-- > 0;) {
@@ -158,6 +161,7 @@ Tensor reshape(Tensor x, const Shape& shape) {
 Tensor permute(Tensor x, const Axes& order) {
   const Shape axes = AxesAccess::resolve("permute", order, x.shape);
   if (axes.size() != x.shape.size()) fail<ShapeError>("permute", "order ", axes, " lacks axes of shape ", x.shape);
+  if (is_traced(x)) return gradients::record_permute(x, axes, permute(untraced(x), order));
   change_axes(x, [&](const Shape& values) {
     Shape permuted;
     for (const index_t axis : axes) permuted.push_back(values[axis]);
@@ -167,6 +171,7 @@ Tensor permute(Tensor x, const Axes& order) {
 }
 
 Tensor transpose(Tensor x, int a, int b) {
+  if (is_traced(x)) return gradients::record_transpose(x, a, b);
   const std::size_t first = resolve_axis("transpose", a, x.shape);
   const std::size_t second = resolve_axis("transpose", b, x.shape);
   change_axes(x, [&](Shape values) {
@@ -177,6 +182,7 @@ Tensor transpose(Tensor x, int a, int b) {
 }
 
 Tensor unsqueeze(const char* call, Tensor x, int axis) {
+  if (is_traced(x)) return gradients::record_copy(call, x, unsqueeze(call, untraced(x), axis));
   const std::size_t place = resolve_axis(call, axis, x.shape, 1);
   change_axes(x, [&](const Shape& values) { return with_inserted(values, place, 0); });
   x.shape[place] = 1;
@@ -185,6 +191,7 @@ Tensor unsqueeze(const char* call, Tensor x, int axis) {
 }
 
 Tensor squeeze(Tensor x, int axis) {
+  if (is_traced(x)) return gradients::record_copy("squeeze", x, squeeze(untraced(x), axis));
   const std::size_t place = resolve_axis("squeeze", axis, x.shape);
   if (x.shape[place] != 1) fail<ShapeError>("squeeze", "axis ", axis, " of shape ", x.shape, " does not have extent 1");
   drop_axis(x, place);
@@ -192,6 +199,7 @@ Tensor squeeze(Tensor x, int axis) {
 }
 
 Tensor broadcast_to(const char* call, Tensor x, const Shape& shape) {
+  if (is_traced(x)) return gradients::record_copy(call, x, broadcast_to(call, untraced(x), shape));
   checked_size(call, shape);
   if (!broadcasts_to(x.shape, shape)) fail<ShapeError>(call, "shape ", x.shape, " does not broadcast to ", shape);
   expand_to(x, shape);
@@ -199,6 +207,7 @@ Tensor broadcast_to(const char* call, Tensor x, const Shape& shape) {
 }
 
 Tensor flip(Tensor x, const Axes& axes) {
+  if (is_traced(x)) return gradients::record_flip(x, axes);
   for (const index_t axis : AxesAccess::resolve("flip", axes, x.shape)) {
     narrow_axis(x, axis, x.shape[axis] - 1, x.shape[axis], -1);
   }
@@ -206,6 +215,7 @@ Tensor flip(Tensor x, const Axes& axes) {
 }
 
 Tensor contiguous(Tensor x) {
+  if (is_traced(x)) return gradients::record_copy("contiguous", x, contiguous(untraced(x)));
   const Frame frame = frame_of("contiguous", x);
   x.data = dense_plane(frame, x.data, x.dtype);
   x.data.strides = row_major_strides(x.shape);
@@ -216,6 +226,7 @@ Tensor contiguous(Tensor x) {
 }
 
 std::vector<Tensor> unbind(const Tensor& x, int axis) {
+  if (is_traced(x)) return gradients::record_parts("unbind", x, axis, unbind(untraced(x), axis));
   const std::size_t along = resolve_axis("unbind", axis, x.shape);
   if (x.shape[along] > most_views) {
     fail<ShapeError>("unbind", "axis ", axis, " of shape ", x.shape, " would give more than ", most_views, " views");
@@ -229,6 +240,7 @@ std::vector<Tensor> unbind(const Tensor& x, int axis) {
 }
 
 std::vector<Tensor> chunk(const Tensor& x, index_t parts, int axis) {
+  if (is_traced(x)) return gradients::record_parts("chunk", x, axis, chunk(untraced(x), parts, axis));
   const std::size_t along = resolve_axis("chunk", axis, x.shape);
   if (parts < 1) fail<ValueError>("chunk", "parts is ", parts, ", but must be at least 1");
   if (parts > most_views) fail<ValueError>("chunk", "parts is ", parts, ", but must be at most ", most_views);
@@ -238,6 +250,7 @@ std::vector<Tensor> chunk(const Tensor& x, index_t parts, int axis) {
 }
 
 std::vector<Tensor> split(const Tensor& x, const Shape& sizes, int axis) {
+  if (is_traced(x)) return gradients::record_parts("split", x, axis, split(untraced(x), sizes, axis));
   const std::size_t along = resolve_axis("split", axis, x.shape);
   index_t left = x.shape[along];
   for (const index_t size : sizes) left = size < 0 || size > left ? -1 : left - size;

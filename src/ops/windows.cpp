@@ -12,6 +12,7 @@
 #include "mt/stacking.hpp"
 #include "ops/arguments.hpp"
 #include "ops/fusion/recording.hpp"
+#include "ops/gradients/rules.hpp"
 #include "ops/planes.hpp"
 #include "ops/runtime.hpp"
 #include "ops/views.hpp"
@@ -74,6 +75,7 @@ FoldLayout image_layout(const Geometry& geometry, std::size_t spatial, bool is_b
 }  // namespace
 
 Tensor unfold(const Tensor& x, const Window& window, const std::optional<Value>& pad_value) {
+  if (is_traced(x)) return gradients::record_unfold(x, window, unfold(untraced(x), window, pad_value));
   const char* call = "unfold";
   const Geometry geometry = image_geometry(call, window, x.shape);
   const std::size_t spatial = window.kernel.size();
@@ -107,6 +109,8 @@ Tensor unfold(const Tensor& x, const Window& window, const std::optional<Value>&
 }
 
 Tensor fold(const Tensor& x, const Shape& output_size, const Window& window, FoldMode mode, WindowOptions options) {
+  if (is_traced(x))
+    return gradients::record_fold(x, window, mode, fold(untraced(x), output_size, window, mode, options));
   const char* call = "fold";
   check_spatial_rank(call, window);
   if (output_size.size() != window.kernel.size()) {
@@ -148,6 +152,7 @@ Tensor fold(const Tensor& x, const Shape& output_size, const Window& window, Fol
 }
 
 Tensor unfold_axis(Tensor x, int axis, index_t size, index_t step) {
+  if (is_traced(x)) return gradients::record_unfold_axis(x, axis, step, unfold_axis(untraced(x), axis, size, step));
   const char* call = "unfold_axis";
   const std::size_t along = resolve_axis(call, axis, x.shape);
   const WindowAxis windows = single_axis(call, x.shape[along], size, step);
@@ -178,6 +183,8 @@ Tensor rolling(Tensor x, int axis, index_t length, RollingOptions options) {
 }
 
 Tensor fold_axis(const Tensor& x, int axis, index_t length, index_t step, FoldMode mode, WindowOptions options) {
+  if (is_traced(x))
+    return gradients::record_fold_axis(x, axis, step, mode, fold_axis(untraced(x), axis, length, step, mode, options));
   const char* call = "fold_axis";
   if (x.rank() < 2) fail<ShapeError>(call, "shape ", x.shape, " needs an axis of windows and a last axis through each");
   const std::size_t rank = x.shape.size() - 1;

@@ -12,6 +12,7 @@ groups:
   dense        no gaps, against plain PyTorch and xtensor; and gaps in long runs
   small        16 elements, against numpy.ma
   scale        the growth of time and memory at ten times the size
+  gradients    losses with their gradients, against the loss alone and PyTorch's autograd
   padding      products and an encoder on a padded batch, against packing by hand; and a transposed operand
   all          all of these; the default is the first two
 
@@ -70,6 +71,7 @@ GROUPS = {
     "dense": Group(["PyTorch", "oneDNN", "xtensor"]),
     "small": Group(["numpy.ma"], has_copy=False),
     "scale": Group([], rounds=4, has_copy=False),
+    "gradients": Group(["PyTorch, autograd"], has_copy=False),
     "padding": Group(["oneDNN, a sentence at a time"], has_copy=False),
 }
 

@@ -6,6 +6,7 @@ bench = executable(
   files(
     'ours/analysis.cpp',
     'ours/cliffs.cpp',
+    'ours/gradients.cpp',
     'ours/headline.cpp',
     'ours/inputs.cpp',
     'ours/jobs.cpp',

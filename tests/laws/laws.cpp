@@ -1,4 +1,4 @@
-// The nine laws, each checked on every record of the table.
+// The first nine laws, each checked on every record of the table. The tenth is in `gradients.cpp`.
 #include <doctest/doctest.h>
 
 #include <cfenv>

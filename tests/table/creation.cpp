@@ -1,6 +1,7 @@
 // Records of the calls that make a tensor. Those that imitate one must take nothing from its values or its gaps.
 #include <algorithm>
 
+#include "reference/random.hpp"
 #include "support/settings.hpp"
 #include "table/typed.hpp"
 
@@ -65,6 +66,18 @@ Trial eye_trial(Draw& draw) {
           })};
 }
 
+/// A record of `make(in, shape, seed)`.
+template <class Make>
+Record random_record(const char* name, Array (*reference)(DType, const Extents&, std::uint64_t), Make make) {
+  return {name, Types::floating, {{{70001}}}, [=](Draw& draw) -> Trial {
+            const Shape shape = draw.shape;
+            const std::uint64_t seed = draw.random.bits();
+            return {{}, reference(draw.type, draw.shape, seed), typed<Types::floating>(draw, [=](auto in) {
+                      return make(in, shape, seed);
+                    })};
+          }};
+}
+
 }  // namespace
 
 void add_creation(Table& records) {
@@ -84,6 +97,14 @@ void add_creation(Table& records) {
       {"arange", Types::numeric, {}, arange_trial},
       {"linspace", Types::floating, {{{70001}}}, linspace_trial},
       {"eye", Types::every, {}, eye_trial},
+      random_record("uniform", plain::uniform,
+                    []<class T>(Inputs<T> /*in*/, const Shape& shape, std::uint64_t seed) {
+                      return uniform<T>(shape, seed, device());
+                    }),
+      random_record("normal", plain::normal,
+                    []<class T>(Inputs<T> /*in*/, const Shape& shape, std::uint64_t seed) {
+                      return normal<T>(shape, seed, device());
+                    }),
   };
   records.insert(records.end(), added.begin(), added.end());
 }

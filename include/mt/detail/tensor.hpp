@@ -17,6 +17,7 @@
 
 namespace mt::detail {
 
+struct Node;
 struct Storage;
 
 /// A counted reference to memory. Unlike `shared_ptr::use_count`, its test for a sole owner is safe across threads.
@@ -68,6 +69,32 @@ struct Plane {
   [[nodiscard]] std::byte* pointer() const { return buffer.has_storage() ? buffer.memory() + offset : nullptr; }
 };
 
+/// A counted reference to the call that made a tensor, if `grad` recorded it. See `src/ops/gradients/tape.hpp`.
+class MT_API Trace {
+ public:
+  Trace() = default;
+  explicit Trace(Node* adopted) : node_(adopted) {}
+  Trace(const Trace& other) : node_(other.node_) {
+    if (node_ != nullptr) retain();
+  }
+  Trace(Trace&& other) noexcept : node_(std::exchange(other.node_, nullptr)) {}
+  Trace& operator=(Trace other) noexcept {
+    std::swap(node_, other.node_);
+    return *this;
+  }
+  ~Trace() {
+    if (node_ != nullptr) release();
+  }
+
+  [[nodiscard]] Node* node() const { return node_; }
+
+ private:
+  void retain() const;
+  void release() noexcept;
+
+  Node* node_ = nullptr;
+};
+
 /// Two planes over one shape. The special members are out of line to keep users' builds short.
 struct MT_API Tensor {
   DType dtype;
@@ -75,6 +102,7 @@ struct MT_API Tensor {
   Shape shape;
   Plane data;
   Plane mask;
+  Trace trace;
 
   /// Shape (0), which is also what a move leaves behind.
   explicit Tensor(DType type = DType::boolean) noexcept;
@@ -140,6 +168,9 @@ MT_API Tensor mask_of(const Tensor& x);
 
 /// The address of a plane's first element on its device; a constant plane has one too.
 MT_API const void* address(const Plane& plane, Device device);
+
+/// For a call that has no gradient: throws if `x` depends on an argument of a `grad` that is running.
+MT_API void refuse_gradient(const char* call, const Tensor& x);
 
 MT_API Bits value_at(const Tensor& x, const Shape& position);
 MT_API bool is_specified(const Tensor& x, const Shape& position);

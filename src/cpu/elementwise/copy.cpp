@@ -1,4 +1,4 @@
-// Copies and ramps.
+// Copies.
 #include <algorithm>
 
 #include "backend/elementwise_jobs.hpp"
@@ -47,20 +47,6 @@ void CpuBackend::copy(std::span<const CopyJob> jobs) {
     parallel_for(tiling.count(), job.loop.size(),
                  [&](index_t begin, index_t end) { copy_tiles(job, tiling, begin, end, stream); });
   }
-}
-
-void CpuBackend::ramp(const detail::RampJob& job) {
-  constexpr index_t piece = tile_bytes / sizeof(double);
-  parallel_for(math::divide_up(job.size, piece), job.size, [&](index_t begin, index_t end) {
-    Writer writer(job.out, DType::float64, false);
-    for (index_t first = begin * piece; first < end * piece; first += piece) {
-      Region region(first);
-      region.add_axis(std::min(piece, job.size - first), 1);
-      auto* values = reinterpret_cast<double*>(writer.open(region));
-      for (index_t i = 0; i < region.size; ++i) values[i] = job.value(first + i);
-      writer.close(region);
-    }
-  });
 }
 
 }  // namespace mt::cpu

@@ -1,7 +1,7 @@
 // Attention with an online softmax, so that the whole matrix of scores is never stored. A task is one block of queries.
 // It leaves out the padding that ends its queries and its keys. For each tile of keys it then:
 //
-// 1. finds which pairs of query and key are allowed, and skips the tile if none is (`find_allowed`);
+// 1. finds which pairs of query and key are allowed, and skips the tile if none is (`attention_tiles.hpp`);
 // 2. multiplies keys by queries (`score`);
 // 3. turns the scores into weights, and rescales the sums so far where a query's largest score has risen (`weigh`);
 // 4. adds the weighted values to the sums (`add_values`).
@@ -15,10 +15,8 @@
 #include <array>
 #include <cmath>
 #include <numeric>
-#include <utility>
 
-#include "cpu/linalg/matmul_kernels.hpp"
-#include "cpu/linalg/panels.hpp"
+#include "cpu/linalg/attention_tiles.hpp"
 #include "cpu/runtime/backend.hpp"
 #include "cpu/runtime/range_watch.hpp"
 #include "math/matmul.hpp"
@@ -28,12 +26,6 @@ namespace {
 
 using detail::AttentionJob;
 using detail::MaskedMatrix;
-using detail::Matrix;
-
-/// A tile of scores fits the first-level cache, and little of a tile on the causal diagonal is wasted.
-constexpr index_t block_queries = 64;
-constexpr index_t tile_keys = 16 * rows_in_registers;
-constexpr index_t tile_size = block_queries * tile_keys;
 
 /// Up to this many queries are faster one by one.
 constexpr index_t few_queries = 2;
@@ -43,12 +35,11 @@ bool goes_one_by_one(const AttentionJob& job) {
 }
 
 template <class T>
-class AttentionWorker {
+class AttentionWorker : AttentionTiles {
  public:
   explicit AttentionWorker(const AttentionJob& job)
-      : job_(job),
+      : AttentionTiles(job, kernels::find_matmul(dtype).lanes, goes_one_by_one(job)),
         kernels_(kernels::find_matmul(dtype)),
-        is_one_query_(goes_one_by_one(job)),
         block_(is_one_query_ ? 1 : std::min(block_queries, round_up(job.queries, kernels_.lanes))),
         key_step_(round_up(job.width, kernels_.lanes)),
         value_step_(round_up(job.value_width, kernels_.lanes)),
@@ -65,18 +56,10 @@ class AttentionWorker {
 
   void operator()(index_t task) {
     const index_t blocks = math::divide_up(job_.queries, block_);
-    batch_ = task / blocks;
     // The last queries see the most keys, so they go first and leave the short tasks to even out the threads.
-    first_query_ = (blocks - 1 - task % blocks) * block_;
-    const index_t whole_block = std::min(block_, job_.queries - first_query_);
-    queries_ = whole_block;
-    index_t end = job_.keys_before(first_query_ + queries_);
-    for (int i = 0; i < job_.condition_count && end > 0; ++i) {
-      conditions_[i] = job_.conditions[i].at(job_.batches, batch_);
-      const Matrix flags = conditions_[i].from(first_query_, 0);
-      queries_ = rows_before_padding(flags, queries_, end);
-      end = queries_ == 0 ? 0 : rows_before_padding(flags.transposed(), end, queries_);
-    }
+    const index_t first = (blocks - 1 - task % blocks) * block_;
+    const index_t whole_block = std::min(block_, job_.queries - first);
+    const index_t end = start_block(task / blocks, first, whole_block);
     if (end <= 0) return write_gaps(first_query_, whole_block);
     write_gaps(first_query_ + queries_, whole_block - queries_);
     add_keys(end, 1);
@@ -99,9 +82,8 @@ class AttentionWorker {
     start();
     const MaskedMatrix key = job_.key.at(job_.batches, batch_);
     const MaskedMatrix value = job_.value.at(job_.batches, batch_);
-    for (first_key_ = 0; first_key_ < end; first_key_ += tile_keys) {
-      keys_ = std::min(tile_keys, end - first_key_);
-      if (!find_allowed()) continue;
+    for (index_t first = 0; first < end; first += tile_keys) {
+      if (!start_tile(first, end, spare_.bytes())) continue;
       score(key.from(first_key_, 0));
       weigh();
       for (index_t i = 0; unit != 1 && i < keys_ * columns_; ++i) scores_.as<T>()[i] /= unit;
@@ -128,55 +110,10 @@ class AttentionWorker {
     has_value_.fill(0);
     std::fill_n(sums_.as<T>(), value_step_ * block_, T{0});
     if (job_.value.has_gaps_within_rows()) std::fill_n(found_.as<T>(), value_step_ * block_, T{0});
-    columns_ = is_one_query_ ? 1 : round_up(queries_, kernels_.lanes);
     const MaskedMatrix query = job_.query.at(job_.batches, batch_).from(first_query_, 0);
     query_tile_ = is_one_query_ ? query_.read(query_panel_.bytes(), key_step_, query, 1, job_.width)
                                 : query_.copy(query_panel_.bytes(), columns_, query.transposed(), job_.width, queries_);
   }
-
-  /// Fills `allowed_` with true for this tile, unless that has been done. Flags past the last key, up to a whole
-  /// vector, are false.
-  void start_flags() {
-    if (std::exchange(has_flags_, true)) return;
-    std::fill_n(allowed_.data(), keys_ * columns_, 1);
-    std::fill_n(allowed_.data() + keys_ * columns_, kernels_.lanes, 0);
-  }
-
-  /// Applies the conditions and causality to `allowed_`. False if nothing in the tile is allowed.
-  bool find_allowed() {
-    has_flags_ = false;
-    std::array<Coverage, AttentionJob::most_conditions> coverages{};
-    for (int i = 0; i < job_.condition_count; ++i) {
-      coverages[i] = coverage_of(conditions_[i].from(first_query_, first_key_), queries_, keys_);
-      if (coverages[i] == Coverage::none) return false;
-    }
-    for (int i = 0; i < job_.condition_count; ++i) {
-      if (coverages[i] == Coverage::all) continue;
-      const Matrix flags = conditions_[i].from(first_query_, first_key_);
-      gather(spare_.bytes(), flags.source,
-             Region(flags.offset).add_axis(keys_, flags.column_step).add_axis(queries_, flags.row_step));
-      allow_only(spare_.as<std::uint8_t>(), queries_);
-    }
-    for (index_t key = std::max<index_t>(job_.keys_before(first_query_ + 1) - first_key_, 0); key < keys_; ++key) {
-      start_flags();
-      std::fill_n(allowed_.data() + key * columns_, first_key_ + key - job_.diagonal - first_query_, 0);
-    }
-    if (is_one_query_ && keys_ % kernels_.lanes != 0) start_flags();
-    return !has_flags_ || kernels::coverage(allowed(), keys_ * columns_) != Coverage::none;
-  }
-
-  /// Clears `allowed_` wherever `flags` is false. `flags` has `step` entries for each key.
-  void allow_only(const std::uint8_t* __restrict flags, index_t step) {
-    start_flags();
-    std::uint8_t* __restrict out = allowed_.data();
-    const index_t lines = step == columns_ ? 1 : keys_;
-    const index_t size = step == columns_ ? keys_ * step : step;
-    for (index_t line = 0; line < lines; ++line) {
-      for (index_t i = 0; i < size; ++i) out[line * columns_ + i] &= flags[line * step + i];
-    }
-  }
-
-  [[nodiscard]] const bool* allowed() const { return reinterpret_cast<const bool*>(allowed_.data()); }
 
   void score(const MaskedMatrix& key) {
     MultiplyCall call{.left = key_.read(token_panel_.bytes(), key_step_, key, keys_, job_.width),
@@ -300,9 +237,7 @@ class AttentionWorker {
     }
   }
 
-  const AttentionJob& job_;
   MatmulKernels kernels_;
-  bool is_one_query_;
   index_t block_;
   index_t key_step_;
   index_t value_step_;
@@ -320,21 +255,10 @@ class AttentionWorker {
   RangeWatch watch_{FE_OVERFLOW, has_overflowed_};
 
   // The block of queries.
-  index_t batch_ = 0;
-  index_t first_query_ = 0;
-  index_t queries_ = 0;
-  index_t columns_ = 0;  ///< the step from key to key in the scores and the flags
   MatrixPanel query_tile_{};
-  std::array<Matrix, AttentionJob::most_conditions> conditions_;
   std::array<T, block_queries> peaks_;
   std::array<T, block_queries> totals_;
   std::array<std::uint8_t, block_queries> has_value_;
-
-  // The tile of keys.
-  index_t first_key_ = 0;
-  index_t keys_ = 0;
-  bool has_flags_ = false;  ///< `allowed_` is in use; otherwise every pair in the tile is allowed
-  std::array<std::uint8_t, tile_size + widest_vector> allowed_;
 };
 
 template <class T>

@@ -101,6 +101,10 @@ struct MatmulKernels {
   void (*dots)(const MultiplyCall& call);
   /// Null for integers.
   void (*softmax)(const SoftmaxCall& call);
+  /// For a call that `softmax` has taken over all the keys at once, and whose `sums` now hold the cotangent of each
+  /// weight. Divides the weights by their totals, and turns `sums` into the cotangents of the dot products. Both are
+  /// gaps where not `allowed`. Null for integers.
+  void (*softmax_gradient)(const SoftmaxCall& call);
 };
 
 /// The rows that `multiply` takes at a time.
@@ -110,5 +114,7 @@ MT_KERNEL_ENTRY(find_mark, MarkKernels(DType dtype));
 MT_KERNEL_ENTRY(find_matmul, MatmulKernels(DType dtype));
 MT_KERNEL_ENTRY(softmax_step_of_floats, void(const SoftmaxCall& call));
 MT_KERNEL_ENTRY(softmax_step_of_doubles, void(const SoftmaxCall& call));
+MT_KERNEL_ENTRY(softmax_gradient_of_floats, void(const SoftmaxCall& call));
+MT_KERNEL_ENTRY(softmax_gradient_of_doubles, void(const SoftmaxCall& call));
 
 }  // namespace mt::cpu

@@ -1,23 +1,8 @@
 #include "inputs.hpp"
 
-#include <cstdint>
-#include <random>
 #include <vector>
 
 namespace mt::bench {
-namespace {
-
-/// Numbers from 0 up to 1 that the device computes from their positions, by the SplitMix64 generator.
-Field computed_uniform(index_t size, unsigned seed) {
-  using Bits = MaskedTensor<std::uint64_t>;
-  const auto shifted = [](const Bits& x, unsigned places) { return floor_divide(x, std::uint64_t{1} << places); };
-  Bits x = (arange<std::uint64_t>(size, settings().device) + (std::uint64_t{seed} << 40U)) * 0x9e3779b97f4a7c15U;
-  x = (x ^ shifted(x, 30)) * 0xbf58476d1ce4e5b9U;
-  x = (x ^ shifted(x, 27)) * 0x94d049bb133111ebU;
-  return cast<float>(shifted(x, 40)) * 0x1p-24F;
-}
-
-}  // namespace
 
 Settings& settings() {
   static Settings chosen;
@@ -28,14 +13,7 @@ index_t sized(index_t extent) { return settings().is_tiny ? (extent + 15) / 16 :
 
 Shape square_shape() { return {sized(4096), sized(4096)}; }
 
-Field small_uniform(const Shape& shape, unsigned seed) {
-  const index_t size = unspecified<float>(shape).size();
-  if (settings().device.is_cuda()) return reshape(computed_uniform(size, seed), shape);
-  std::mt19937_64 generator(seed);
-  std::vector<float> values(size);
-  for (float& value : values) value = static_cast<float>(static_cast<int>(generator() >> 40)) * 0x1p-24F;
-  return from_range(shape, values);
-}
+Field small_uniform(const Shape& shape, unsigned seed) { return mt::uniform<float>(shape, seed, settings().device); }
 
 Field uniform(const Shape& shape, unsigned seed) {
   const Field once = small_uniform(shape, seed);

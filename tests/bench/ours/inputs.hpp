@@ -1,4 +1,4 @@
-// The inputs of the benchmark: seeded, and made on the chosen device. A GPU's numbers differ from the CPU's.
+// The inputs of the benchmark: seeded, and made on the chosen device.
 #pragma once
 
 #include <functional>

@@ -82,6 +82,7 @@ void add_headline();
 /// The groups `jobs` and `more-jobs`.
 void add_jobs();
 void add_analysis();
+void add_gradients();
 void add_loops();
 void add_more();
 void add_cliffs();

@@ -170,6 +170,7 @@ void serve() {
   add_headline();
   add_jobs();
   add_analysis();
+  add_gradients();
   add_loops();
   add_more();
   add_cliffs();

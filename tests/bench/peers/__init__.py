@@ -38,6 +38,7 @@ PEERS = {
     "NumPy": "plain.NUMPY",
     "plain PyTorch": "plain.TORCH",
     "oneDNN, a sentence at a time": "torch_encoder.BY_SENTENCE",
+    "PyTorch, autograd": "torch_gradients.AUTOGRAD",
 }
 
 

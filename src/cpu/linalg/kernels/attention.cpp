@@ -1,4 +1,5 @@
-// The online softmax of attention. Queries lie across the lanes, so that nothing is reduced within a vector.
+// The online softmax of attention, and its gradient. Queries lie across the lanes, so that nothing is reduced within a
+// vector.
 #include "cpu/linalg/matmul_kernels.hpp"
 #include "cpu/runtime/kernels/batch_lanes.hpp"
 #include "math/matmul.hpp"
@@ -65,6 +66,31 @@ void softmax_step(const SoftmaxCall& call) {
   }
 }
 
+template <class T, bool HasFlags>
+void softmax_gradient(const SoftmaxCall& call) {
+  T* weights = reinterpret_cast<T*>(call.scores);
+  T* slopes = reinterpret_cast<T*>(call.sums);
+  const bool* allowed = call.allowed;
+  const index_t step = call.columns;
+  const index_t end = call.keys * step;
+  const Batch<T> scale(static_cast<T>(call.scale));
+  const auto is_allowed = [&](index_t i) { return HasFlags ? load_mask<T>(allowed + i) : BatchMask<T>(true); };
+  for (index_t column = 0; column < step; column += lanes<T>) {
+    // A query has no weight if it attends to no key, or if all its scores are -infinity, which gives NaN.
+    const Batch<T> total = load(reinterpret_cast<const T*>(call.totals) + column);
+    const Batch<T> inverse = Batch<T>(1) / xsimd::select(total == Batch<T>(0), Batch<T>(static_cast<T>(NAN)), total);
+    Batch<T> mean(0);
+    for (index_t i = column; i < end; i += step) mean += keep(is_allowed(i), load(slopes + i)) * load(weights + i);
+    mean *= inverse;
+    for (index_t i = column; i < end; i += step) {
+      const BatchMask<T> flags = is_allowed(i);
+      const Batch<T> weight = load(weights + i) * inverse;
+      math::marked(flags, weight).store_unaligned(weights + i);
+      math::marked(flags, weight * keep(flags, load(slopes + i) - mean) * scale).store_unaligned(slopes + i);
+    }
+  }
+}
+
 }  // namespace
 
 void softmax_step_of_floats(const SoftmaxCall& call) {
@@ -73,6 +99,14 @@ void softmax_step_of_floats(const SoftmaxCall& call) {
 
 void softmax_step_of_doubles(const SoftmaxCall& call) {
   call.allowed == nullptr ? softmax_step<double, false>(call) : softmax_step<double, true>(call);
+}
+
+void softmax_gradient_of_floats(const SoftmaxCall& call) {
+  call.allowed == nullptr ? softmax_gradient<float, false>(call) : softmax_gradient<float, true>(call);
+}
+
+void softmax_gradient_of_doubles(const SoftmaxCall& call) {
+  call.allowed == nullptr ? softmax_gradient<double, false>(call) : softmax_gradient<double, true>(call);
 }
 
 }  // namespace mt::cpu::MT_ISA

@@ -265,18 +265,19 @@ void dots(const MultiplyCall& call) {
 }
 
 template <class T>
-MT_INLINE MatmulKernels kernels_for(void (*softmax)(const SoftmaxCall&)) {
-  return {lanes<T>, multiply<T>, dots<T>, softmax};
+MT_INLINE MatmulKernels kernels_for(void (*softmax)(const SoftmaxCall&) = nullptr,
+                                    void (*softmax_gradient)(const SoftmaxCall&) = nullptr) {
+  return {lanes<T>, multiply<T>, dots<T>, softmax, softmax_gradient};
 }
 
 }  // namespace
 
 MatmulKernels find_matmul(DType dtype) {
   switch (dtype) {
-    case DType::float32: return kernels_for<float>(softmax_step_of_floats);
-    case DType::float64: return kernels_for<double>(softmax_step_of_doubles);
-    case DType::uint32: return kernels_for<std::uint32_t>(nullptr);
-    case DType::uint64: return kernels_for<std::uint64_t>(nullptr);
+    case DType::float32: return kernels_for<float>(softmax_step_of_floats, softmax_gradient_of_floats);
+    case DType::float64: return kernels_for<double>(softmax_step_of_doubles, softmax_gradient_of_doubles);
+    case DType::uint32: return kernels_for<std::uint32_t>();
+    case DType::uint64: return kernels_for<std::uint64_t>();
     default: detail::unhandled(dtype);
   }
 }
