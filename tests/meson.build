@@ -97,6 +97,7 @@ test_sources = files(
   'unit/linalg/attention.cpp',
   'unit/linalg/extremes.cpp',
   'unit/linalg/fits.cpp',
+  'unit/linalg/gradients.cpp',
   'unit/linalg/padding.cpp',
   'unit/linalg/products.cpp',
   'unit/reduce/accuracy.cpp',
@@ -125,15 +126,17 @@ test_sources = files(
   'unit/sort/sampling.cpp',
   'unit/window/extremes.cpp',
   'unit/window/filters.cpp',
+  'unit/window/gradients.cpp',
   'unit/window/pooling.cpp',
   'unit/window/rolling.cpp',
   'unit/window/windows.cpp',
 )
 
-# The tests of the public headers that have loops of their own, which a sanitizer sees only if it compiles the test.
+# The tests of the public headers that have loops or objects of their own, which a sanitizer sees only if it compiles the test.
 header_test_sources = files(
   'unit/elementwise/map.cpp',
   'unit/runtime/elements.cpp',
+  'unit/runtime/gradients.cpp',
   'unit/runtime/vocabulary.cpp',
   'xtensor/exchange.cpp',
 )

@@ -1,12 +1,12 @@
 // Recipes for series, fields and tables. Each runs on made-up data, and on real data if MT_TEST_DATA names a folder.
 
-#include <cstdlib>
-#include <filesystem>
 #include <numbers>
 #include <utility>
 
 #include <doctest/doctest.h>
 #include <mt/mt.hpp>
+
+#include "real_data.hpp"
 
 using doctest::Approx;
 using mt::Boundary;
@@ -49,13 +49,6 @@ Field spearman(const Field& table) {
   const Field ranks = rankdata(keep_where(unsqueeze(table, 2), unsqueeze(table.mask(), 1)), 0);
   const Field scores = (ranks - mean(ranks, 0)) / stddev(ranks, 0);
   return mean(scores * transpose(scores), 0);
-}
-
-/// Empty if there is no such file.
-Field real_data(const char* name) {
-  const char* const folder = std::getenv("MT_TEST_DATA");
-  const std::filesystem::path path = std::filesystem::path(folder == nullptr ? "" : folder) / name;
-  return folder != nullptr && exists(path) ? mt::load<double>(path) : Field();
 }
 
 }  // namespace

@@ -24,8 +24,10 @@ def table_of(group: str, results: list[Result]) -> str:
     left_out = ["Copy (ms):", "Target", "Outcome"]
     if group.endswith("jobs"):
         return report.table_without(results, *left_out, "Of copy speed:")
-    if group in ("padding", "loops"):
-        of_peers = ["Best peer (ms)", "Speed-up:"] if group == "padding" else []
+    if group == "gradients":
+        results = [each for each in results if each.baseline_bytes]
+    if group in ("padding", "loops", "gradients"):
+        of_peers = ["Best peer (ms)", "Speed-up:"] if group != "loops" else []
         cells = {title: report.CELLS[title] for title in ("Workload", "Time (ms):", *of_peers)}
         cells["Time over the baseline's:"] = lambda each: report.times(each.time_ratio()) if each.baseline_bytes else ""
         return report.table({title: list(map(cell, results)) for title, cell in cells.items()})

@@ -1,5 +1,6 @@
 // Filters, series, fits and distributions, by name.
 #include "differential/call.hpp"
+#include "support/settings.hpp"
 
 namespace mt::differential {
 namespace {
@@ -32,10 +33,11 @@ Results series(Call& call) {
   return {};
 }
 
-/// Quantiles, bins, ranks and clipping.
+/// Random numbers, quantiles, bins, ranks and clipping.
 template <class T>
 Results distributions(Call& call) {
   const std::string& name = call.name;
+  if (name == "uniform") return uniform<T>(call.shape("shape"), call.integer("seed"), test::device());
   if (name == "bin_labels") return bin_labels(call.take<T>(0), call.take<double>(1));
   if (name == "histogram") return histogram(call.take<T>(0), call.take<double>(1));
   if (name == "rankdata") return rankdata(call.take<T>(0), call.axis());

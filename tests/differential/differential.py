@@ -26,6 +26,7 @@ from library import Library
 
 FAMILIES = ["moves", "masks", "arithmetic", "functions", "reductions", "moments"]
 FAMILIES += ["lines", "series", "distributions", "windows", "filters", "indexing", "products", "files", "netcdf"]
+FAMILIES += ["gradients"]
 
 SEED = int(os.environ.get("MT_TEST_SEED", "1"))
 SCALE = int(os.environ.get("MT_TEST_SCALE", "1"))

@@ -98,6 +98,26 @@ Tensor to_tensor(const Array& array) {
   return detail::to_device(std::move(x), test::device());
 }
 
+Results results_of(Call& call) {
+  Results results = first_known(call, {call_moving, call_elementwise, call_along_axes, call_analysis});
+  if (!results.is_known) throw std::invalid_argument("the module has no " + call.name + " for this type");
+  return results;
+}
+
+/// The gradient of each floating input. The last input is the cotangent of the call's first result.
+Results gradients_of(Call& call) {
+  const Tensor dy = call.inputs.back();
+  call.inputs.pop_back();
+  detail::Derivative derivative("vjp");
+  for (Tensor& input : call.inputs) {
+    if (is_floating(input.dtype)) input = derivative.watch(input);
+  }
+  Results results = results_of(call);
+  derivative.finish(results.tensors[0]);
+  results.tensors = derivative.pull(dy);
+  return results;
+}
+
 }  // namespace
 
 /// Makes a call, and gives the message of its error or null. `options` has names and values in turn, and then a null.
@@ -109,8 +129,7 @@ extern "C" const char* make_call(const char* name, index_t type, const Array* in
     Call call{name, static_cast<DType>(type), {}, {}};
     for (index_t i = 0; i < input_count; ++i) call.inputs.push_back(to_tensor(inputs[i]));
     for (; *options != nullptr; options += 2) call.options[options[0]] = options[1];
-    latest = first_known(call, {call_moving, call_elementwise, call_along_axes, call_analysis});
-    if (!latest.is_known) throw std::invalid_argument("the module has no " + call.name + " for this type");
+    latest = call.has("pulls") ? gradients_of(call) : results_of(call);
     for (Tensor& result : latest.tensors) result = detail::to_device(std::move(result), Device::cpu());
     return nullptr;
   } catch (const std::exception& error) {

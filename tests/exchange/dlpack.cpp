@@ -116,6 +116,14 @@ TEST_SUITE("dlpack") {
     check_type<double>(2, 64);
   }
 
+  TEST_CASE("an export of a tensor that depends on an argument of grad is refused") {
+    const auto f = [](const MaskedTensor<double>& x) {
+      CHECK_ERROR(to_dlpack(x), ValueError, "mt::to_dlpack", "stop_gradient");
+      return x;
+    };
+    CHECK(grad(f, tensor({2})).item() == 1);
+  }
+
   TEST_CASE("an export describes the view, and is read-only") {
     const auto whole = keep_where(counting<float>({4, 6}), tensor<bool>({{true}, {false}, {true}, {true}}));
     const DLPackPair pair = to_dlpack(slice(whole, {range(1, {}), range({}, {}, -2)}));

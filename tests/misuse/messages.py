@@ -32,6 +32,8 @@ CASES = [
     ("mt::map(std::plus(), floats)", "mt::map(std::plus(), floats, floats)", ["one element of each tensor"]),
     ("mt::map([](float) {}, floats)", "mt::map([](float) { return 1; }, floats)", ["must return"]),
     ("mt::map<int>(std::negate(), floats)", "mt::map<mt::float16>(std::negate(), floats)", ["return it from"]),
+    ("mt::grad(std::negate(), integers)", "mt::grad(std::negate(), floats)", ["floating tensor", "capture"]),
+    ("mt::grad([](auto x) { return x.item(); }, floats)", "mt::grad([](auto x) { return x; }, floats)", ["item()"]),
 ]
 
 

@@ -191,6 +191,18 @@ TEST_SUITE("faults") {
                     [&] { return Floats{x.at(2), sum(x).item(), identical(x, x), allclose(x, x + 0)}; });
   }
 
+  TEST_CASE("a gradient, with writes and a second derivative on the way") {
+    const auto x = tensor({1, na, 3});
+    const auto cubes = [](const auto& t) {
+      auto y = square(t);
+      y *= t;
+      y.assign({0}, slice(y, {2}) + slice(t, {0}));
+      return sum(y);
+    };
+    gives_or_throws("[1, --, 54]", [&] { return grad(cubes, x); });
+    gives_or_throws("[0, --, 36]", [&] { return grad([&](const auto& t) { return sum(grad(cubes, t)); }, x); });
+  }
+
   TEST_CASE("printing throws, or marks the stream as failed") {
     const Floats x = tensor<float>({{1.5, na}, {300, 4}});
     CHECK_NOTHROW(fail_each_allocation([&](const Attempt& attempt) {

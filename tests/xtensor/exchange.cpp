@@ -177,4 +177,15 @@ TEST_CASE("from_masked_view keeps the mask") {
   CHECK(identical(from_masked_view(xt::masked_view(array, visible)), Ints{{1, na, 3}, {na, 5, 6}}));
 }
 
+TEST_CASE("an export of a tensor that depends on an argument of grad is refused") {
+  const auto f = [](const MaskedTensor<double>& x) {
+    CHECK_THROWS_WITH_AS(static_cast<void>(to_xarray(x, 0)), doctest::Contains("mt::to_xarray"), ValueError);
+    CHECK_THROWS_WITH_AS(static_cast<void>(xdata(x)), doctest::Contains("mt::xdata"), ValueError);
+    CHECK_THROWS_WITH_AS(static_cast<void>(to_xoptional(x)), doctest::Contains("mt::to_xoptional"), ValueError);
+    CHECK(xmask(x)(0));
+    return x;
+  };
+  CHECK(grad(f, MaskedTensor<double>{2}).item() == 1);
+}
+
 TEST_SUITE_END();

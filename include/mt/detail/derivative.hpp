@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <tuple>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -105,7 +106,7 @@ X make_argument(std::size_t count, Next next) {
     return wrap<typename X::value_type>(next());
   } else {
     X list(count);
-    for (auto& tensor : list) tensor = make_argument<typename X::value_type>(1, [&] { return next(); });
+    for (auto& tensor : list) tensor = wrap<typename X::value_type::value_type>(next());
     return list;
   }
 }
@@ -118,7 +119,10 @@ template <class... X>
 std::tuple<X...> typed_gradients(std::vector<Tensor> flat, const Counts<X...>& counts) {
   auto count = counts.begin();
   auto next = flat.begin();
-  return {make_argument<X>(*count++, [&] { return std::move(*next++); })...};
+  const auto gradient = [&]<class Argument>(std::type_identity<Argument> /*type*/) {
+    return make_argument<Argument>(*count++, [&] { return std::move(*next++); });
+  };
+  return {gradient(std::type_identity<X>())...};  // braces keep the order
 }
 
 template <class... X>

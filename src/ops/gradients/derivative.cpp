@@ -5,6 +5,7 @@
 
 #include "core/fail.hpp"
 #include "mt/fuse.hpp"
+#include "ops/fusion/step.hpp"
 #include "ops/gradients/recorder.hpp"
 #include "ops/runtime.hpp"
 
@@ -63,6 +64,11 @@ std::vector<Tensor> Derivative::take_gradients() {
   if (result_.size() != 1) {
     fail<ShapeError>(call_, "the function's result has shape ", result_.shape,
                      ", but must have one element; reduce it, or use vjp");
+  }
+  // A flag in memory would be joined with the mask of each reduction's input, which takes a pass and a new mask.
+  const bool is_at_hand = !result_.device.is_cuda() && fusion::waiting_result(result_.mask.buffer) == nullptr;
+  if (is_at_hand && is_specified(result_, repeated(result_.shape.size(), 0))) {
+    result_.mask = Frame{call_, result_.device, result_.shape}.all_true();
   }
   Tensor one = full(call_, compute_type(result_.dtype), result_.shape, 1, result_.device);
   return fuse([&] { return as_gradients(call_, take_cotangents(std::move(one)), arguments_); });

@@ -54,7 +54,7 @@ Tensor pull_function(Operation operation, Tensor dy, const Tensor& v) {
     case cosh: return times(compute(sinh, v));
     case tanh: return times(one_less_square());
     case asinh: return over(compute(hypot, v, 1));
-    case acosh: return over(compute(sqrt, v - 1) * compute(sqrt, v + 1));
+    case acosh: return over(compute(sqrt, compute(abs, v) - 1) * compute(sqrt, compute(abs, v) + 1));
     case atanh: return over(one_less_square());
     case erf: return times(bell(2));
     case erfc: return times(bell(-2));

@@ -2,6 +2,7 @@
 // `masked_select` and `masked_scatter`.
 #include <utility>
 
+#include "mt/groups.hpp"
 #include "mt/selection.hpp"
 #include "ops/gradients/recorder.hpp"
 #include "ops/gradients/rules.hpp"
@@ -31,6 +32,15 @@ Tensor record_index_select(const Tensor& x, int axis, const Tensor& indices, Ten
   const std::size_t along = resolve_axis(call, axis, at_least_a_vector(x.shape));
   return Recorder(call, {&x}).finish(std::move(y), [along, indices = saved(indices)](Tensor dy, Cotangents& d) {
     const Shape shape = with_extent(at_least_a_vector(d.shape(0)), along, indices.size());
+    // A sum by labels is several times as fast for each slice, but it writes every slice of the table.
+    constexpr index_t most_slices_for_each_index = 4;
+    if (const index_t slices = at_least_a_vector(d.shape(0))[along];
+        slices / most_slices_for_each_index <= indices.size()) {
+      const Tensor labels =
+          compute(Operation::remainder, as_type(reshaped(indices, {indices.size()}), DType::int64), slices);
+      return d.add(0, reduce_by(step_name, Reduction::sum, reshaped(dy, shape), dy.dtype, static_cast<int>(along),
+                                labels, slices, {}));
+    }
     pull_gather(along, expanded(reshaped(indices, with_ones(shape, ~AxisSet().set(along))), shape), std::move(dy), d);
   });
 }
