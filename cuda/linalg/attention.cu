@@ -294,6 +294,4 @@ void CudaBackend::attend(const AttentionJob& job) {
   job.value_width <= tile_side ? run<float, 1>(*this, job) : run<float, most_value_tiles>(*this, job);
 }
 
-bool CudaBackend::attend_backward(const detail::AttentionGradientJob& /*job*/) { return false; }
-
 }  // namespace mt::cuda

@@ -10,6 +10,13 @@
 #include <type_traits>
 #include <utility>
 
+// The rest of <functional> would add a tenth to the time that each user's file takes to compile.
+#ifdef __GLIBCXX__
+#include <bits/std_function.h>
+#else
+#include <functional>
+#endif
+
 #include "mt/detail/derivative.hpp"
 #include "mt/tensor.hpp"
 
@@ -18,24 +25,6 @@ namespace mt {
 /// The gradient of one argument, or a tuple with that of each.
 template <class... X>
 using Gradients = std::conditional_t<sizeof...(X) == 1, std::tuple_element_t<0, std::tuple<X...>>, std::tuple<X...>>;
-
-/// The function that `vjp` gives. Its copies share what was recorded, and any thread may call them.
-template <class Y, class... X>
-class Pullback {
- public:
-  /// \private
-  Pullback(std::shared_ptr<const detail::Derivative> derivative, detail::Counts<X...> counts)
-      : derivative_(std::move(derivative)), counts_(counts) {}
-
-  /// The gradients of `sum(y * dy)`, where `dy` has the shape of `y`. A gap in either contributes nothing.
-  Gradients<X...> operator()(const Y& dy) const {
-    return detail::tuple_or_only(detail::typed_gradients<X...>(derivative_->pull(detail::unwrap(dy)), counts_));
-  }
-
- private:
-  std::shared_ptr<const detail::Derivative> derivative_;
-  detail::Counts<X...> counts_;
-};
 
 /// `f(x...)`, which has one element, and then its gradients: `auto [loss, dw, db] = value_and_grad(f, w, b)`.
 template <class F, class... X>
@@ -56,14 +45,19 @@ template <class F, class... X>
   return detail::tuple_or_only(detail::typed_gradients<X...>(derivative.take_gradients(), counts));
 }
 
-/// `f(x...)`, of any shape, and its `Pullback`: `auto [y, pull] = vjp(f, x)`, and then `dx = pull(dy)`.
+/// `y = f(x...)`, of any shape, and a function: `auto [y, pull] = vjp(f, x)`. `pull(dy)` gives the gradients of
+/// `sum(y * dy)`, for a `dy` with the shape of `y`. A gap in either contributes nothing. It may be called any number of
+/// times, on any thread.
 template <class F, class... X>
 [[nodiscard]] auto vjp(F&& f, const X&... x) {
   const detail::Counts<X...> counts{detail::tensors_of(x).size()...};
   auto derivative = std::make_shared<detail::Derivative>("vjp");
   auto y = detail::call_recorded(*derivative, std::forward<F>(f), x...);
   using Y = decltype(y);
-  return std::pair<Y, Pullback<Y, X...>>(std::move(y), Pullback<Y, X...>(std::move(derivative), counts));
+  std::function<Gradients<X...>(const Y&)> pull = [derivative, counts](const Y& dy) {
+    return detail::tuple_or_only(detail::typed_gradients<X...>(derivative->pull(detail::unwrap(dy)), counts));
+  };
+  return std::pair(std::move(y), std::move(pull));
 }
 
 /// `x`, with its gaps, as a constant: no gradient goes back through it.

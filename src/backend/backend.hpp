@@ -68,8 +68,7 @@
   X(void, matmul_mask, const detail::MatmulJob& job)                                                \
   X(void, fit, const detail::FitJob& job)                                                           \
   X(void, convolve, const detail::ConvolutionJob& job)                                              \
-  X(void, attend, const detail::AttentionJob& job)                                                  \
-  X(bool, attend_backward, const detail::AttentionGradientJob& job)
+  X(void, attend, const detail::AttentionJob& job)
 
 /// What a back end passes to `MT_BACKEND_METHODS`.
 #define MT_OVERRIDE(Result, name, ...) Result name(__VA_ARGS__) override;
@@ -104,7 +103,6 @@ struct MatmulJob;
 struct FitJob;
 struct ConvolutionJob;
 struct AttentionJob;
-struct AttentionGradientJob;
 struct CovarianceJob;
 
 /// The kernels and the memory of one device.

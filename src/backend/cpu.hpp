@@ -5,6 +5,10 @@
 
 #include "backend/backend.hpp"
 
+namespace mt::detail {
+struct AttentionGradientJob;
+}
+
 namespace mt::cpu {
 
 /// Throws if `MT_ISA` names an instruction set that this machine lacks, or if there is no memory for the calling
@@ -23,5 +27,8 @@ int thread_limit();
 /// Calls `function(begin, end)` on ranges that make up 0 to `count`, on several threads if the `elements` that they
 /// touch are worth it. The jobs that `function` runs then stay on its thread. What it throws is thrown here.
 void share_out(index_t count, index_t elements, const std::function<void(index_t, index_t)>& function);
+
+/// A job that only the CPU has a kernel for. On a GPU the gradient is composed from other jobs.
+void attend_backward(const detail::AttentionGradientJob& job);
 
 }  // namespace mt::cpu

@@ -4,6 +4,7 @@
 #include "backend/jobs.hpp"
 #include "core/dtype.hpp"
 #include "math/window.hpp"
+#include "mt/shape.hpp"
 
 namespace mt::detail {
 
@@ -149,21 +150,24 @@ struct AttentionJob {
   }
 };
 
-/// The gradients of attention's query, key and value, for operands that have no gaps within rows. A back end that has
-/// no kernel for it returns false, and the gradients are then composed from other jobs.
+/// The gradients of attention's query, key and value, for operands that have no gaps within rows.
 struct AttentionGradientJob {
   /// Its outputs are not used. A query has no gaps exactly if it has a cotangent.
   AttentionJob forward;
   MaskedMatrices cotangent;  ///< `[queries, value_width]`
-  /// The queries of a batch are shared among this many *parts*, each with sums of its own for the keys and the values.
+  /// The batch axes before they were merged, of the queries, and of the keys and the values together. The batches that
+  /// share their keys and values are a *group*.
+  Shape batch;
+  Shape groups;
+  /// The queries of a group are shared among this many *parts*, each with sums of its own for the keys and the values.
   index_t parts;
 
   // The outputs are row-major, and zero for a token that takes no part.
   DType dtype;       ///< `float` or `double`
   std::byte* query;  ///< `[batch, queries, width]`
-  std::byte* key;    ///< `[parts, batch, keys, width]`
-  std::byte* value;  ///< `[parts, batch, keys, value_width]`
-  bool* used_keys;   ///< `[parts, batch, keys]`: whether some query attends to the key
+  std::byte* key;    ///< `[parts, group, keys, width]`
+  std::byte* value;  ///< `[parts, group, keys, value_width]`
+  bool* used_keys;   ///< `[parts, group, keys]`: whether some query attends to the key
 };
 
 }  // namespace mt::detail

@@ -8,10 +8,12 @@
 #include <utility>
 #include <vector>
 
+#include "backend/cpu.hpp"
 #include "backend/matmul_jobs.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "mt/products.hpp"
+#include "mt/reductions.hpp"
 #include "mt/views.hpp"
 #include "ops/arguments.hpp"
 #include "ops/gradients/rules.hpp"
@@ -19,6 +21,7 @@
 #include "ops/operands.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/runtime.hpp"
+#include "ops/views.hpp"
 
 namespace mt::detail {
 namespace {
@@ -250,16 +253,18 @@ std::optional<std::array<Tensor, 3>> attention_gradients(Tensor query, Tensor ke
     if (!make_rows_whole(*x)) return {};
   }
   const Shape batch = batch_shape(dy.shape);
+  const Shape groups = broadcast_shapes(call, batch_shape(key.shape), batch_shape(value.shape));
   expand_to(query, matrix_shape(batch, extent(query, -2), extent(query, -1)));
   query.mask = dy.mask;
   Plan plan(query, std::move(key), std::move(value), arguments);
   if (!plan.is_possible) return {};
 
   const AttentionJob& forward = plan.job;
+  const index_t queries_in_group = forward.queries * (product(batch) / product(groups));
   const index_t parts =
-      std::max<index_t>(std::min(wanted_tasks / product(batch), forward.queries / fewest_queries_in_part), 1);
+      std::max<index_t>(std::min(wanted_tasks / product(groups), queries_in_group / fewest_queries_in_part), 1);
   const auto tokens = [&](index_t width) {
-    return Frame{call, dy.device, with_inserted(matrix_shape(batch, forward.keys, width), 0, parts)};
+    return Frame{call, dy.device, {parts, product(groups) * forward.keys, width}};
   };
   const Plane used_keys = spread(tokens(1).allocate(DType::boolean), tokens(1).shape);
   const auto allocated = [&](const Frame& frame, const Plane& mask) {
@@ -269,6 +274,8 @@ std::optional<std::array<Tensor, 3>> attention_gradients(Tensor query, Tensor ke
                  allocated(tokens(forward.value_width), used_keys)};
   AttentionGradientJob job{.forward = forward,
                            .cotangent = matrices_of(dy, batch),
+                           .batch = batch,
+                           .groups = groups,
                            .parts = parts,
                            .dtype = dy.dtype,
                            .query = out[0].data.pointer(),
@@ -276,7 +283,11 @@ std::optional<std::array<Tensor, 3>> attention_gradients(Tensor query, Tensor ke
                            .value = out[2].data.pointer(),
                            .used_keys = reinterpret_cast<bool*>(used_keys.pointer())};
   plan_batches(job.forward, plan.heads, &job.cotangent);
-  if (!plan.frame.backend().attend_backward(job)) return {};
+  cpu::attend_backward(job);
+  for (Tensor& sums : std::span(out).last(2)) {
+    if (parts > 1) sums = reduce(call, Reduction::sum, sums, sums.dtype, 0, {});
+    sums = with_shape(call, sums, matrix_shape(groups, forward.keys, extent(sums, -1)));
+  }
   return out;
 }
 

@@ -1,4 +1,4 @@
-// The back ends' kernel for the gradient of attention.
+// The CPU's kernel for the gradient of attention.
 #pragma once
 
 #include <array>
@@ -8,9 +8,9 @@
 
 namespace mt::detail {
 
-/// The cotangents of the query, the key and the value, with leading axes that are yet to be summed over, and with gaps
-/// for the tokens that take no part. The operands are constants that broadcast to the batch axes of `dy`. Gives nothing
-/// if the device has no kernel for this, or if a row of an operand or of `dy` is partly specified.
+/// The cotangents of the query, the key and the value, with gaps for the tokens that take no part. They may have yet to
+/// be summed over axes that their operands are broadcast along. The operands are constants with the rank of `dy`, whose
+/// batch axes broadcast to its own. Gives nothing on a GPU, or if a row of an operand or of `dy` is partly specified.
 std::optional<std::array<Tensor, 3>> attention_gradients(Tensor query, Tensor key, Tensor value, Tensor dy,
                                                          const AttentionArguments& arguments);
 

@@ -88,9 +88,6 @@ Tensor clip_chosen(Tensor x, AxisSet is_clipped, const Tensor& chosen, index_t c
       if ((is_clipped[axis] == are_last) == is_late) order.push_back(axis);
     }
   }
-  std::vector<int> inverse(order.size());
-  for (int axis = 0; axis < x.rank(); ++axis) inverse[order[axis]] = axis;
-
   x = permute(std::move(x), order);
   const Tensor selector = permute(chosen, order);
   const index_t length = x.size() / chosen.size();
@@ -100,7 +97,7 @@ Tensor clip_chosen(Tensor x, AxisSet is_clipped, const Tensor& chosen, index_t c
   Tensor flags = mask_of(x);
   x.mask = {};  // so that the flags can be written in place
   x.mask = masked_scatter(std::move(flags), selector, kept, {}).data;
-  return permute(std::move(x), inverse);
+  return permute(std::move(x), inverse_order(order));
 }
 
 Tensor clip(Tensor x, AxisSet is_clipped, ClipOptions options) {

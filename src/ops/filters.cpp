@@ -269,7 +269,10 @@ Tensor convolve(const Tensor& x, const Tensor& kernel, const Axes& axes, FoldMod
   constexpr const char* call = "convolve";
   if (is_traced(x) || is_traced(kernel)) {
     Tensor y = convolve(untraced(x), untraced(kernel), axes, mode, options);
-    return gradients::record_filter(call, x, {as_convolution(call, kernel, x, axes, options)}, mode, std::move(y));
+    // One over a sum of tiny weights may not fit a float.
+    const bool divides = mode == FoldMode::mean || mode == FoldMode::rescale;
+    const Tensor weights = divides ? cast(call, kernel, DType::float64) : kernel;
+    return gradients::record_filter(call, x, {as_convolution(call, weights, x, axes, options)}, mode, std::move(y));
   }
   check_same_device(call, x.device, kernel.device);
   check_enumerator(call, "a FoldMode", mode, FoldMode::strict);

@@ -2,6 +2,7 @@
 #include "ops/views.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -48,25 +49,6 @@ AxisPart resolve_part(const char* call, const SliceBounds& bounds, const Shape& 
   return {.start = start, .length = math::divide_up(distance, std::abs(step)), .step = step};
 }
 
-/// Strides under which `shape` reaches a plane's elements in the same order, if there are any: each new axis must lie
-/// within one evenly spaced stretch of the old ones.
-std::optional<Shape> restrided(const Shape& old_shape, const Shape& old_strides, const Shape& shape) {
-  const Loop stretches = plan_loop(old_shape, {&old_strides}, Traversal::logical);
-  int stretch = stretches.rank - 1;
-  index_t covered = 1;
-  Shape strides = shape;
-  for (std::size_t axis = shape.size(); axis-- > 0;) {
-    if (covered == stretches.extents[stretch] && stretch > 0) {
-      --stretch;
-      covered = 1;
-    }
-    strides[axis] = stretches.strides[0][stretch] * covered;
-    covered *= shape[axis];
-    if (stretches.extents[stretch] % covered != 0) return std::nullopt;
-  }
-  return strides;
-}
-
 std::vector<Tensor> cut(const Tensor& x, std::size_t axis, const Shape& sizes) {
   std::vector<Tensor> parts(sizes.size(), x);
   index_t start = 0;
@@ -105,8 +87,31 @@ void narrow_axis(Tensor& x, std::size_t axis, index_t start, index_t length, ind
   narrow(x.mask, DType::boolean);
 }
 
+std::optional<Shape> restrided(const Shape& old_shape, const Shape& old_strides, const Shape& shape) {
+  const Loop stretches = plan_loop(old_shape, {&old_strides}, Traversal::logical);
+  int stretch = stretches.rank - 1;
+  index_t covered = 1;
+  Shape strides = shape;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    if (covered == stretches.extents[stretch] && stretch > 0) {
+      --stretch;
+      covered = 1;
+    }
+    strides[axis] = stretches.strides[0][stretch] * covered;
+    covered *= shape[axis];
+    if (stretches.extents[stretch] % covered != 0) return std::nullopt;
+  }
+  return strides;
+}
+
+std::vector<int> inverse_order(const std::vector<int>& order) {
+  std::vector<int> inverse(order.size());
+  for (std::size_t axis = 0; axis < order.size(); ++axis) inverse[order[axis]] = static_cast<int>(axis);
+  return inverse;
+}
+
 Tensor with_shape(const char* call, const Tensor& x, const Shape& shape) {
-  if (is_traced(x)) return gradients::record_copy(call, x, with_shape(call, untraced(x), shape));
+  if (is_traced(x)) return gradients::record_reshape(call, x, with_shape(call, untraced(x), shape));
   const Frame frame{call, x.device, shape};
   const auto reshaped = [&](Plane plane, DType dtype) {
     if (is_constant(plane)) return frame.constant(plane.constant);
@@ -161,7 +166,7 @@ Tensor reshape(Tensor x, const Shape& shape) {
 Tensor permute(Tensor x, const Axes& order) {
   const Shape axes = AxesAccess::resolve("permute", order, x.shape);
   if (axes.size() != x.shape.size()) fail<ShapeError>("permute", "order ", axes, " lacks axes of shape ", x.shape);
-  if (is_traced(x)) return gradients::record_permute(x, axes, permute(untraced(x), order));
+  if (is_traced(x)) return gradients::record_permute("permute", x, std::vector<int>(axes.begin(), axes.end()));
   change_axes(x, [&](const Shape& values) {
     Shape permuted;
     for (const index_t axis : axes) permuted.push_back(values[axis]);
@@ -171,9 +176,14 @@ Tensor permute(Tensor x, const Axes& order) {
 }
 
 Tensor transpose(Tensor x, int a, int b) {
-  if (is_traced(x)) return gradients::record_transpose(x, a, b);
   const std::size_t first = resolve_axis("transpose", a, x.shape);
   const std::size_t second = resolve_axis("transpose", b, x.shape);
+  if (is_traced(x)) {
+    std::vector<int> order(x.shape.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::swap(order[first], order[second]);
+    return gradients::record_permute("transpose", x, order);
+  }
   change_axes(x, [&](Shape values) {
     std::swap(values[first], values[second]);
     return values;
@@ -182,7 +192,7 @@ Tensor transpose(Tensor x, int a, int b) {
 }
 
 Tensor unsqueeze(const char* call, Tensor x, int axis) {
-  if (is_traced(x)) return gradients::record_copy(call, x, unsqueeze(call, untraced(x), axis));
+  if (is_traced(x)) return gradients::record_reshape(call, x, unsqueeze(call, untraced(x), axis));
   const std::size_t place = resolve_axis(call, axis, x.shape, 1);
   change_axes(x, [&](const Shape& values) { return with_inserted(values, place, 0); });
   x.shape[place] = 1;
@@ -191,7 +201,7 @@ Tensor unsqueeze(const char* call, Tensor x, int axis) {
 }
 
 Tensor squeeze(Tensor x, int axis) {
-  if (is_traced(x)) return gradients::record_copy("squeeze", x, squeeze(untraced(x), axis));
+  if (is_traced(x)) return gradients::record_reshape("squeeze", x, squeeze(untraced(x), axis));
   const std::size_t place = resolve_axis("squeeze", axis, x.shape);
   if (x.shape[place] != 1) fail<ShapeError>("squeeze", "axis ", axis, " of shape ", x.shape, " does not have extent 1");
   drop_axis(x, place);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <vector>
 
 #include "mt/detail/tensor.hpp"
@@ -35,6 +36,13 @@ std::vector<AxisPart> resolve_region(const char* call, const std::vector<Slice>&
 
 /// Leaves `length` positions of `axis`, `step` apart, from `start`.
 void narrow_axis(Tensor& x, std::size_t axis, index_t start, index_t length, index_t step = 1);
+
+/// Strides under which `shape` reaches a plane's elements in the same order, if there are any: each new axis must lie
+/// within one evenly spaced stretch of the old ones.
+std::optional<Shape> restrided(const Shape& old_shape, const Shape& old_strides, const Shape& shape);
+
+/// The order for `permute` that undoes `order`, whose entries are not negative.
+std::vector<int> inverse_order(const std::vector<int>& order);
 
 /// `reshape` to a shape of the same size.
 Tensor with_shape(const char* call, const Tensor& x, const Shape& shape);

@@ -63,6 +63,9 @@ Array any_cotangent(const Array& y, Random& random) {
 /// Moves floating values apart, but for a few zeros. Three equal values can be a corner that differences do not show.
 Arrays without_ties(Arrays inputs, Random& random, int zeros) {
   for (Array& x : inputs) {
+    // Coordinates must stay in order, and have no ties anyway.
+    if (x.rank() == 1 && x.size() > 1 && std::ranges::adjacent_find(x.values, std::greater_equal()) == x.values.end())
+      continue;
     int left = zeros;
     for (Real& value : x.values) {
       if (is_floating_type(x.type) && (value != 0 || left-- <= 0))
@@ -185,7 +188,8 @@ Plan small_cases_of(const std::vector<DType>& types, int rounds, Values values =
 }
 
 std::vector<Request> one_large_case(const Record& record, Random& random) {
-  if (record.large.empty() || record.family == "elementwise") return {};
+  // Only the rules of products have paths of their own for large cases, so a few of the others are enough.
+  if (record.large.empty() || (record.family != "linalg" && !random.chance(0.1 * scale()))) return {};
   return {{DType::float64, random.pick(record.large), random.pick({Pattern::random, Pattern::long_runs})}};
 }
 

@@ -8,9 +8,10 @@
 #include <algorithm>
 #include <vector>
 
+#include "backend/cpu.hpp"
 #include "core/float_mode.hpp"
+#include "core/layout.hpp"
 #include "cpu/linalg/attention_tiles.hpp"
-#include "cpu/runtime/backend.hpp"
 #include "math/matmul.hpp"
 
 namespace mt::cpu {
@@ -18,6 +19,18 @@ namespace {
 
 using detail::AttentionGradientJob;
 using detail::MaskedMatrix;
+
+/// The number of the batch that is a certain `member` of a `group`. All three are counted in row-major order.
+index_t batch_of(const AttentionGradientJob& job, index_t group, index_t member) {
+  index_t batch = 0;
+  index_t stride = 1;
+  for (std::size_t axis = job.batch.size(); axis-- > 0; stride *= job.batch[axis]) {
+    index_t& number = job.groups[axis] == 1 ? member : group;
+    batch += number % job.batch[axis] * stride;
+    number /= job.batch[axis];
+  }
+  return batch;
+}
 
 template <class T>
 class GradientWorker : AttentionTiles {
@@ -42,14 +55,16 @@ class GradientWorker : AttentionTiles {
         cotangent_(job.cotangent, dtype) {}
 
   void operator()(index_t task) {
-    const index_t batch = task % job_.batches.count;
+    const index_t groups = detail::product(gradients_.groups);
+    const index_t blocks = math::divide_up(job_.queries, block_);
     first_token_ = task * job_.keys;
     std::fill_n(key_gradient(0), job_.keys * job_.width, T{0});
     std::fill_n(value_gradient(0), job_.keys * job_.value_width, T{0});
     std::fill_n(gradients_.used_keys + first_token_, job_.keys, false);
-    for (index_t first = task / job_.batches.count * block_; first < job_.queries; first += gradients_.parts * block_) {
+    for (index_t i = task / groups; i < job_.batches.count / groups * blocks; i += gradients_.parts) {
+      const index_t first = i % blocks * block_;
       const index_t queries = std::min(block_, job_.queries - first);
-      const index_t end = start_block(batch, first, queries);
+      const index_t end = start_block(batch_of(gradients_, task % groups, i / blocks), first, queries);
       std::fill_n(query_gradient(), queries * job_.width, T{0});
       if (end <= 0) continue;
       find_scores(end);
@@ -213,15 +228,14 @@ class GradientWorker : AttentionTiles {
 
 }  // namespace
 
-bool CpuBackend::attend_backward(const AttentionGradientJob& job) {
+void attend_backward(const AttentionGradientJob& job) {
   const detail::NearestRounding nearest;
   const detail::AttentionJob& forward = job.forward;
   const double products =
       volume(forward.batches.count, forward.queries, forward.keys, 3 * forward.width + 2 * forward.value_width);
   detail::visit_floating(job.dtype, [&]<class T>(std::type_identity<T>) {
-    run_tasks(job.parts * forward.batches.count, products, [&] { return GradientWorker<T>(job); });
+    run_tasks(job.parts * detail::product(job.groups), products, [&] { return GradientWorker<T>(job); });
   });
-  return true;
 }
 
 }  // namespace mt::cpu

@@ -67,12 +67,11 @@ class BlockedPull {
     if (axis == columns_) return pull_block(box);
     // Products of fewer rows than this would be slow.
     constexpr index_t fewest_queries = 32;
-    const index_t most = std::max(items_at_a_time(product(box.extents) / box.extents[axis], dy_.device),
-                                  axis == rows_ ? fewest_queries : 1);
-    for (Box piece = box; piece.corner[axis] < box.extents[axis]; piece.corner[axis] += most) {
-      piece.extents[axis] = std::min(most, box.extents[axis] - piece.corner[axis]);
-      split(piece, axis + 1);
-    }
+    const auto take_piece = [&](index_t first, index_t count) {
+      split({with_extent(box.corner, axis, first), with_extent(box.extents, axis, count)}, axis + 1);
+    };
+    for_each_piece(box.extents[axis], product(box.extents) / box.extents[axis], dy_.device, take_piece,
+                   axis == rows_ ? fewest_queries : 1);
   }
 
   /// The part of an operand that a box reads. `dy` is laid out as the query is, and the mask as the bias.

@@ -33,7 +33,7 @@ Derivative::~Derivative() { tape_->clear(); }
 Tensor Derivative::watch(const Tensor& x) {
   const Trace& outer = checked_trace(call_, x);
   // Borrowed memory is copied once here, and not by each call that saves it.
-  Tensor watched = x.data.buffer.is_borrowed() || x.mask.buffer.is_borrowed() ? saved(x) : x;
+  Tensor watched = x.data.buffer.is_borrowed() || x.mask.buffer.is_borrowed() ? saved(untraced(x)) : x;
   Tensor& argument = arguments_.emplace_back(outline(watched));
   if (x.size() > 0) {
     argument.trace = tape_->add(new Node{.tape = tape_,

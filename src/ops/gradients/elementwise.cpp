@@ -81,7 +81,9 @@ bool needs_operand(Operation operation, std::size_t wanted, std::size_t given) {
 Tensor saved_operand(const Signature& signature, const Operand& operand, bool needs_values, Device device) {
   if (operand.kind == Operand::Kind::tensor) return saved_if(needs_values, operand.tensor);
   const Frame one{signature.call, device, {}};
-  const DType dtype = compute_type(signature.common);
+  // Arithmetic on half types takes a number as a `float`. But an element that was clamped to a bound must equal it.
+  const DType dtype =
+      type_rule(signature.operation) == TypeRule::same ? signature.common : compute_type(signature.common);
   return one.tensor(dtype, one.constant(cast_value(operand.number, dtype)), one.all_true());
 }
 
@@ -92,7 +94,7 @@ Tensor pull_base(const Tensor& dy, const Tensor& a, const Tensor& b) {
 }
 
 /// The share of `own` in the smaller or the larger of two, given where it `loses`. Ties share equally.
-Tensor pull_extreme(const Tensor& dy, Operation loses, const Tensor& own, const Tensor& other, Join join) {
+Tensor pull_choice(const Tensor& dy, Operation loses, const Tensor& own, const Tensor& other, Join join) {
   const auto holds = [&](Operation test) {
     return join == Join::either ? filled(compute(test, own, other), false) : compute(test, own, other);
   };
@@ -124,8 +126,8 @@ Tensor pull_operand(Operation operation, bool is_second, const Tensor& dy, const
     case hypot: return dy * over_length(own, length());
     case copysign:
       return is_second ? no_part(dy.shape, dy) : dy * compute(copysign, 1, as_type(b, dy.dtype)) * compute(sign, a);
-    case minimum: return pull_extreme(dy, greater, own, other, join);
-    case maximum: return pull_extreme(dy, less, own, other, join);
+    case minimum: return pull_choice(dy, greater, own, other, join);
+    case maximum: return pull_choice(dy, less, own, other, join);
     default: unhandled(operation);
   }
 }
@@ -138,13 +140,13 @@ Tensor record_unary(const Signature& signature, Tensor x) {
   Recorder recorder(signature.call, {&x});
   const auto run = [&] { return unary(signature, untraced(std::move(x))); };
   if (operation == negate) return recorder.finish(run(), [](Tensor dy, Cotangents& d) { d.add(0, -std::move(dy)); });
-  if (goes_by_result(operation)) {
+  if (goes_by_result(operation) && !is_half(x.dtype)) {
     return recorder.finish_and_keep(run(), [operation](Tensor dy, Cotangents& d) {
       d.add(0, pull_function(operation, std::move(dy), d.result()));
     });
   }
   Pull pull = [operation, x = saved(x)](Tensor dy, Cotangents& d) {
-    d.add(0, pull_function(operation, std::move(dy), x));
+    d.add(0, pull_function(operation, std::move(dy), goes_by_result(operation) ? compute(operation, x) : x));
   };
   return recorder.finish(run(), std::move(pull));
 }

@@ -5,7 +5,6 @@
 //
 // Forming A'A would square the condition number, so the columns are made orthogonal instead, by modified Gram-Schmidt,
 // for many lines at once. Tensors here are doubles of `[lines, columns, rows]`, or have extent 1 along some of those.
-#include <algorithm>
 #include <utility>
 
 #include "mt/moments.hpp"
@@ -96,13 +95,12 @@ Tensor record_fit(const char* call, PullLines pull_some, const Tensor& table, co
     const Tensor used = keep_where(as_lines(values), reduced(Reduction::all, mask_of(columns), 1));
     const Tensor dc = as_double(as_lines(dy));
     std::vector<Tensor> of_values;
-    for (index_t first = 0, most = items_at_a_time(2 * rows * dc.shape[2], dy.device); first < lines; first += most) {
-      const index_t some = std::min(most, lines - first);
+    for_each_piece(lines, 2 * rows * dc.shape[2], dy.device, [&](index_t first, index_t some) {
       FitCotangents found =
           pull_some(columns, as_double(part(used, 0, first, some)), part(dc, 0, first, some), d.wants(0));
       if (d.wants(0)) d.add(0, transpose(reduced(Reduction::sum, found.design, 0), 1, 2));
       if (d.wants(1)) of_values.push_back(as_type(std::move(found.values), dy.dtype));
-    }
+    });
     if (d.wants(1)) d.add(1, transpose(reshaped(joined(of_values, 0), transpose(values, along, -1).shape), along, -1));
   };
   return recorder.finish(std::move(y), std::move(pull));

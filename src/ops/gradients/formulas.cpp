@@ -145,11 +145,13 @@ Tensor add_at(Tensor total, std::size_t axis, const Tensor& indices, Tensor term
   return scatter(std::move(total), static_cast<int>(axis), indices, std::move(term), ScatterMode::add, {});
 }
 
-index_t items_at_a_time(index_t elements, Device device) {
+void for_each_piece(index_t items, index_t elements, Device device, const std::function<void(index_t, index_t)>& work,
+                    index_t fewest) {
   // On the CPU, a few temporaries of this many elements fit the cache. A GPU needs more to keep it busy.
   constexpr index_t more_on_a_gpu = 64;
-  const index_t most = fusion_tuning().slab_bytes / 2 * (device.is_cuda() ? more_on_a_gpu : 1);
-  return std::max<index_t>(most / std::max<index_t>(elements, 1), 1);
+  const index_t room = fusion_tuning().slab_bytes / 2 * (device.is_cuda() ? more_on_a_gpu : 1);
+  const index_t most = std::max(room / elements, fewest);
+  for (index_t first = 0; first < items; first += most) work(first, std::min(most, items - first));
 }
 
 }  // namespace mt::detail::gradients

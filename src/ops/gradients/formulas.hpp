@@ -2,6 +2,9 @@
 // types give `float`. All of these are recorded if their arguments are traced, as they are for a second derivative.
 #pragma once
 
+#include <functional>
+#include <optional>
+#include <span>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -53,6 +56,9 @@ inline Tensor same(Term a, Term b) { return !compute(Operation::differs, std::mo
 
 /// The sum of two cotangents, which is a gap only where both are.
 Tensor plus(Tensor a, Tensor b);
+
+/// A result of such a type has too few digits for a pull, which computes it again.
+inline bool is_half(DType dtype) { return compute_type(dtype) != dtype; }
 
 Tensor as_type(Tensor x, DType dtype);
 inline Tensor as_double(Tensor x) { return as_type(std::move(x), DType::float64); }
@@ -114,7 +120,9 @@ Tensor sum_to(Tensor term, const Shape& shape);
 void add_to_region(Tensor& total, const std::vector<Slice>& region, Tensor term);
 Tensor add_at(Tensor total, std::size_t axis, const Tensor& indices, Tensor term);
 
-/// How many of some items to work on at a time, so that temporaries of `elements` for each stay small.
-index_t items_at_a_time(index_t elements, Device device);
+/// Calls `work(first, count)` on consecutive pieces of so many `items`. A piece has at least `fewest`, and otherwise
+/// few enough that temporaries of `elements` for each item stay small.
+void for_each_piece(index_t items, index_t elements, Device device, const std::function<void(index_t, index_t)>& work,
+                    index_t fewest = 1);
 
 }  // namespace mt::detail::gradients

@@ -1,10 +1,8 @@
-// The rules of views, joins and writes. Each costs what its call did, so that a loop over the rows of a tensor stays
-// linear.
+// The rules of copies, joins and writes. A write costs backwards what it did forwards, so a loop of them stays linear.
 #include <utility>
 
 #include "mt/stacking.hpp"
 #include "ops/gradients/recorder.hpp"
-#include "ops/gradients/rolling.hpp"
 #include "ops/gradients/rules.hpp"
 
 namespace mt::detail::gradients {
@@ -26,53 +24,10 @@ Tensor record_copy(const char* call, const Tensor& x, Tensor y) {
   return Recorder(call, {&x}).finish(std::move(y), [](Tensor dy, Cotangents& d) { d.add(0, std::move(dy)); });
 }
 
-Tensor record_permute(const Tensor& x, const Shape& order, Tensor y) {
-  std::vector<int> inverse(order.size());
-  for (int axis = 0; axis < x.rank(); ++axis) inverse[order[axis]] = axis;
-  return Recorder("permute", {&x}).finish(std::move(y), [inverse](Tensor dy, Cotangents& d) {
-    d.add(0, permute(std::move(dy), inverse));
-  });
-}
-
-Tensor record_transpose(const Tensor& x, int a, int b) {
-  return Recorder("transpose", {&x}).finish(transpose(untraced(x), a, b), [a, b](Tensor dy, Cotangents& d) {
-    d.add(0, transpose(std::move(dy), a, b));
-  });
-}
-
-Tensor record_flip(const Tensor& x, const Axes& axes) {
-  return Recorder("flip", {&x}).finish(flip(untraced(x), axes), [axes](Tensor dy, Cotangents& d) {
-    d.add(0, flip(std::move(dy), axes));
-  });
-}
-
 Tensor record_roll(const Tensor& x, index_t shift, int axis) {
   return Recorder("roll", {&x}).finish(roll(untraced(x), shift, axis), [shift, axis](const Tensor& dy, Cotangents& d) {
     d.add(0, roll(dy, -shift, axis));
   });
-}
-
-Tensor record_slice(const char* call, const Tensor& x, const std::vector<Slice>& region, Tensor y) {
-  if (auto windows = as_windows_of_slice(call, x, region)) return *std::move(windows);
-  return Recorder(call, {&x}).finish(std::move(y), [region](Tensor dy, Cotangents& d) {
-    Tensor total = d.take(0);
-    add_to_region(total, region, std::move(dy));
-    d.add(0, std::move(total));
-  });
-}
-
-std::vector<Tensor> record_parts(const char* call, const Tensor& x, int axis, std::vector<Tensor> parts) {
-  index_t start = 0;
-  const std::size_t along = axis_of(x, axis);
-  for (Tensor& piece : parts) {
-    const bool keeps_axis = piece.rank() == x.rank();
-    const index_t length = keeps_axis ? piece.shape[along] : 1;
-    std::vector<Slice> region = region_along(along, start, length);
-    if (!keeps_axis) region.back() = start;
-    piece = record_slice(call, x, region, std::move(piece));
-    start += length;
-  }
-  return parts;
 }
 
 Tensor record_join(const char* call, std::span<const Tensor* const> parts, std::size_t axis, Tensor y) {

@@ -1,7 +1,6 @@
 // The rules of `matmul` and `partial_conv`.
 #include "mt/products.hpp"
 
-#include <algorithm>
 #include <utility>
 
 #include "ops/gradients/recorder.hpp"
@@ -70,18 +69,17 @@ Tensor record_partial_conv(const Tensor& x, const Tensor& weight, const Window& 
     dy = reshaped(std::move(dy), {count, rows.shape[0], blocks});
     std::vector<Tensor> of_images;
     // An unfolded image is as many times larger as the kernel has cells.
-    for (index_t first = 0, most = items_at_a_time(taps * blocks, x.device); first < count; first += most) {
-      const index_t some = std::min(most, count - first);
+    for_each_piece(count, taps * blocks, x.device, [&](index_t first, index_t some) {
       const Tensor image = part(images, 0, first, some);
       const Tensor slots = unfold(image, window, {});
       const Tensor used = is_all_true(rows.mask) ? as_type(reduced(Reduction::count, slots, 1), dy.dtype)
                                                  : matmul(dy.dtype, ones_on(rows, dy.dtype), ones_on(slots, dy.dtype));
       const Tensor sums = part(dy, 0, first, some) * (taps / hide_where(used, !used));
       if (d.wants(1)) d.add(1, pull_factor(rows, sums, transposed(slots), dy.dtype));
-      if (!d.wants(0)) continue;
+      if (!d.wants(0)) return;
       of_images.push_back(
           within(fold(matmul(dy.dtype, transposed(rows), sums), cells, window, FoldMode::sum, {}), image));
-    }
+    });
     if (d.wants(0)) d.add(0, joined(of_images, 0));
   };
   return recorder.finish(std::move(y), std::move(pull));

@@ -1,4 +1,5 @@
 // The rule of quantiles. Each is a weighted mean of two elements, which a stable sort finds.
+#include <algorithm>
 #include <bit>
 #include <numeric>
 #include <utility>
@@ -7,6 +8,7 @@
 #include "mt/order.hpp"
 #include "mt/windows.hpp"
 #include "ops/gradients/rolling.hpp"
+#include "ops/views.hpp"
 
 namespace mt::detail::gradients {
 namespace {
@@ -68,7 +70,8 @@ Tensor ranks_in_lines(Tensor ranks, Tensor wanted, Tensor begin, index_t size) {
 }
 
 /// The cotangent of `[lines, length]`, for quantiles of each whole line, or else of each window along it.
-Tensor pull_lines(const Tensor& lines, const WindowLevel* windows, std::span<const double> qs, const Tensor& dy) {
+Tensor pull_sorted_lines(const Tensor& lines, const WindowLevel* windows, std::span<const double> qs,
+                         const Tensor& dy) {
   const auto over_windows = [&](Reduction reduction, const Tensor& x) {
     if (windows == nullptr) return reduced(reduction, x, 1);
     return squeeze(reduced(reduction, unfold_axis(x, 1, windows->size, windows->step), 2), 2);
@@ -85,26 +88,19 @@ Tensor pull_lines(const Tensor& lines, const WindowLevel* windows, std::span<con
   return add_at(no_part(lines.shape, dy), 1, gather(order, 1, picks.ranks), std::move(picks.cotangents));
 }
 
-/// `x` with the axes of `is_last` after the others, or with that undone.
-Tensor with_axes_last(Tensor x, AxisSet is_last, bool undoes = false) {
-  std::vector<int> order(x.shape.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_partition(order, [&](int axis) { return !is_last[axis]; });
-  std::vector<int> inverse = order;
-  for (int axis = 0; axis < x.rank(); ++axis) inverse[order[axis]] = axis;
-  return permute(std::move(x), undoes ? inverse : order);
-}
-
 Tensor pull_quantiles(const Tensor& x, AxisSet is_along, const WindowLevel* windows, std::span<const double> qs,
                       Tensor dy) {
-  const Tensor moved = with_axes_last(x, is_along);
+  std::vector<int> order(x.shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_partition(order, [&](int axis) { return !is_along[axis]; });
+  const Tensor moved = permute(x, order);
   const index_t lines = product(with_ones(x.shape, is_along));
   if (windows != nullptr) {
     const index_t before = product(x.shape, 0, windows->axis);
     dy = transpose(reshaped(std::move(dy), {qs.size(), before, windows->count, lines / before}), 2, 3);
   }
-  Tensor dx = pull_lines(reshaped(moved, {lines, x.size() / lines}), windows, qs, dy);
-  return with_axes_last(reshaped(std::move(dx), moved.shape), is_along, true);
+  Tensor dx = pull_sorted_lines(reshaped(moved, {lines, x.size() / lines}), windows, qs, dy);
+  return permute(reshaped(std::move(dx), moved.shape), inverse_order(order));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "mt/detail/derivative.hpp"
+#include "ops/gradients/rules.hpp"
 
 namespace mt::detail::gradients {
 
@@ -30,6 +31,9 @@ Tensor Recorder::finish_and_keep(Tensor y, Pull pull) {
 
 Tensor saved(const Tensor& x) {
   Tensor kept = computed({step_name, x.device, x.shape}, x.dtype, x.data, x.mask);
+  const bool is_copy = !is_same_plane(kept.data, x.data) || !is_same_plane(kept.mask, x.mask);
+  // A copy of windows no longer lies in the memory of their input, so it must not pass for them.
+  if (is_copy && is_traced(x)) return record_copy(step_name, x, std::move(kept));
   kept.trace = innermost(x.trace);
   return kept;
 }

@@ -1,10 +1,9 @@
-// The rules of reductions along axes and by labels, of weighted means, and of covariance.
+// The rules of reductions along axes and by labels, and of weighted means.
 #include <utility>
 
 #include "mt/groups.hpp"
 #include "mt/indexing.hpp"
 #include "mt/moments.hpp"
-#include "mt/products.hpp"
 #include "ops/gradients/rolling.hpp"
 #include "ops/gradients/statistics.hpp"
 
@@ -42,20 +41,6 @@ Tensor pull_reduction(Statistic statistic, const Tensor& x, const Tensor& dy, co
   }
 }
 
-/// `cov` or `corrcoef` of a matrix of doubles, from sums of products over the shared observations of each pair.
-Tensor pairwise(const Tensor& x, bool correlates, double ddof) {
-  // Any origin gives the same result, and one near the values keeps the sums from cancelling.
-  const Tensor centred = x - filled(reduced(Reduction::mean, hide_invalid(untraced(x)), 1), 0);
-  const Tensor ones = ones_on(x, x.dtype);
-  const auto sums = [](const Tensor& a, const Tensor& b) { return matmul(DType::float64, a, transpose(b, 0, 1)); };
-  const Tensor count = sums(ones, ones);
-  const Tensor totals = sums(centred, ones);
-  const Tensor products = sums(centred, centred) - totals * transpose(totals, 0, 1) / count;
-  if (!correlates) return products / hide_where(count - ddof, count <= ddof);
-  const Tensor spreads = compute(Operation::sqrt, sums(squared(centred), ones) - squared(totals) / count);
-  return hide_where(products, count < 2) / spreads / transpose(spreads, 0, 1);
-}
-
 }  // namespace
 
 Tensor record_reduce(const char* call, Statistic statistic, const Tensor& x, const Axes& axes, Tensor y) {
@@ -91,21 +76,13 @@ Tensor record_average(const Tensor& x, const Tensor& weights, const Axes& axes, 
   Recorder recorder("average", {&x, &weights});
   Pull pull = [axes, x = saved_if(recorder.wants(1), x), weights = saved(weights)](Tensor dy, Cotangents& d) {
     const Tensor used = within(as_type(weights, dy.dtype), x);
-    const Tensor total = reduced(Reduction::sum, used, axes);
-    dy = reshaped(std::move(dy), total.shape) / total;
-    if (d.wants(0)) d.add(0, dy * used);
-    if (d.wants(1)) d.add(1, dy * within(x - average(x, weights, dy.dtype, axes, {.keepdims = true}), used));
+    // The sum of the weights may overflow where their mean does not.
+    const Tensor usual = reduced(Reduction::mean, used, axes);
+    dy = reshaped(std::move(dy), usual.shape) / reduced(Reduction::count, used, axes);
+    if (d.wants(0)) d.add(0, dy * (used / usual));
+    if (d.wants(1)) d.add(1, dy * within((x - average(x, weights, dy.dtype, axes, {.keepdims = true})) / usual, used));
   };
   return recorder.finish(std::move(y), std::move(pull));
-}
-
-Tensor record_pairwise(const char* call, const Tensor& x, bool correlates, double ddof, Tensor y) {
-  return Recorder(call, {&x}).finish(std::move(y), [=, x = saved(x)](Tensor dy, Cotangents& d) {
-    const index_t variables = x.rank() == 2 ? x.shape[0] : 1;
-    const auto formula = [&](const std::vector<Tensor>& in) { return pairwise(in[0], correlates, ddof); };
-    d.add(0, pull_through(formula, {as_double(reshaped(x, {variables, extent(x, -1)}))},
-                          reshaped(std::move(dy), {variables, variables}), d)[0]);
-  });
 }
 
 }  // namespace mt::detail::gradients

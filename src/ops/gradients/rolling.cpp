@@ -1,6 +1,7 @@
 #include "ops/gradients/rolling.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <ranges>
 #include <utility>
 
@@ -17,8 +18,8 @@ constexpr index_t least_overlap = 6;
 
 /// Null unless `x` is the result of `unfold_axis`.
 const Unfolding* unfolding_of(const Tensor& x) {
-  const Node* const node = innermost(x.trace).node();
-  return node == nullptr || node->rule == nullptr ? nullptr : node->rule->windows.get();
+  const Rule* const rule = rule_of(x);
+  return rule == nullptr ? nullptr : rule->windows.get();
 }
 
 /// The input of that call. Its axis steps through memory as the last axis of the windows does.
@@ -72,27 +73,36 @@ Groups groups_of(const Windows& windows) {
   return {reduce, spread};
 }
 
-/// The smallest or the largest of some keys, and the sum of the amounts that belong to the keys that equal it.
+/// The smallest or the largest of some keys, and the sum of the amounts that belong to the keys that equal it. It has
+/// no gaps and no key is NaN, which makes merging several times as fast.
 struct Extreme {
   Tensor key;
   Tensor amount;
 
+  /// A key that is a gap or NaN gets the amount 0, and a value that loses to every other.
+  static Extreme of(Operation choice, const Tensor& keys, const Tensor& amounts) {
+    const Tensor used = hide_where(keys, is_nan(keys));
+    const double infinity = std::numeric_limits<double>::infinity();
+    return {filled(used, choice == Operation::minimum ? infinity : -infinity), filled(within(amounts, used), 0)};
+  }
+
   [[nodiscard]] Extreme cut(std::size_t axis, index_t start, index_t length, index_t step = 1) const {
     return {part(key, axis, start, length, step), part(amount, axis, start, length, step)};
   }
-  [[nodiscard]] Tensor amount_at(const Tensor& best) const { return keep_where(amount, same(key, best)); }
+  [[nodiscard]] Tensor amount_at(const Tensor& best) const { return choose(equals(key, best), amount, 0); }
 };
 
 /// The `Extreme` of each `size` neighbours along `axis`. It doubles a width until that reaches `size`, and so takes a
-/// few passes for each bit of that.
+/// pass or two for each bit of that.
 Extreme rolled(Extreme x, Operation choice, std::size_t axis, index_t size) {
   const auto merge = [&](const Extreme& a, const Extreme& b) {
-    const Tensor best = compute(choice, a.key, b.key, Join::either);
-    return Extreme{best, plus(a.amount_at(best), b.amount_at(best))};
+    const Tensor best = compute(choice, a.key, b.key);
+    return Extreme{best, a.amount_at(best) + b.amount_at(best)};
   };
   const index_t count = x.key.shape[axis] - size + 1;
   std::optional<Extreme> total;
   for (index_t width = 1;; width *= 2) {
+    fusion::catch_up();  // else each round would compute the one before it twice
     if ((size & width) != 0) {
       const Extreme next = x.cut(axis, size % width, count);
       total = total ? merge(*total, next) : next;
@@ -100,38 +110,39 @@ Extreme rolled(Extreme x, Operation choice, std::size_t axis, index_t size) {
     if (2 * width > size) return *std::move(total);
     const index_t rest = x.key.shape[axis] - width;
     x = merge(x.cut(axis, 0, rest), x.cut(axis, width, rest));
-    fusion::catch_up();  // else each later round would compute this one twice
   }
 }
 
 /// Ties share equally. For `amax`: no window of a cell has a smaller result than the cell's value, so the windows that
-/// the cell wins are those with the smallest result among its own, if that equals its value.
-Tensor pull_extreme(Reduction reduction, const Windows& windows, const Tensor& dy) {
-  const bool is_max = reduction == Reduction::amax;
+/// the cell wins are those with the smallest result among its own, if that equals its value. A NaN wins all its
+/// windows.
+Tensor pull_rolling_extreme(Reduction reduction, const Windows& windows, const Tensor& dy) {
+  const Operation choice = reduction == Reduction::amax ? Operation::maximum : Operation::minimum;
+  const Operation opposite = reduction == Reduction::amax ? Operation::minimum : Operation::maximum;
   const Tensor x = untraced(windows.cells);
   const Groups groups = groups_of(windows);
   const Tensor y = within(groups.reduce(reduction, x), dy);
-  Extreme ties{x, ones_on(x, dy.dtype)};
+  Extreme ties = Extreme::of(choice, x, ones_on(x, dy.dtype));
   for (const WindowLevel& level : windows.levels) {
-    ties = rolled(std::move(ties), is_max ? Operation::maximum : Operation::minimum, level.axis, level.size)
-               .cut(level.axis, 0, level.count, level.step);
+    ties = rolled(std::move(ties), choice, level.axis, level.size).cut(level.axis, 0, level.count, level.step);
   }
-  const Tensor shares = dy / reduced(Reduction::sum, ties.amount_at(y), axes_in(windows.is_reduced));
+  const Tensor shares = dy / choose(is_nan(y), groups.reduce(Reduction::sum, is_nan(x)),
+                                    reduced(Reduction::sum, ties.amount_at(y), axes_in(windows.is_reduced)));
 
-  Extreme won{hide_where(y, is_nan(y)), shares};
+  Extreme won{y, shares};
   for (const WindowLevel& level : std::views::reverse(windows.levels)) {
-    won = rolled({by_cells(std::move(won.key), level), by_cells(std::move(won.amount), level)},
-                 is_max ? Operation::minimum : Operation::maximum, level.axis, level.size);
+    won = rolled(Extreme::of(opposite, by_cells(std::move(won.key), level), by_cells(std::move(won.amount), level)),
+                 opposite, level.axis, level.size);
   }
-  // A NaN wins all its windows.
-  return choose(is_nan(x), groups.spread(shares), won.amount_at(x));
+  const Tensor all = groups.spread(shares);
+  return choose(is_nan(x), all, within(keep_where(won.amount, equals(won.key, x)), all));
 }
 
 Tensor pull_windows(Statistic statistic, const Windows& windows, const Tensor& dy) {
   const Groups groups = groups_of(windows);
   if (!needs_values(statistic.reduction)) return pull_statistic(statistic, windows.cells, dy, groups);
   if (statistic.reduction == Reduction::amin || statistic.reduction == Reduction::amax) {
-    return pull_extreme(statistic.reduction, windows, dy);
+    return pull_rolling_extreme(statistic.reduction, windows, dy);
   }
   // The sum of weight * (x - mean) over a cell's windows, in two parts. They cancel, and so are doubles.
   const Tensor x = as_double(windows.cells);
@@ -160,14 +171,13 @@ std::optional<Windows> find_windows(const Tensor& x, AxisSet is_reduced) {
 }
 
 std::optional<Tensor> as_windows_of_slice(const char* call, const Tensor& x, const std::vector<Slice>& region) {
-  checked_trace(call, x);
   const Unfolding* const unfolding = unfolding_of(x);
   if (unfolding == nullptr) return {};
   std::vector<AxisPart> parts = resolve_region(call, region, x.shape);
   const AxisPart slots = parts.back();
   const AxisPart windows = parts[unfolding->axis];
-  const auto is_unusual = [](const AxisPart& each) { return each.length == 0 || each.step < 0; };
-  if (std::ranges::any_of(parts, is_unusual) || slots.drops_axis || slots.step != 1 || windows.drops_axis) return {};
+  const auto is_backward = [](const AxisPart& each) { return each.step < 0; };
+  if (std::ranges::any_of(parts, is_backward) || slots.drops_axis || slots.step != 1 || windows.drops_axis) return {};
 
   const index_t step = windows.length == 1 ? 1 : unfolding->step * windows.step;
   parts.pop_back();

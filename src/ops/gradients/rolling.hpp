@@ -29,7 +29,8 @@ struct Windows {
 std::optional<Windows> find_windows(const Tensor& x, AxisSet is_reduced);
 
 /// A slice of windows, made as windows of a slice so that `find_windows` still finds them. Gives nothing unless `x` is
-/// the result of `unfold_axis`, and the region goes forwards and keeps adjacent slots of a range of windows.
+/// the result of `unfold_axis`, and the region, which is not empty, goes forwards and keeps adjacent slots of a range
+/// of windows.
 std::optional<Tensor> as_windows_of_slice(const char* call, const Tensor& x, const std::vector<Slice>& region);
 
 /// `y` traced, if `find_windows` finds some and the statistic has a rule for them.

@@ -31,17 +31,20 @@ Tensor record_clamp(const Signature& signature, Operand x, Operand low, Operand 
 Tensor record_choice(const char* call, const Tensor& condition, const Tensor& if_true, const Tensor& if_false,
                      Tensor y);
 
-// moves.cpp
-/// Each value of `y` is that of `x` in the same place, after a reshape or a broadcast, in any type and on any device.
-Tensor record_copy(const char* call, const Tensor& x, Tensor y);
-Tensor record_permute(const Tensor& x, const Shape& order, Tensor y);
-Tensor record_transpose(const Tensor& x, int a, int b);
+// views.cpp
+Tensor record_reshape(const char* call, const Tensor& x, Tensor y);
+/// `order` has each axis once, as a non-negative number.
+Tensor record_permute(const char* call, const Tensor& x, const std::vector<int>& order);
 Tensor record_flip(const Tensor& x, const Axes& axes);
-/// `shift` is from 0 to the extent.
-Tensor record_roll(const Tensor& x, index_t shift, int axis);
 Tensor record_slice(const char* call, const Tensor& x, const std::vector<Slice>& region, Tensor y);
 /// The `parts` follow each other along `axis` of `x`.
 std::vector<Tensor> record_parts(const char* call, const Tensor& x, int axis, std::vector<Tensor> parts);
+
+// moves.cpp
+/// Each value of `y` is that of `x` in the same place, perhaps after a broadcast, in any type and on any device.
+Tensor record_copy(const char* call, const Tensor& x, Tensor y);
+/// `shift` is from 0 to the extent.
+Tensor record_roll(const Tensor& x, index_t shift, int axis);
 /// The `parts` follow each other along `axis` of `y`.
 Tensor record_join(const char* call, std::span<const Tensor* const> parts, std::size_t axis, Tensor y);
 Tensor record_stack_padded(std::span<const Tensor* const> parts, Tensor y);
@@ -71,6 +74,8 @@ Tensor record_reduce(const char* call, Statistic statistic, const Tensor& x, con
 Tensor record_reduce_by(const char* call, Statistic statistic, const Tensor& x, int axis, const Tensor& labels,
                         Tensor y);
 Tensor record_average(const Tensor& x, const Tensor& weights, const Axes& axes, Tensor y);
+
+// covariance.cpp
 Tensor record_pairwise(const char* call, const Tensor& x, bool correlates, double ddof, Tensor y);
 
 // quantiles.cpp
@@ -88,6 +93,8 @@ Tensor record_unfold(const Tensor& x, const Window& window, Tensor y);
 Tensor record_fold(const Tensor& x, const Window& window, FoldMode mode, Tensor y);
 Tensor record_unfold_axis(const Tensor& x, int axis, index_t step, Tensor y);
 Tensor record_fold_axis(const Tensor& x, int axis, index_t step, FoldMode mode, Tensor y);
+
+// pooling.cpp
 Tensor record_pool(const char* call, Reduction reduction, const Tensor& x, const Window& window, Tensor y);
 
 // filters.cpp

@@ -60,6 +60,12 @@ Tensor record_scan(const char* call, Scan kind, Tensor x, int axis) {
   const DType dtype = x.dtype;
   const auto run = [&] { return scan(call, kind, untraced(std::move(x)), dtype, axis); };
   if (kind == Scan::softmax || kind == Scan::log_softmax) {
+    if (is_half(dtype)) {
+      Pull pull = [=, x = saved(x)](const Tensor& dy, Cotangents& d) {
+        d.add(0, pull_softmax(kind, scanned(kind, as_type(x, dy.dtype), along), along, dy));
+      };
+      return recorder.finish(run(), std::move(pull));
+    }
     return recorder.finish_and_keep(
         run(), [=](const Tensor& dy, Cotangents& d) { d.add(0, pull_softmax(kind, d.result(), along, dy)); });
   }

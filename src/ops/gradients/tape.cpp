@@ -95,6 +95,11 @@ const Trace& checked_trace(const char* call, const Tensor& x) {
   return trace;
 }
 
+const Rule* rule_of(const Tensor& x) {
+  const Node* const node = innermost(x.trace).node();
+  return node == nullptr ? nullptr : node->rule.get();
+}
+
 Trace record_call(std::vector<Trace> inputs, const Tensor& y, const std::shared_ptr<const Rule>& rule) {
   std::shared_ptr<Tape> tape;
   for (const Trace& input : inputs) {

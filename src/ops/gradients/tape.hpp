@@ -45,6 +45,13 @@ struct Unfolding {
   Trace input;
 };
 
+/// Where the elements of a view lie among those of `base`, counted in row-major order (see `views.cpp`).
+struct Placement {
+  Trace base;
+  index_t offset;
+  Shape strides;
+};
+
 /// What the nodes of one call share.
 struct Rule {
   const char* call;
@@ -52,6 +59,7 @@ struct Rule {
   bool is_first_order = false;               ///< differentiating the pull would not give the second derivative
   std::unique_ptr<Tensor> result = nullptr;  ///< if the pull needs it. With its trace it would own itself
   std::unique_ptr<Unfolding> windows = nullptr;
+  std::unique_ptr<Placement> placement = nullptr;
 };
 
 }  // namespace gradients
@@ -107,6 +115,9 @@ const Trace& innermost(const Trace& trace);
 
 /// `innermost`, for a tensor that is given to `call`. Throws if it belongs to another thread.
 const Trace& checked_trace(const char* call, const Tensor& x);
+
+/// That of the call that made `x`. Null for a constant, and for an argument of `grad`.
+const Rule* rule_of(const Tensor& x);
 
 /// The nodes of `y`, one on each open tape of the `inputs`.
 Trace record_call(std::vector<Trace> inputs, const Tensor& y, const std::shared_ptr<const Rule>& rule);

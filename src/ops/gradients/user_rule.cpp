@@ -1,5 +1,6 @@
 // `with_gradient`.
 #include <algorithm>
+#include <unordered_set>
 #include <utility>
 
 #include "core/fail.hpp"
@@ -45,13 +46,33 @@ void pull_user_rule(UserPull& pull, const Tensor& y, const Lists& arguments, con
   // Zeros are right for any formula, even one that mixes elements, unless they meet an infinity or a NaN.
   const Tensor zero_filled = coalesce(call, y.dtype, dy, Value(0));
   std::vector<Tensor> terms = checked_gradients(pull, within(zero_filled, y), arguments);
-  if (!is_same_plane(dy.mask, y.mask) && std::ranges::any_of(terms, has_nan) && !identical(mask_of(dy), mask_of(y))) {
-    const std::vector<Tensor> with_gaps = checked_gradients(pull, within(zero_filled, dy), arguments);
-    for (std::size_t i = 0; i < terms.size(); ++i) terms[i] = choose(is_nan(terms[i]), with_gaps[i], terms[i]);
+  if (!is_same_plane(dy.mask, y.mask) && !identical(mask_of(dy), mask_of(y))) {
+    if (std::ranges::any_of(terms, has_nan)) {
+      const std::vector<Tensor> with_gaps = checked_gradients(pull, within(zero_filled, dy), arguments);
+      for (std::size_t i = 0; i < terms.size(); ++i) terms[i] = choose(is_nan(terms[i]), with_gaps[i], terms[i]);
+    }
+    // A zero may have come from those, and must not meet an infinity in an earlier call either.
+    for (Tensor& term : terms) term = hide_where(term, !term);
   }
   for (std::size_t i = 0; i < terms.size(); ++i) {
     if (d.wants(i)) d.add(i, std::move(terms[i]));
   }
+}
+
+/// Whether `y` depends on an argument of `grad` in some way that passes through none of the `inputs`.
+bool has_other_inputs(const Tensor& y, std::span<const Tensor* const> inputs) {
+  std::unordered_set<const Node*> seen{nullptr};
+  for (const Tensor* x : inputs) {
+    for (const Node* node = x->trace.node(); node != nullptr; node = node->outer.node()) seen.insert(node);
+  }
+  for (std::vector<const Node*> left{checked_trace(call, y).node()}; !left.empty();) {
+    const Node* const node = left.back();
+    left.pop_back();
+    if (!seen.insert(node).second) continue;
+    if (node->rule == nullptr) return true;
+    for (const Trace& input : node->inputs) left.push_back(input.node());
+  }
+  return false;
 }
 
 }  // namespace
@@ -60,6 +81,11 @@ Tensor with_gradient(Tensor y, const std::shared_ptr<UserPull>& pull, const List
   std::vector<const Tensor*> inputs;
   for (const std::vector<Tensor>& argument : arguments) {
     for (const Tensor& x : argument) inputs.push_back(&x);
+  }
+  if (has_other_inputs(y, inputs)) {
+    fail<ValueError>(call, "y, of shape ", y.shape,
+                     ", was made from a tensor that needs a gradient but is not listed after the rule; list it, or "
+                     "give stop_gradient(y)");
   }
   y.trace = {};
   if (!has_traced(inputs)) return y;

@@ -69,6 +69,17 @@ TEST_SUITE("linalg") {
     CHECK(peak_bytes(slopes) < 100 * weight.size() * index_t{sizeof(double)});
   }
 
+  TEST_CASE("nor does that of shared keys" * doctest::skip(device().is_cuda())) {
+    if (!is_new_counted) return;
+    const Reals queries = random({500, 1, 16}, 1);
+    const Reals keys = random({256, 16}, 2);
+    const auto slopes = [&] {
+      static_cast<void>(grad([&](const Reals& k) { return sum(scaled_dot_product_attention(queries, k, k)); }, keys));
+    };
+    slopes();
+    CHECK(peak_bytes(slopes) < 100 * keys.size() * index_t{sizeof(double)});
+  }
+
   TEST_CASE("the gradient of a fit keeps its digits for a line that covers little of the range") {
     // The slope of a line through two points a step apart is their difference.
     const Reals t = tensor({0, 1e9, 1e9 + 1});

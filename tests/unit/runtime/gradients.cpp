@@ -77,10 +77,61 @@ TEST_SUITE("runtime") {
     CHECK(shown(grad(added, tensor<bfloat16>({0}))) == "[512]");
   }
 
+  TEST_CASE("a gradient of a half type does not come from a rounded result, and a clamped element is not stuck") {
+    const double slope = 1 / (2 + 2 * std::cosh(7));
+    CHECK(allclose(grad([](const auto& t) { return sigmoid(t); }, tensor<bfloat16>({7})), tensor({slope}), 0.01));
+    const auto first = [](const auto& t) { return slice(softmax(t, 0), {0}); };
+    CHECK(allclose(grad(first, tensor<bfloat16>({7, 0})), tensor({slope, -slope}), 0.01));
+    CHECK(shown(grad([](const auto& t) { return sum(clamp(t, 0.1, 0.3)); }, tensor<float16>({0.1, 0.3}))) == "[1, 1]");
+  }
+
+  TEST_CASE("huge and tiny weights, and a huge value that takes no part, cost a gradient no digits") {
+    for (const double weight : {3e38, 1e-40}) {
+      const auto mean_of = [&](const auto& t) { return average(t, tensor<float>({weight, weight})); };
+      CHECK(shown(grad(mean_of, tensor<float>({1, 2}))) == "[0.5, 0.5]");
+      const auto smoothed = [&](const auto& t) {
+        return sum(convolve(t, tensor<float>({weight, 1, weight}), 0, FoldMode::mean));
+      };
+      CHECK(allclose(grad(smoothed, tensor<float>({1, na})), tensor({2, na})));
+    }
+    const Reals table = tensor({{1, 2, 6, 1e20}, {2, 1, 0, na}});
+    CHECK(allclose(grad([](const Reals& t) { return slice(cov(t), {0, 1}); }, table),
+                   tensor({{0.5, 0, -0.5, 0}, {-1, -0.5, 1.5, na}})));
+    const auto correlation = [](const Reals& t) { return slice(corrcoef(t), {0, 1}); };
+    const Reals usual = grad(correlation, tensor({{1, 2, 6, 0}, {2, 1, 0, na}}));
+    CHECK(allclose(grad(correlation, table), usual));
+    CHECK(allclose(grad(correlation, table * 1e200) * 1e200, usual));
+  }
+
+  TEST_CASE("a small slice of a view has the gradient of that of a copy") {
+    const Reals x = keep_where(counting({6, 40, 50}), uniform<double>({6, 40, 50}, 1, device()) < 0.8);
+    const std::vector<Function> views = {
+        [](const Reals& t) { return transpose(t, 0, 2); },
+        [](const Reals& t) { return flip(slice(t, {range(1, {}), range(), range({}, {}, -2)}), {0, 1}); },
+        [](const Reals& t) { return reshape(slice(t, {range(2, {})}), {40, 2, -1}); },
+        [](const Reals& t) { return unsqueeze(reshape(permute(t, {1, 2, 0}), {-1, 3}), 1); }};
+    for (const Function& view : views) {
+      const auto loss = [&](const Function& of) -> Function {
+        return [&, of](const Reals& t) {
+          const auto piece = [&](index_t i) { return slice(of(view(t)), {i, 0, range({}, {}, -2)}); };
+          return sum(sin(piece(1)) * piece(3), 0, {.min_count = 0}) + sum_of_squares(filled(piece(-1), 0));
+        };
+      };
+      const Function direct = loss([](const Reals& t) { return t; });
+      const Function copied = loss([](const Reals& t) { return t * 1; });
+      CHECK(allclose(grad(direct, x), grad(copied, x)));
+      const auto curvature = [&](const Function& f) {
+        return grad([&](const Reals& t) { return sum(grad(f, t)); }, x);
+      };
+      CHECK(allclose(curvature(direct), curvature(copied)));
+    }
+  }
+
   TEST_CASE("the pull of vjp works any number of times, on any thread, and checks its argument") {
     const auto [y, pull] = vjp([](const Reals& t) { return square(t); }, tensor({1, na, 3}));
     CHECK(shown(y) == "[1, --, 9]");
-    const std::function<Reals(const Reals&)> copy = pull;
+    static_assert(std::is_same_v<decltype(pull), const Function>);
+    const Function copy = pull;
     CHECK(shown(pull(tensor({1, NAN, 2}))) == "[2, --, 12]");
     std::string elsewhere;
     std::thread([&] { elsewhere = shown(copy(tensor({na, 1, 1}))); }).join();
@@ -222,8 +273,13 @@ TEST_SUITE("runtime") {
     const index_t plane = x.size() * index_t{sizeof(double)};
     const index_t before = live_bytes();
     index_t at_the_end = 0;
+    const auto note_memory = [&](const Reals& dy) {
+      synchronize(device());  // which runs what `fuse` has put off
+      at_the_end = live_bytes();
+      return dy;
+    };
     const auto f = [&](const Reals& t) {
-      Reals y = with_gradient(stop_gradient(t), [&](const Reals& dy) { return at_the_end = live_bytes(), dy; }, t);
+      Reals y = with_gradient(stop_gradient(t), note_memory, t);
       for (int i = 0; i < 10; ++i) {
         y = flip(y * 0.5 + x, 0) - mean(y);
         static_cast<void>(sum(sin(exp(y))).item());
@@ -263,6 +319,10 @@ TEST_SUITE("runtime") {
     CHECK(gradient([&](const Reals& t) { return sum(where(t > 0, root(t), 0)); }, tensor({-1, 0, 4})) ==
           "[0, 0, 0.25]");
     CHECK(shown(root(tensor({4}))) == "[2]");
+    const auto same = [](const Reals& t) { return with_gradient(t * 1, [](const Reals& dy) { return dy; }, t); };
+    CHECK(gradient([&](const Reals& t) { return sum(where(t <= 0, same(exp(t)), 1)); }, tensor({0, 1000})) == "[1, 0]");
+    const auto unlisted = [](const Reals& a, const Reals& b) { return with_gradient(a * b, std::negate(), a); };
+    CHECK_ERROR(grad(unlisted, tensor({1}), tensor({2})), ValueError, "mt::with_gradient", "not listed");
     CHECK_ERROR(grad([&](const Reals& t) { return grad(root, t); }, tensor({4})), ValueError, "mt::with_gradient",
                 "no second derivative");
 

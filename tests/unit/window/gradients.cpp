@@ -41,6 +41,18 @@ TEST_SUITE("window") {
     }
   }
 
+  TEST_CASE("windows that a rule had to copy have second derivatives") {
+    const auto curvature = [](const Reals& x) {
+      const auto f = [](const Reals& t) {
+        const Reals windows = unfold_axis(slice(t, {range(0, 6)}), 0, 3);
+        return sum(scaled_dot_product_attention(windows, windows, windows));
+      };
+      return slice(grad([&](const Reals& t) { return sum(grad(f, t)); }, x), {range(0, 6)});
+    };
+    // Only a small part of a large tensor is copied.
+    CHECK(allclose(curvature(sin(counting({200}))), curvature(sin(counting({6})))));
+  }
+
   TEST_CASE("the memory for the gradient of a rolling statistic does not grow with the window" *
             doctest::skip(!large_cases() || device().is_cuda())) {
     if (!is_new_counted) return;
