@@ -60,7 +60,8 @@ Array any_cotangent(const Array& y, Random& random) {
   return like(y, [&](index_t) { return random.chance(share) ? Cell(2 * random.uniform() - 1) : gap; });
 }
 
-/// Moves floating values apart, but for a few zeros. Three equal values can be a corner that differences do not show.
+/// Moves floating values apart and away from 0, but for a few zeros. Three equal values can be a corner that
+/// differences do not show.
 Arrays without_ties(Arrays inputs, Random& random, int zeros) {
   for (Array& x : inputs) {
     // Coordinates must stay in order, and have no ties anyway.
@@ -69,7 +70,7 @@ Arrays without_ties(Arrays inputs, Random& random, int zeros) {
     int left = zeros;
     for (Real& value : x.values) {
       if (is_floating_type(x.type) && (value != 0 || left-- <= 0))
-        value = rounded(value + (1 + random.uniform()) / 64, x.type);
+        value = rounded(value + std::copysign(1 + random.uniform(), value) / 64, x.type);
     }
   }
   return inputs;
@@ -107,7 +108,7 @@ class Differences {
     for (index_t i = 0; i < dy.size(); ++i) {
       if (!dy[i] || !slopes_[i]) continue;
       by_differences += *dy[i] * *slopes_[i];
-      slack += std::abs(*dy[i]) * (1e-6 * std::abs(*slopes_[i]) + noise(i) / step);
+      slack += std::abs(*dy[i]) * (1e-6 * std::abs(*slopes_[i]) + (noise(i) + 4 * bends_[i]) / step);
       ++compared;
     }
     for (index_t i = 0; i < dx.size(); ++i) by_gradient += dx[i].value_or(0) * direction_.values[i];
@@ -128,8 +129,10 @@ class Differences {
   void find_slopes(bool moves_zeros) {
     const Array& x = inputs_[moved_];
     const auto any_direction = [&] {
-      return like(
-          x, [&](index_t i) { return Cell(moves_zeros || x.values[i] != 0 ? 2 * drawn_.random().uniform() - 1 : 0); });
+      return like(x, [&](index_t i) {
+        const Real move = moves_zeros || x.values[i] != 0 ? step * (2 * drawn_.random().uniform() - 1) : 0;
+        return Cell((rounded(x.values[i] + move, x.type) - x.values[i]) / step);
+      });
     };
     direction_ = any_direction();
     const Array other = any_direction();
@@ -143,12 +146,13 @@ class Differences {
     };
     y_ = result_at(0, 0);
     const Arrays around{result_at(1, 0), result_at(-1, 0), result_at(0, 1), result_at(1, 1)};
+    bends_.assign(y_.size(), 0);
     slopes_ = like(y_, [&](index_t i) -> Cell {
       const auto is_like = [&](const Array& y) { return y.shape == y_.shape && y[i] && std::isfinite(*y[i]); };
       if (!is_like(y_) || !std::ranges::all_of(around, is_like)) return gap;
       const auto rise = [&](std::size_t to) { return *around[to][i] - *y_[i]; };
-      const Real bend = std::abs(rise(0) + rise(1)) + std::abs(rise(3) - rise(0) - rise(2));
-      return bend <= 3e-4 * std::abs(rise(0)) + noise(i) ? Cell((rise(0) - rise(1)) / (2 * step)) : gap;
+      bends_[i] = std::abs(rise(0) + rise(1)) + std::abs(rise(3) - rise(0) - rise(2));
+      return bends_[i] <= 3e-4 * std::abs(rise(0)) + noise(i) ? Cell((rise(0) - rise(1)) / (2 * step)) : gap;
     });
   }
 
@@ -158,7 +162,8 @@ class Differences {
   Case& drawn_;
   Array direction_;
   Array y_;
-  Array slopes_;  ///< gaps where the result is not smooth
+  Array slopes_;             ///< gaps where the result is not smooth
+  std::vector<Real> bends_;  ///< how far each result is from linear, through curvature or rounding
 };
 
 using RecordCheck = std::function<void(const Record&, Case&)>;
@@ -244,7 +249,10 @@ void agrees_with_double(const Record& record, Case& drawn) {
     Draw draw{Random(bits), type, shape, {}, Pattern::random, Values::ordinary};
     return record.draw(draw);
   };
-  const DType type = drawn.random().pick({DType::float32, DType::float16, DType::bfloat16});
+  // An element of a half type often equals a bound that has been rounded to it.
+  const bool has_bounds = record.name == "minimum" || record.name == "maximum" || record.name == "clamp";
+  const DType type =
+      has_bounds ? DType::float32 : drawn.random().pick({DType::float32, DType::float16, DType::bfloat16});
   const Trial narrow = draw_as(type);
   Trial wide = draw_as(DType::float64);
   // The draws may part ways, as where a record picks types of its own.

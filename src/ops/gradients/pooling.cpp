@@ -10,6 +10,10 @@
 namespace mt::detail::gradients {
 namespace {
 
+/// While a cell is in no more windows than this, unfolding them is the fastest way. Else they are taken an axis at a
+/// time.
+constexpr index_t most_unfolded_overlap = 4;
+
 /// A view of the windows along an axis of `x`, which has its padding already. Their taps are a new last axis.
 Tensor windows_along(const Tensor& x, std::size_t along, const math::WindowAxis& axis) {
   Tensor windows = unfold_axis(x, static_cast<int>(along), (axis.kernel - 1) * axis.dilation + 1, axis.stride);
@@ -29,7 +33,14 @@ Tensor largest_along(const Tensor& x, std::size_t along, const math::WindowAxis&
 
 Tensor record_pool(const char* call, Reduction reduction, const Tensor& x, const Window& window, Tensor y) {
   checked_trace(call, x);
+  if (y.size() == 0) return y;
   const Geometry geometry = image_geometry(call, window, x.shape);
+  if (geometry.taps <= most_unfolded_overlap * (x.size() / y.size())) {
+    Tensor slots = reshaped(unfold(x, window, {}), {y.size() / geometry.blocks, geometry.taps, geometry.blocks});
+    if (reduction == Reduction::amax)
+      slots = keep_where(slots, equals(positions(slots, 1), reduced(Reduction::argmax, slots, 1)));
+    return record_reduce(call, {reduction == Reduction::amax ? Reduction::sum : reduction}, slots, 1, std::move(y));
+  }
   const std::size_t first = x.shape.size() - window.kernel.size();
   const auto axis_at = [&](std::size_t along) { return geometry.axes[window_rank - x.shape.size() + along]; };
   Tensor steps = x;
