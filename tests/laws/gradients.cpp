@@ -107,8 +107,8 @@ class Differences {
     index_t compared = 0;
     for (index_t i = 0; i < dy.size(); ++i) {
       if (!dy[i] || !slopes_[i]) continue;
-      by_differences += *dy[i] * *slopes_[i];
-      slack += std::abs(*dy[i]) * (1e-6 * std::abs(*slopes_[i]) + (noise(i) + 4 * bends_[i]) / step);
+      by_differences += dy.values[i] * slopes_.values[i];
+      slack += std::abs(dy.values[i]) * (1e-6 * std::abs(slopes_.values[i]) + (noise(i) + 4 * bends_[i]) / step);
       ++compared;
     }
     for (index_t i = 0; i < dx.size(); ++i) by_gradient += dx[i].value_or(0) * direction_.values[i];

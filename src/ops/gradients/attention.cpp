@@ -118,8 +118,8 @@ class BlockedPull {
   void pull_block(Box box) {
     Tensor flags = allowed(box);
     if (!is_all_true(flags.data) && !(trim(box, flags, rows_) && trim(box, flags, columns_))) return;
-    std::vector<Tensor> parts;
-    for (std::size_t i = 0; i < input_count; ++i) parts.push_back(as_type(part_of(call_.inputs[i], i, box), dy_.dtype));
+    std::vector<Tensor> parts(input_count);
+    for (std::size_t i = 0; i < input_count; ++i) parts[i] = as_type(part_of(call_.inputs[i], i, box), dy_.dtype);
     const double scale = call_.scale.value_or(1 / std::sqrt(static_cast<double>(extent(parts[query], -1))));
     const auto formula = [&](const std::vector<Tensor>& in) {
       Tensor scores = matmul(dy_.dtype, in[query], transpose(in[key], -2, -1)) * scale;

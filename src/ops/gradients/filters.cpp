@@ -2,7 +2,7 @@
 // and S is a convolution of the cells and of the *margins* that the boundaries put around them.
 #include "mt/filters.hpp"
 
-#include <algorithm>
+#include <optional>
 #include <ranges>
 #include <utility>
 
@@ -68,6 +68,7 @@ Tensor pull_cells(Tensor sums, std::span<const Convolution> passes) {
   const Shape shape = sums.shape;
   for (const Convolution& pass : std::views::reverse(passes)) {
     std::vector<Reach> reaches;
+    reaches.reserve(pass.axes.size());
     for (std::size_t i = 0; i < pass.axes.size(); ++i) reaches.emplace_back(pass, i, shape);
     for (const Reach& reach : reaches) sums = padded(sums, reach.axis, reach.after, reach.before);
     sums = convolve(sums, flip(pass.kernel, all_axes), pass.axes, FoldMode::sum, {});

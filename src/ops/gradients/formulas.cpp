@@ -8,7 +8,6 @@
 #include "mt/scans.hpp"
 #include "mt/stacking.hpp"
 #include "ops/steps.hpp"
-#include "ops/value.hpp"
 #include "ops/views.hpp"
 
 namespace mt::detail::gradients {
@@ -71,6 +70,7 @@ Tensor no_part(const Shape& shape, const Tensor& like) {
 }
 
 Tensor reshaped(Tensor x, const Shape& shape) {
+  // `x` lets go of its memory here, so that the caller can write to the result in place.
   return x.shape == shape ? std::move(x) : with_shape(step_name, Tensor(std::move(x)), shape);
 }
 
@@ -112,11 +112,12 @@ Axes axes_in(AxisSet set) {
 
 Tensor reduced(Reduction reduction, const Tensor& x, const Axes& axes) {
   using enum Reduction;
-  const bool is_index = reduction == count || reduction == argmax;
-  const DType dtype = widened(reduction == sum ? sum_type(x.dtype) : x.dtype);
-  return reduce(step_name, reduction, x,
-                is_index ? DType::int64 : (reduction == amin || reduction == amax ? x.dtype : dtype), axes,
-                {.keepdims = true});
+  const DType dtype = [&] {
+    if (reduction == count || reduction == argmax) return DType::int64;
+    if (reduction == amin || reduction == amax) return x.dtype;
+    return widened(reduction == sum ? sum_type(x.dtype) : x.dtype);
+  }();
+  return reduce(step_name, reduction, x, dtype, axes, {.keepdims = true});
 }
 
 Tensor scanned(Scan kind, Tensor x, std::size_t axis) {

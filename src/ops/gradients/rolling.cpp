@@ -100,14 +100,14 @@ Extreme rolled(Extreme x, Operation choice, std::size_t axis, index_t size) {
     return Extreme{best, a.amount_at(best) + b.amount_at(best)};
   };
   const index_t count = x.key.shape[axis] - size + 1;
-  std::optional<Extreme> total;
+  Extreme total;
   for (index_t width = 1;; width *= 2) {
     fusion::catch_up();  // else each round would compute the one before it twice
     if ((size & width) != 0) {
       const Extreme next = x.cut(axis, size % width, count);
-      total = total ? merge(*total, next) : next;
+      total = size % width == 0 ? next : merge(total, next);
     }
-    if (2 * width > size) return *std::move(total);
+    if (2 * width > size) return total;
     const index_t rest = x.key.shape[axis] - width;
     x = merge(x.cut(axis, 0, rest), x.cut(axis, width, rest));
   }

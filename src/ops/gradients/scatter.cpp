@@ -5,7 +5,6 @@
 #include "mt/indexing.hpp"
 #include "ops/gradients/statistics.hpp"
 #include "ops/indices.hpp"
-#include "ops/value.hpp"
 
 namespace mt::detail::gradients {
 namespace {
