@@ -63,6 +63,11 @@ Tensor pull_function(Operation operation, Tensor dy, const Tensor& v) {
   }
 }
 
+/// Whether a cotangent is a broadcast of one constant, as that of the argument of a `sum` or a `mean` is.
+bool is_one_number(const Tensor& dy) {
+  return dy.size() > 1 && !is_traced(dy) && !is_constant(dy.data) && product(compact_shape(dy.shape, {&dy.data})) == 1;
+}
+
 /// Whether the cotangent of operand `wanted` depends on the values of operand `given`.
 bool needs_operand(Operation operation, std::size_t wanted, std::size_t given) {
   switch (operation) {
@@ -146,6 +151,12 @@ Tensor record_unary(const Signature& signature, Tensor x) {
     });
   }
   Pull pull = [operation, x = saved(x)](Tensor dy, Cotangents& d) {
+    if (operation == square && is_one_number(dy)) {
+      const Frame one{step_name, dy.device, {}};
+      const Tensor number =
+          one.tensor(dy.dtype, {.buffer = dy.data.buffer, .offset = dy.data.offset, .strides = {}}, one.all_true());
+      return d.add_scaled(0, within(x, dy), number * 2);
+    }
     d.add(0, pull_function(operation, std::move(dy), goes_by_result(operation) ? compute(operation, x) : x));
   };
   return recorder.finish(run(), std::move(pull));
@@ -156,6 +167,13 @@ Tensor record_binary(const Signature& signature, Operand a, Operand b, Join join
   const auto run = [&] { return binary(signature, untraced(std::move(a)), untraced(std::move(b)), join); };
   if (is_flat(signature)) return run();
   Recorder recorder(signature.call, {&a.tensor, &b.tensor});
+  if ((operation == add || operation == subtract) && join != Join::either) {
+    recorder.rule.passes_factor = true;
+    return recorder.finish(run(), [operation](const Tensor& dy, Cotangents& d) {
+      if (d.wants(0)) d.add(0, dy);
+      if (d.wants(1)) operation == add ? d.add(1, dy) : d.add_negated(1, dy);
+    });
+  }
   const Device device = (recorder.wants(0) ? a : b).tensor.device;
   const auto keep = [&](const Operand& operand, std::size_t given) {
     const auto is_needed_for = [&](std::size_t i) { return recorder.wants(i) && needs_operand(operation, i, given); };

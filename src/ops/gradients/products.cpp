@@ -45,6 +45,7 @@ Tensor pull_factor(const Tensor& own, Tensor left, Tensor right, DType dtype) {
 
 Tensor record_matmul(const Tensor& a, const Tensor& b, Tensor y) {
   Recorder recorder("matmul", {&a, &b});
+  recorder.rule.passes_factor = true;
   Pull pull = [a = saved_if(recorder.wants(1), a), b = saved_if(recorder.wants(0), b)](Tensor dy, Cotangents& d) {
     const Tensor left = a.rank() == 1 ? unsqueeze(step_name, a, 0) : a;
     const Tensor right = b.rank() == 1 ? unsqueeze(step_name, b, 1) : b;

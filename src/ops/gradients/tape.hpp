@@ -56,7 +56,8 @@ struct Placement {
 struct Rule {
   const char* call;
   Pull pull;
-  bool is_first_order = false;               ///< differentiating the pull would not give the second derivative
+  bool is_first_order = false;  ///< differentiating the pull would not give the second derivative
+  bool passes_factor = false;   ///< the pull may be given a cotangent without its factor (see `add_scaled`)
   std::unique_ptr<Tensor> result = nullptr;  ///< if the pull needs it. With its trace it would own itself
   std::unique_ptr<Unfolding> windows = nullptr;
   std::unique_ptr<Placement> placement = nullptr;
@@ -136,7 +137,15 @@ class Cotangents {
 
   /// Adds to the cotangent of an input that is wanted. `term` may be on another device, of another type, and of any
   /// shape that the input broadcasts or reshapes to.
-  void add(std::size_t input, Tensor term) { add(node_->inputs[input], std::move(term)); }
+  void add(std::size_t input, Tensor term) { add(node_->inputs[input], std::move(term), factor_); }
+
+  /// `add` of `term` times a 0-d `factor`. Every pull is linear, so the product can wait. It is left out on the way
+  /// through the rules that pass it on, which are sums and `matmul`, and is then taken on a tensor that is usually far
+  /// smaller.
+  void add_scaled(std::size_t input, Tensor term, Tensor factor);
+
+  /// `add` of `-term`, for a rule that passes a factor on.
+  void add_negated(std::size_t input, Tensor term);
 
   /// Takes out the sum so far, so that a pull can write to a few elements in place and then `add` it again.
   Tensor take(std::size_t input);
@@ -148,13 +157,17 @@ class Cotangents {
   struct Sum {
     Trace trace;
     Tensor value;
+    std::optional<Tensor> factor;  ///< which `value` has yet to be multiplied by
+
+    void apply_factor();
   };
 
-  void add(const Trace& trace, Tensor term);
+  void add(const Trace& trace, Tensor term, std::optional<Tensor> factor);
   Tensor take(const Node& node);
 
   std::map<std::uint64_t, Sum> sums_;  ///< by the node's number
   const Node* node_ = nullptr;         ///< whose pull is running
+  std::optional<Tensor> factor_;       ///< of all that it adds
 };
 
 }  // namespace gradients

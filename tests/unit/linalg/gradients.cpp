@@ -60,6 +60,25 @@ TEST_SUITE("linalg") {
     }
   }
 
+  TEST_CASE("a mean square has the gradients of a mean product, though its factor is applied later") {
+    const Reals targets = keep_where(random({5, 4}, 1), random({5, 4}, 2) < 0.5);
+    const auto loss = [&](bool squares) {
+      return [&, squares](const Reals& a, const MaskedTensor<float>& b, const Reals& c) {
+        const Reals errors = targets - (matmul(a, b) + c) - matmul(tanh(a), b);
+        return 3 * mean(squares ? square(errors) : errors * errors) + sum(slice(c, {0}));
+      };
+    };
+    const auto b = cast<float>(random({3, 4}, 4));
+    const auto [da, db, dc] = grad(loss(true), random({5, 3}, 3), b, random({4}, 5));
+    const auto [ea, eb, ec] = grad(loss(false), random({5, 3}, 3), b, random({4}, 5));
+    CHECK((allclose(da, ea, 1e-12) && allclose(db, eb, 1e-5, 1e-6) && allclose(dc, ec, 1e-12)));
+    const auto curvature = [&](bool squares) {
+      return grad([&](const Reals& a) { return sum(std::get<0>(grad(loss(squares), a, b, random({4}, 5)))); },
+                  random({5, 3}, 3));
+    };
+    CHECK(allclose(curvature(true), curvature(false), 1e-10));
+  }
+
   TEST_CASE("the gradient of a shared weight stores no matrix for each batch" * doctest::skip(device().is_cuda())) {
     if (!is_new_counted) return;
     const Reals x = random({200, 2, 64}, 1);
