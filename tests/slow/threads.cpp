@@ -138,6 +138,22 @@ TEST_SUITE("threads") {
     CHECK(wrong == 0);
   }
 
+  TEST_CASE("threads take gradients at once, share a pull, and drop the tensors of a grad that is ending") {
+    const Doubles x = ramp(100);
+    const auto half_squares = [](const Doubles& t) { return square(slice(t, {range()})) / 2; };
+    const auto pull = vjp(half_squares, x).second;
+    on_threads(4, [&](int /*number*/) {
+      for (int round = 0; round < 50; ++round) {
+        std::jthread dropping;
+        const auto f = [&](const Doubles& t) {
+          dropping = std::jthread([dead_end = exp(sin(t))]() mutable { dead_end = Doubles(); });
+          return sum(half_squares(t));
+        };
+        require_that(identical(grad(f, x), x) && identical(pull(ones_like(x)), x), "a gradient is wrong");
+      }
+    });
+  }
+
   TEST_CASE("a load that races with saves gets one of their files") {
     const file_bytes::Folder folder;
     save(folder / "x.npz", ramp(1000));
