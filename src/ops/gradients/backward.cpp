@@ -1,10 +1,10 @@
-// The backward pass.
+#include "ops/gradients/backward.hpp"
+
 #include <utility>
 
 #include "core/fail.hpp"
 #include "core/invariant.hpp"
 #include "ops/gradients/formulas.hpp"
-#include "ops/gradients/tape.hpp"
 
 namespace mt::detail::gradients {
 

@@ -171,7 +171,8 @@ Tensor record_binary(const Signature& signature, Operand a, Operand b, Join join
     recorder.rule.passes_factor = true;
     return recorder.finish(run(), [operation](const Tensor& dy, Cotangents& d) {
       if (d.wants(0)) d.add(0, dy);
-      if (d.wants(1)) operation == add ? d.add(1, dy) : d.add_negated(1, dy);
+      if (d.wants(1) && operation == add) d.add(1, dy);
+      if (d.wants(1) && operation == subtract) d.add_negated(1, dy);
     });
   }
   const Device device = (recorder.wants(0) ? a : b).tensor.device;

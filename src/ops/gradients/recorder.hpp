@@ -1,9 +1,8 @@
 // What a rule is written with. It notes the inputs, makes the call on constants, and gives the result a pull:
 //
-//     Tensor record_flip(const Tensor& x, const Axes& axes) {
-//       return Recorder("flip", {&x}).finish(flip(untraced(x), axes), [axes](Tensor dy, Cotangents& d) {
-//         d.add(0, flip(std::move(dy), axes));
-//       });
+//     Tensor record_roll(const Tensor& x, index_t shift, int axis) {
+//       Pull pull = [=](const Tensor& dy, Cotangents& d) { d.add(0, roll(dy, -shift, axis)); };
+//       return Recorder("roll", {&x}).finish(roll(untraced(x), shift, axis), std::move(pull));
 //     }
 //
 // A pull captures each tensor through `saved` or `outline`, and only if a wanted cotangent needs it.
@@ -14,8 +13,8 @@
 #include <span>
 #include <vector>
 
+#include "ops/gradients/backward.hpp"
 #include "ops/gradients/formulas.hpp"
-#include "ops/gradients/tape.hpp"
 
 namespace mt::detail::gradients {
 

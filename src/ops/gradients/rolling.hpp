@@ -24,8 +24,8 @@ struct Windows {
   AxisSet is_reduced;               ///< the axes of the cells that are reduced too
 };
 
-/// What `x` is made from, if it is windows of windows and so on, the last axis of each is reduced, and they overlap
-/// enough.
+/// The cells of `x`, if it came from one or more calls of `unfold_axis`, the axes that those added are all reduced, and
+/// the windows overlap enough.
 std::optional<Windows> find_windows(const Tensor& x, AxisSet is_reduced);
 
 /// A slice of windows, made as windows of a slice so that `find_windows` still finds them. Gives nothing unless `x` is
