@@ -37,7 +37,8 @@ std::vector<Tensor> Cotangents::run(Trace result, Tensor dy, std::span<const Ten
 }
 
 void Cotangents::Sum::apply_factor() {
-  if (factor) value = std::move(value) * *std::exchange(factor, {});
+  if (factor) value = std::move(value) * *factor;
+  factor.reset();
 }
 
 void Cotangents::add(const Trace& trace, Tensor term, std::optional<Tensor> factor) {
