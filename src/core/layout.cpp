@@ -31,6 +31,14 @@ AxisSet resolve_set(const char* call, const Axes& axes, const Shape& shape) {
   return set;
 }
 
+std::vector<int> axes_in(AxisSet set) {
+  std::vector<int> axes;
+  for (int axis = 0; axis < max_rank; ++axis) {
+    if (set[axis]) axes.push_back(axis);
+  }
+  return axes;
+}
+
 std::size_t resolve_axis(const char* call, index_t axis, const Shape& shape, int added) {
   const index_t rank = std::ssize(shape) + added;
   if (axis < -rank || axis >= rank) {

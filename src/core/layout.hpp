@@ -3,6 +3,7 @@
 
 #include <bitset>
 #include <cstddef>
+#include <vector>
 
 #include "mt/element.hpp"
 #include "mt/shape.hpp"
@@ -22,6 +23,9 @@ struct AxesAccess {
 };
 
 AxisSet resolve_set(const char* call, const Axes& axes, const Shape& shape);
+
+/// In increasing order.
+std::vector<int> axes_in(AxisSet set);
 
 /// `axis` as a non-negative number, among the axes of `shape` and `added` more.
 std::size_t resolve_axis(const char* call, index_t axis, const Shape& shape, int added = 0);

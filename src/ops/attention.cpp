@@ -3,7 +3,6 @@
 #include "ops/attention.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -170,10 +169,8 @@ class Plan {
     job.query = in_groups(query_, heads);
     job.key = matrices_of(key_, heads.batch);
     job.value = matrices_of(value_, heads.batch);
-    job.scale = arguments.scale.value_or(1 / std::sqrt(static_cast<double>(job.width)));
-    job.diagonal = job.keys;
-    if (arguments.causal != Causal::none)
-      job.diagonal = arguments.causal == Causal::top_left ? 0 : job.keys - job.queries;
+    job.scale = attention_scale(arguments.scale, job.width);
+    job.diagonal = causal_diagonal(arguments.causal, job.queries, job.keys);
 
     whole_queries_ = any_specified(call, query_, -1);
     whole_keys_ = transpose(any_specified(call, key_, -1), -1, -2);

@@ -101,10 +101,7 @@ Tensor clip_chosen(Tensor x, AxisSet is_clipped, const Tensor& chosen, index_t c
 }
 
 Tensor clip(Tensor x, AxisSet is_clipped, ClipOptions options) {
-  std::vector<int> axes;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (is_clipped[axis]) axes.push_back(axis);
-  }
+  const std::vector<int> axes = axes_in(is_clipped);
   while (options.max_iterations-- > 0) {
     const Mask before = wrap<bool>(mask_of(x));
     x = without_outliers(x, axes, options);

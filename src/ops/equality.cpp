@@ -5,7 +5,6 @@
 #include "core/fail.hpp"
 #include "mt/create.hpp"
 #include "mt/reductions.hpp"
-#include "ops/gradients/trace.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/runtime.hpp"
 #include "ops/steps.hpp"
@@ -29,12 +28,12 @@ index_t count_differences(const Frame& frame, const Tensor& a, const Tensor& b) 
 }  // namespace
 
 bool identical(const Tensor& a, const Tensor& b) {
-  const Frame frame = frame_of("identical", untraced(a));
+  const Frame frame{"identical", a.device, a.shape};
   return have_same_gaps(frame, a, b) && count_differences(frame, a, b) == 0;
 }
 
 bool allclose(const Tensor& a, const Tensor& b, double rtol, double atol) {
-  const Frame frame = frame_of("allclose", untraced(a));
+  const Frame frame{"allclose", a.device, a.shape};
   if (!(rtol >= 0 && atol >= 0)) fail<ValueError>(frame.call, "rtol ", rtol, " and atol ", atol, " must be at least 0");
   if (!have_same_gaps(frame, a, b)) return false;
 

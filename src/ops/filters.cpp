@@ -236,11 +236,8 @@ Weights gaussian_weights(const Filter& filter, double sigma) {
 /// Checked arguments, as the rule for gradients takes them.
 gradients::Convolution as_convolution(const char* call, Tensor kernel, const Tensor& x, const Axes& axes,
                                       const FilterOptions& options) {
-  gradients::Convolution whole{.kernel = std::move(kernel), .axes = {}, .boundaries = options.boundary};
-  const AxisSet chosen = resolve_set(call, axes, x.shape);
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (chosen[axis]) whole.axes.push_back(axis);
-  }
+  gradients::Convolution whole{
+      .kernel = std::move(kernel), .axes = axes_in(resolve_set(call, axes, x.shape)), .boundaries = options.boundary};
   if (options.boundary.size() == 1) whole.boundaries.assign(whole.axes.size(), options.boundary[0]);
   return whole;
 }

@@ -199,7 +199,7 @@ Tensor compressed(const Tensor& x) {
 }
 
 Tensor nonzero(const Tensor& x) {
-  const Frame frame = frame_of("nonzero", untraced(x));
+  const Frame frame{"nonzero", x.device, x.shape};
   const Plane flags = both(frame, convert_plane(frame, DType::boolean, {x.data, x.dtype}, x.mask), x.mask);
   return Selector(frame, flags, false).coordinates();
 }

@@ -34,11 +34,7 @@ struct Reals {
 class Stages {
  public:
   Stages(const ReduceRequest& request, const Tensor& x, const AxisSet& is_reduced, const Sliding& sliding)
-      : request_(request), x_(x), is_reduced_(is_reduced), sliding_(sliding) {
-    for (int axis = 0; axis < x.rank(); ++axis) {
-      if (is_reduced[axis]) axes_.push_back(axis);
-    }
-  }
+      : request_(request), x_(x), is_reduced_(is_reduced), sliding_(sliding), axes_(axes_in(is_reduced)) {}
 
   [[nodiscard]] Tensor both(Reduction reduction, DType result, index_t min_count) const {
     // A floating sum is rounded only once.

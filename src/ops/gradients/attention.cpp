@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <utility>
 
 #include "ops/fusion/boxes.hpp"
@@ -97,14 +96,14 @@ class BlockedPull {
     if (call_.mask.size() > 0) flags = std::move(flags) & filled(part_of(call_.mask, bias, box), false);
     if (call_.inputs[bias].size() > 0) flags = std::move(flags) & mask_of(part_of(call_.inputs[bias], bias, box));
     if (call_.causal == Causal::none) return flags;
-    const index_t diagonal = call_.causal == Causal::top_left ? 0 : extent(call_.inputs[key], -2) - dy_.shape[rows_];
+    const index_t diagonal = causal_diagonal(call_.causal, dy_.shape[rows_], extent(call_.inputs[key], -2));
     return flags & (positions(flags, columns_) <=
                     positions(flags, rows_) + (box.corner[rows_] - box.corner[columns_] + diagonal));
   }
 
   /// Leaves out the padding at both ends of `axis`. False if that is all of it.
   static bool trim(Box& box, Tensor& flags, std::size_t axis) {
-    const AxisSet others = ~AxisSet().set(axis) & ~(~AxisSet() << flags.shape.size());
+    const AxisSet others = resolve_set(step_name, all_axes, flags.shape).reset(axis);
     const Tensor used = to_host_values(step_name, reduced(Reduction::any, flags, axes_in(others)), false);
     const std::span line(reinterpret_cast<const bool*>(used.data.pointer()), used.size());
     const index_t first = std::ranges::find(line, true) - line.begin();
@@ -120,7 +119,7 @@ class BlockedPull {
     if (!is_all_true(flags.data) && !(trim(box, flags, rows_) && trim(box, flags, columns_))) return;
     std::vector<Tensor> parts(input_count);
     for (std::size_t i = 0; i < input_count; ++i) parts[i] = as_type(part_of(call_.inputs[i], i, box), dy_.dtype);
-    const double scale = call_.scale.value_or(1 / std::sqrt(static_cast<double>(extent(parts[query], -1))));
+    const double scale = attention_scale(call_.scale, extent(parts[query], -1));
     const auto formula = [&](const std::vector<Tensor>& in) {
       Tensor scores = matmul(dy_.dtype, in[query], transpose(in[key], -2, -1)) * scale;
       if (in[bias].size() > 0) scores = std::move(scores) + in[bias];

@@ -35,9 +35,9 @@ FitCotangents pull_lines(const Tensor& design, const Tensor& values, const Tenso
   Tensor z = no_part(dc.shape, dc);
   for (index_t column = 0; column < columns; ++column) {
     const Tensor first = part(rest, 1, 0, 1);
-    const Tensor length = norm(first, DType::float64, 2, {.keepdims = true});
-    const Tensor unit = first / hide_where(length, !length);
-    const Tensor recipe = part(recipes, 1, 0, 1) / hide_where(length, !length);
+    const Tensor length = hide_zeros(norm(first, DType::float64, 2, {.keepdims = true}));
+    const Tensor unit = first / length;
+    const Tensor recipe = part(recipes, 1, 0, 1) / length;
     const Tensor share = dots(recipe, dc);
     dv = plus(std::move(dv), share * unit);
     z = plus(std::move(z), share * recipe);

@@ -102,14 +102,6 @@ Tensor positions(const Tensor& x, std::size_t axis) {
   return reshaped(arange(step_name, DType::int64, x.shape[axis], x.device), with_ones(x.shape, ~AxisSet().set(axis)));
 }
 
-Axes axes_in(AxisSet set) {
-  std::vector<int> axes;
-  for (int axis = 0; axis < max_rank; ++axis) {
-    if (set[axis]) axes.push_back(axis);
-  }
-  return axes;
-}
-
 Tensor reduced(Reduction reduction, const Tensor& x, const Axes& axes) {
   using enum Reduction;
   const DType dtype = [&] {

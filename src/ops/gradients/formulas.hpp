@@ -73,6 +73,9 @@ Tensor filled(Tensor x, Value value);
 /// `term`, broadcast with `x`, with gaps wherever that has them.
 inline Tensor within(Tensor term, const Tensor& x) { return keep_where(std::move(term), mask_of(x)); }
 
+/// `x` with gaps for its zeros.
+inline Tensor hide_zeros(const Tensor& x) { return hide_where(x, !x); }
+
 /// 1 wherever `x` is specified.
 Tensor ones_on(const Tensor& x, DType dtype);
 
@@ -104,8 +107,6 @@ inline Tensor joined(std::initializer_list<Tensor> parts, std::size_t axis) { re
 
 /// 0, 1, 2 and so on along one axis of `x`. The other axes have extent 1.
 Tensor positions(const Tensor& x, std::size_t axis);
-
-Axes axes_in(AxisSet set);
 
 /// A reduction that keeps its axes, with extent 1.
 Tensor reduced(Reduction reduction, const Tensor& x, const Axes& axes);

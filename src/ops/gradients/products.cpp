@@ -75,7 +75,7 @@ Tensor record_partial_conv(const Tensor& x, const Tensor& weight, const Window& 
       const Tensor slots = unfold(image, window, {});
       const Tensor used = is_all_true(rows.mask) ? as_type(reduced(Reduction::count, slots, 1), dy.dtype)
                                                  : matmul(dy.dtype, ones_on(rows, dy.dtype), ones_on(slots, dy.dtype));
-      const Tensor sums = part(dy, 0, first, some) * (taps / hide_where(used, !used));
+      const Tensor sums = part(dy, 0, first, some) * (taps / hide_zeros(used));
       if (d.wants(1)) d.add(1, pull_factor(rows, sums, transposed(slots), dy.dtype));
       if (!d.wants(0)) return;
       of_images.push_back(

@@ -21,15 +21,11 @@ Tensor pull_reduction(Statistic statistic, const Tensor& x, const Tensor& dy, co
   const auto length = [&] { return norm(x, dy.dtype, axes, {.p = statistic.power, .keepdims = true}); };
   switch (statistic.reduction) {
     case Reduction::one_norm: return dy * sign();
-    case Reduction::two_norm: {
-      const Tensor size = length();
-      return dy * (x / hide_where(size, !size));
-    }
+    case Reduction::two_norm: return dy * (x / hide_zeros(length()));
     case Reduction::positive_norm:
     case Reduction::negative_norm: {
-      const Tensor size = length();
       const Tensor base = statistic.power < 2 ? hide_where(magnitude(), !x) : magnitude();
-      return dy * sign() * compute(Operation::pow, base / hide_where(size, !size), statistic.power - 1);
+      return dy * sign() * compute(Operation::pow, base / hide_zeros(length()), statistic.power - 1);
     }
     case Reduction::largest_magnitude: return pull_statistic({Reduction::amax}, magnitude(), dy, lines) * sign();
     case Reduction::smallest_magnitude: return pull_statistic({Reduction::amin}, magnitude(), dy, lines) * sign();

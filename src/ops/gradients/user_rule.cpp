@@ -52,7 +52,7 @@ void pull_user_rule(UserPull& pull, const Tensor& y, const Lists& arguments, con
       for (std::size_t i = 0; i < terms.size(); ++i) terms[i] = choose(is_nan(terms[i]), with_gaps[i], terms[i]);
     }
     // A zero may have come from those, and must not meet an infinity in an earlier call either.
-    for (Tensor& term : terms) term = hide_where(term, !term);
+    for (Tensor& term : terms) term = hide_zeros(term);
   }
   for (std::size_t i = 0; i < terms.size(); ++i) {
     if (d.wants(i)) d.add(i, std::move(terms[i]));
