@@ -1,5 +1,5 @@
 /// \file
-/// Order statistics and sorting. NaN is the largest value, and gaps come after every value in both orders.
+/// Order statistics, sorting and searching. NaN is the largest value, and gaps come after every value in both orders.
 #pragma once
 
 #include <cstdint>
@@ -13,6 +13,12 @@ namespace mt {
 
 /// The direction of a sort. Gaps come last in both.
 enum class Order : std::uint8_t { ascending, descending };
+
+/// Where `searchsorted` places a value among the elements that equal it.
+enum class Side : std::uint8_t {
+  left,  ///< before the first
+  right  ///< after the last
+};
 
 /// What `topk` gives. The two tensors have the same shape and the same gaps.
 template <class T>
@@ -37,6 +43,7 @@ MT_API Tensor quantiles(const Tensor& x, DType result, const std::vector<double>
 MT_API Tensor sort(const Tensor& x, int axis, Order order);
 MT_API Tensor argsort(const Tensor& x, int axis, Order order);
 MT_API Sorted topk(const Tensor& x, index_t k, int axis, Order order);
+MT_API Tensor searchsorted(DType common, const Tensor& sorted, const Tensor& values, Side side);
 
 }  // namespace detail
 
@@ -82,6 +89,15 @@ template <class T>
 [[nodiscard]] TopK<T> topk(const MaskedTensor<T>& x, index_t k, int axis = -1, Order order = Order::descending) {
   detail::Sorted top = detail::topk(detail::unwrap(x), k, axis, order);
   return {detail::wrap<T>(std::move(top.values)), detail::wrap<index_t>(std::move(top.indices))};
+}
+
+/// For each of `values`, the position at which inserting it keeps the vector `sorted` in order; a gap for a gap.
+/// `sorted` must ascend as `sort` leaves it, which is not checked. Its trailing gaps are larger than every value.
+template <class T, class V = T>
+[[nodiscard]] Indices searchsorted(const MaskedTensor<T>& sorted, const MaskedTensor<V>& values,
+                                   Side side = Side::left) {
+  return detail::wrap<index_t>(
+      detail::searchsorted(detail::dtype_of<promote_t<T, V>>, detail::unwrap(sorted), detail::unwrap(values), side));
 }
 
 }  // namespace mt

@@ -42,6 +42,7 @@ struct AttentionArguments {
 
 MT_API Tensor matmul(DType result, Tensor a, Tensor b);
 MT_API Tensor outer(DType result, const Tensor& a, const Tensor& b);
+MT_API Tensor tensordot(DType result, const Tensor& a, const Tensor& b, const Axes& a_axes, const Axes& b_axes);
 MT_API Tensor attention(Tensor query, Tensor key, Tensor value, const AttentionArguments& arguments);
 MT_API Tensor partial_conv(Tensor x, Tensor weight, const Window& window);
 
@@ -62,6 +63,16 @@ template <class A, class B>
   using R = promote_t<A, B>;
   detail::require_arithmetic<R>();
   return detail::wrap<R>(detail::outer(detail::dtype_of<R>, detail::unwrap(a), detail::unwrap(b)));
+}
+
+/// Sums of products over the pairs of axes `a_axes[i]` and `b_axes[i]`. The result has the other axes of `a` and then
+/// those of `b`. As `matmul`, it sums the products whose two factors are specified, and is a gap where there is none.
+template <class A, class B>
+[[nodiscard]] MaskedTensor<promote_t<A, B>> tensordot(const MaskedTensor<A>& a, const MaskedTensor<B>& b,
+                                                      const Axes& a_axes, const Axes& b_axes) {
+  using R = promote_t<A, B>;
+  detail::require_arithmetic<R>();
+  return detail::wrap<R>(detail::tensordot(detail::dtype_of<R>, detail::unwrap(a), detail::unwrap(b), a_axes, b_axes));
 }
 
 /// `matmul(softmax(scores, -1), value)`, where `scores` is `matmul(query, transpose(key)) * scale + bias`, narrowed by

@@ -1,5 +1,5 @@
 /// \file
-/// Joining, padding and rolling tensors. Every gap stays a gap.
+/// Joining, padding, rolling and repeating tensors. Every gap stays a gap.
 #pragma once
 
 #include <initializer_list>
@@ -23,6 +23,8 @@ MT_API Tensor vstack(Parts parts);
 MT_API Tensor stack_padded(Parts parts);
 MT_API Tensor pad(const Tensor& x, const Shape& before, const Shape& after, const std::optional<Value>& value);
 MT_API Tensor roll(const Tensor& x, index_t shift, int axis);
+MT_API Tensor tile(const Tensor& x, const Shape& repetitions);
+MT_API Tensor repeat(const Tensor& x, Operand counts, int axis);
 
 /// Pointers, since a copy of each of many small tensors would be far larger than their elements.
 template <class List>
@@ -113,5 +115,26 @@ template <class T>
 [[nodiscard]] MaskedTensor<T> roll(const MaskedTensor<T>& x, index_t shift, int axis) {
   return detail::wrap<T>(detail::roll(detail::unwrap(x), shift, axis));
 }
+
+/// Copies of `x`, gaps included, side by side: `repetitions[i]` of them along axis `i`. Whichever of the shape and
+/// `repetitions` is shorter gets leading ones, as in `numpy.tile`.
+template <class T>
+[[nodiscard]] MaskedTensor<T> tile(const MaskedTensor<T>& x, const Shape& repetitions) {
+  return detail::wrap<T>(detail::tile(detail::unwrap(x), repetitions));
+}
+
+///@{
+/// Each slice along `axis`, gaps included, `counts` times in a row. There is one count for all slices, or a vector of
+/// one for each. A negative count or a gap among the counts is a ValueError.
+template <class T, Integer I>
+[[nodiscard]] MaskedTensor<T> repeat(const MaskedTensor<T>& x, I counts, int axis) {
+  return detail::wrap<T>(detail::repeat(detail::unwrap(x), detail::take(counts), axis));
+}
+
+template <class T, Integer I = index_t>
+[[nodiscard]] MaskedTensor<T> repeat(const MaskedTensor<T>& x, MaskedTensor<I> counts, int axis) {
+  return detail::wrap<T>(detail::repeat(detail::unwrap(x), detail::take(counts), axis));
+}
+///@}
 
 }  // namespace mt

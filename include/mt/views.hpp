@@ -14,6 +14,7 @@ namespace detail {
 MT_API Tensor slice(const char* call, Tensor x, const std::vector<Slice>& region);
 MT_API Tensor reshape(Tensor x, const Shape& shape);
 MT_API Tensor permute(Tensor x, const Axes& order);
+MT_API Tensor moveaxis(Tensor x, const Axes& source, const Axes& destination);
 MT_API Tensor transpose(Tensor x, int a, int b);
 MT_API Tensor unsqueeze(const char* call, Tensor x, int axis);
 MT_API Tensor squeeze(Tensor x, int axis);
@@ -57,6 +58,13 @@ template <class T>
 template <class T>
 [[nodiscard]] MaskedTensor<T> permute(MaskedTensor<T> x, const Axes& order) {
   return detail::wrap<T>(detail::permute(detail::take(x), order));
+}
+
+/// A view in which axis `source[i]` of `x` is axis `destination[i]`, and the others keep their order. Gaps move with
+/// their elements.
+template <class T>
+[[nodiscard]] MaskedTensor<T> moveaxis(MaskedTensor<T> x, const Axes& source, const Axes& destination) {
+  return detail::wrap<T>(detail::moveaxis(detail::take(x), source, destination));
 }
 
 /// A view with two axes exchanged: by default the last two.

@@ -9,6 +9,7 @@
 #include "ops/fusion/recording.hpp"
 #include "ops/gradients/rules.hpp"
 #include "ops/indices.hpp"
+#include "ops/steps.hpp"
 
 namespace mt::detail {
 namespace {
@@ -144,9 +145,10 @@ Tensor gathered(const Indexing& indexing, Tensor x, Tensor indices, std::size_t 
 
 }  // namespace
 
-Tensor index_select(const Tensor& x, int axis, const Tensor& indices) {
-  if (is_traced(x)) return gradients::record_index_select(x, axis, indices, index_select(untraced(x), axis, indices));
-  const Indexing indexing("index_select", x, axis, indices);
+Tensor index_select(const char* call, const Tensor& x, int axis, const Tensor& indices) {
+  if (is_traced(x))
+    return gradients::record_index_select(x, axis, indices, index_select(call, untraced(x), axis, indices));
+  const Indexing indexing(call, x, axis, indices);
   const Tensor table = with_an_axis(x);
   if (table.rank() - 1 + indices.rank() > max_rank) {
     fail<ShapeError>(indexing.call, "shape ", x.shape, " and indices of shape ", indices.shape, " give ",
@@ -159,6 +161,10 @@ Tensor index_select(const Tensor& x, int axis, const Tensor& indices) {
     plane->strides = spliced(repeated(table.shape.size(), 0), indexing.axis, plane->strides);
   }
   return gathered(indexing, table, std::move(expanded), indices.shape.size());
+}
+
+Tensor index_select(const Tensor& x, int axis, const Tensor& indices) {
+  return index_select("index_select", x, axis, indices);
 }
 
 Tensor gather(const Tensor& x, int axis, const Tensor& indices) {

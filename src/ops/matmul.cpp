@@ -1,10 +1,11 @@
-// matmul and outer. The data and the mask of a matrix product are separate jobs, and most masks are found without
-// theirs.
+// matmul, outer and tensordot. The data and the mask of a matrix product are separate jobs, and most masks are found
+// without theirs.
 #include "mt/products.hpp"
 
 #include <algorithm>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "backend/matmul_jobs.hpp"
 #include "core/fail.hpp"
@@ -106,11 +107,9 @@ Tensor multiply_matrices(const Frame& frame, DType result, Tensor a, Tensor b) {
   return computed(frame, result, std::move(data), std::move(mask));
 }
 
-}  // namespace
-
-Tensor matmul(DType result, Tensor a, Tensor b) {
-  if (is_traced(a) || is_traced(b)) return gradients::record_matmul(a, b, matmul(result, untraced(a), untraced(b)));
-  const char* call = "matmul";
+Tensor matrix_product(const char* call, DType result, Tensor a, Tensor b) {
+  if (is_traced(a) || is_traced(b))
+    return gradients::record_matmul(a, b, matrix_product(call, result, untraced(a), untraced(b)));
   check_same_device(call, a.device, b.device);
   if (a.rank() == 0 || b.rank() == 0) {
     fail<ShapeError>(call, "shapes ", a.shape, " and ", b.shape, " must each have an axis; use * to scale");
@@ -136,11 +135,54 @@ Tensor matmul(DType result, Tensor a, Tensor b) {
   return out;
 }
 
+/// An operand of `tensordot`, with its axes divided into those that are summed over and those that the result keeps.
+struct Factor {
+  std::vector<int> order;  ///< the kept axes, and then the summed ones as they were given
+  Shape kept;              ///< extents
+  Shape summed;
+
+  Factor(const char* call, const Shape& shape, const Axes& axes) {
+    const Shape given = AxesAccess::resolve(call, axes, shape);
+    for (int axis = 0; axis < std::ssize(shape); ++axis) {
+      if (std::ranges::find(given, axis) != given.end()) continue;
+      order.push_back(axis);
+      kept.push_back(shape[axis]);
+    }
+    for (const index_t axis : given) {
+      order.push_back(static_cast<int>(axis));
+      summed.push_back(shape[axis]);
+    }
+  }
+};
+
+}  // namespace
+
+Tensor matmul(DType result, Tensor a, Tensor b) { return matrix_product("matmul", result, std::move(a), std::move(b)); }
+
 Tensor outer(DType result, const Tensor& a, const Tensor& b) {
   const char* call = "outer";
   check_same_device(call, a.device, b.device);
   return binary({call, Operation::multiply, result, result}, with_shape(call, a, {a.size(), 1}),
                 with_shape(call, b, {1, b.size()}), Join::both);
+}
+
+Tensor tensordot(DType result, const Tensor& a, const Tensor& b, const Axes& a_axes, const Axes& b_axes) {
+  const char* call = "tensordot";
+  check_same_device(call, a.device, b.device);
+  const Factor left(call, a.shape, a_axes);
+  Factor right(call, b.shape, b_axes);
+  if (left.summed != right.summed) {
+    fail<ShapeError>(call, "the paired axes of shapes ", a.shape, " and ", b.shape, " must match, but have extents ",
+                     left.summed, " and ", right.summed);
+  }
+  Shape shape = left.kept;
+  for (const index_t length : right.kept) shape.push_back(length);
+  checked_size(call, shape);
+  std::ranges::rotate(right.order, right.order.begin() + std::ssize(right.kept));
+  const index_t depth = product(left.summed);
+  Tensor rows = with_shape(call, permute(a, left.order), {product(left.kept), depth});
+  Tensor columns = with_shape(call, permute(b, right.order), {depth, product(right.kept)});
+  return with_shape(call, matrix_product(call, result, std::move(rows), std::move(columns)), shape);
 }
 
 }  // namespace mt::detail

@@ -175,6 +175,22 @@ Tensor permute(Tensor x, const Axes& order) {
   return x;
 }
 
+Tensor moveaxis(Tensor x, const Axes& source, const Axes& destination) {
+  const char* call = "moveaxis";
+  const Shape from = AxesAccess::resolve(call, source, x.shape);
+  const Shape to = AxesAccess::resolve(call, destination, x.shape);
+  if (from.size() != to.size()) {
+    fail<ValueError>(call, "source ", from, " and destination ", to, " must name as many axes as each other");
+  }
+  constexpr int vacant = -1;
+  std::vector<int> order(x.shape.size(), vacant);
+  for (std::size_t i = 0; i < from.size(); ++i) order[to[i]] = static_cast<int>(from[i]);
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (std::ranges::find(from, axis) == from.end()) *std::ranges::find(order, vacant) = axis;
+  }
+  return permute(std::move(x), order);
+}
+
 Tensor transpose(Tensor x, int a, int b) {
   const std::size_t first = resolve_axis("transpose", a, x.shape);
   const std::size_t second = resolve_axis("transpose", b, x.shape);
