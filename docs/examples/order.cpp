@@ -26,3 +26,10 @@ TEST_CASE("putting lines in order") {
   CHECK(identical(values, MaskedTensor<int>{7, 7}));
   CHECK(identical(indices, mt::Indices{0, 3}));
 }
+
+TEST_CASE("searching a sorted vector") {
+  const MaskedTensor<int> sorted = {2, 7, 7, na};
+  const MaskedTensor<double> values = {7, na, 0.5, 9};
+  CHECK(identical(searchsorted(sorted, values), mt::Indices{1, na, 0, 3}));
+  CHECK(identical(searchsorted(sorted, values, mt::Side::right), mt::Indices{3, na, 0, 3}));
+}

@@ -12,6 +12,13 @@ TEST_CASE("a matrix product") {
   CHECK(identical(matmul(a, b), MaskedTensor<double>{{2, na}, {46, 20}}));
 }
 
+TEST_CASE("pairs of axes") {
+  const MaskedTensor<int> a = {{1, na}, {3, 4}};
+  const MaskedTensor<int> b = {{2, na}, {10, 5}};
+  CHECK(identical(tensordot(a, b, 1, 0), matmul(a, b)));
+  CHECK(tensordot(a, b, {0, 1}, {0, 1}).item() == 1 * 2 + 3 * 10 + 4 * 5);
+}
+
 TEST_CASE("causal attention") {
   const MaskedTensor<float> query = {{0}, {0}, {na}};  // the last token is padding
   const MaskedTensor<float> key = {{1}, {1}, {na}};

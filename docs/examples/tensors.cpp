@@ -63,6 +63,7 @@ TEST_CASE("slicing") {
   CHECK(identical(slice(x, {mt::range({}, {}, -1), 1}), MaskedTensor<int>{5, na}));  // x[::-1, 1]
   CHECK(identical(slice(x, {mt::ellipsis, -1}), MaskedTensor<int>{3, 6}));           // x[..., -1]
   CHECK(identical(flatten(transpose(x)), MaskedTensor<int>{1, 4, na, 5, 3, 6}));
+  CHECK(moveaxis(mt::zeros<int>({2, 3, 4}), 0, -1).shape() == mt::Shape{3, 4, 2});
 }
 
 TEST_CASE("stacking") {
@@ -71,4 +72,11 @@ TEST_CASE("stacking") {
   CHECK(identical(mt::cat({a, b}), MaskedTensor<int>{1, na, 3, 4, 5}));
   CHECK(identical(mt::stack_padded({a, b}), MaskedTensor<int>{{1, na, 3}, {4, 5, na}}));
   CHECK(identical(pad(b, {1}, {2}), MaskedTensor<int>{na, 4, 5, na, na}));
+}
+
+TEST_CASE("repeating") {
+  const MaskedTensor<int> x = {1, na, 3};
+  CHECK(identical(tile(x, {2}), MaskedTensor<int>{1, na, 3, 1, na, 3}));
+  CHECK(identical(repeat(x, 2, 0), MaskedTensor<int>{1, 1, na, na, 3, 3}));
+  CHECK(identical(repeat(x, mt::Indices{0, 2, 1}, 0), MaskedTensor<int>{na, na, 3}));
 }

@@ -24,9 +24,9 @@ bool may_wait(std::string name) {
 
 /// `to` is a copy, `sample` reads the extremes of both its arguments, and the others have several steps that wait.
 bool may_wait_often(const std::string& name) {
-  static const std::set<std::string> names = {"to",         "sample",    "median_by",     "quantile_by",
-                                              "bin_labels", "histogram", "unique values", "unique counts",
-                                              "sigma_clip"};
+  static const std::set<std::string> names = {"to",         "sample",       "median_by",         "quantile_by",
+                                              "bin_labels", "histogram",    "unique values",     "unique counts",
+                                              "sigma_clip", "searchsorted", "repeat by a tensor"};
   return names.contains(name);
 }
 

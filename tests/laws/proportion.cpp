@@ -42,8 +42,8 @@ enum class Sharing : std::uint8_t {
 /// What the manual says of a record's call.
 Sharing sharing_of(const std::string& name) {
   using Names = std::set<std::string>;
-  static const Names views = {"slice", "permute", "transpose", "unsqueeze", "squeeze",    "broadcast_to",
-                              "flip",  "unbind",  "chunk",     "split",     "unfold_axis"};
+  static const Names views = {"slice",        "permute", "moveaxis", "transpose", "unsqueeze", "squeeze",
+                              "broadcast_to", "flip",    "unbind",   "chunk",     "split",     "unfold_axis"};
   static const Names hiders = {"keep_where", "hide_where", "hide_invalid", "hide_equal",
                                "keep_top_k", "keep_top_p", "sigma_clip"};
   // A write to an empty region leaves its target as it was.

@@ -65,6 +65,7 @@ const std::vector<Rule>& rules() {
       {{"unique counts", "rankdata"}, none, unseen},
       {{"bin_labels", "histogram"}, {{{0, 1}, 0}}, unseen, {" edges=alike"}},
       {{"bin_labels", "histogram"}, {}, no_rule},
+      {{"searchsorted"}, {{{0, 1}, 0}}, unseen},
       {{"sigma_clip"}, {}, carried},
       {{"average"}, {{{0}, 1}, {{1}, 0}}, carried},
       {{"interpolate", "ewm_mean"}, linear, carried},
@@ -97,7 +98,7 @@ struct Exemption {
 const std::vector<Exemption>& exemptions() {
   static const std::vector<Exemption> all = {
       {{"elementwise", "diff"}, "each step is rounded to its type, as IEEE 754 says"},
-      {{"matmul", "outer", "partial_conv"}, "products are summed in their own type, as BLAS does"},
+      {{"matmul", "outer", "tensordot", "partial_conv"}, "products are summed in their own type, as BLAS does"},
       {{"prod", "cumprod", "scatter products"}, "the degree is the count of each line; tests/unit has their extremes"},
       {{"runtime", "index_select", "gather", "scatter update", "masked_scatter", "masked_select", "compressed",
         "fill_forward", "fill_backward", "fill_forward_at_most", "fill_backward_at_most", "unfold", "unfold_axis",

@@ -85,6 +85,21 @@ Array permute(const Array& x, const std::vector<int>& order) {
   });
 }
 
+Array moveaxis(const Array& x, const std::vector<int>& source, const std::vector<int>& destination) {
+  const auto names = [&](index_t axis) {
+    return [&x, axis](int given) { return from_start(given, x.rank()) == axis; };
+  };
+  std::vector<int> order;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (std::ranges::none_of(source, names(axis))) order.push_back(axis);
+  }
+  for (int place = 0; place < x.rank(); ++place) {
+    const auto found = std::ranges::find_if(destination, names(place));
+    if (found != destination.end()) order.insert(order.begin() + place, source[found - destination.begin()]);
+  }
+  return permute(x, order);
+}
+
 Array flip(Array x, const std::vector<int>& axes) {
   for (const int axis : axes) x = slice(x, axis, {.step = -1});
   return x;
@@ -95,6 +110,27 @@ Array roll(const Array& x, index_t shift, int axis) {
   const index_t length = x.shape[along];
   std::vector<index_t> taken(length);
   for (index_t i = 0; i < length; ++i) taken[((i + shift) % length + length) % length] = i;
+  return take(x, along, taken);
+}
+
+Array tile(Array x, Extents repetitions) {
+  while (x.shape.size() < repetitions.size()) x.shape.insert(x.shape.begin(), 1);
+  repetitions.insert(repetitions.begin(), x.shape.size() - repetitions.size(), 1);
+  Extents shape = x.shape;
+  for (int axis = 0; axis < x.rank(); ++axis) shape[axis] *= repetitions[axis];
+  Position source(shape.size());
+  return tabulate(x.type, shape, [&](const Position& position) {
+    for (int axis = 0; axis < x.rank(); ++axis) source[axis] = position[axis] % x.shape[axis];
+    return x.at(source);
+  });
+}
+
+Array repeat(const Array& x, const Array& counts, int axis) {
+  const index_t along = from_start(axis, x.rank());
+  std::vector<index_t> taken;
+  for (index_t i = 0; i < x.shape[along]; ++i) {
+    taken.insert(taken.end(), static_cast<std::size_t>(counts.values[i % counts.size()]), i);
+  }
   return take(x, along, taken);
 }
 

@@ -25,8 +25,14 @@ Array assign(Array x, const std::vector<Cut>& region, const Array& values);
 Array reshape(Array x, const Extents& shape);
 Array unsqueeze(const Array& x, int axis);
 Array permute(const Array& x, const std::vector<int>& order);
+Array moveaxis(const Array& x, const std::vector<int>& source, const std::vector<int>& destination);
 Array flip(Array x, const std::vector<int>& axes);
 Array roll(const Array& x, index_t shift, int axis);
+Array tile(Array x, Extents repetitions);
+
+/// With one count, or one for each position of `axis`.
+Array repeat(const Array& x, const Array& counts, int axis);
+
 Array pad(const Array& x, const Extents& before, const Extents& after, Cell value);
 Array cat(const std::vector<Array>& parts, int axis);
 Array stack(std::vector<Array> parts, int axis);

@@ -57,4 +57,16 @@ Sorted sorted(const Array& x, int axis, bool descending, index_t k) {
   return result;
 }
 
+Array searchsorted(const Array& line, const Array& values, bool counts_equal) {
+  return tabulate(DType::int64, values.shape, [&](const Position& position) -> Cell {
+    const Cell value = values.at(position);
+    if (!value) return gap;
+    index_t count = 0;
+    for (index_t i = 0; i < line.size(); ++i) {
+      if (line[i] && (counts_equal ? !is_less(*value, line.values[i]) : is_less(line.values[i], *value))) ++count;
+    }
+    return count;
+  });
+}
+
 }  // namespace mt::test::plain

@@ -20,4 +20,7 @@ struct Sorted {
 /// The first `k` of each line along `axis`.
 Sorted sorted(const Array& x, int axis, bool descending, index_t k);
 
+/// For each of `values`, how many specified elements of `line` are less than it, or else not greater.
+Array searchsorted(const Array& line, const Array& values, bool counts_equal);
+
 }  // namespace mt::test::plain

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+
+#include "reference/moves.hpp"
 
 namespace mt::test::plain {
 namespace {
@@ -107,6 +110,22 @@ Array matmul(Array a, Array b) {
 Array outer(const Array& a, const Array& b) {
   Array out(promoted(a.type, b.type), {a.size(), b.size()});
   for (index_t i = 0; i < a.size() * b.size(); ++i) push_sum(out, dot(a, i / b.size(), b, i % b.size(), 0, 1));
+  return out;
+}
+
+Array tensordot(const Array& a, const Array& b, const std::vector<int>& a_axes, const std::vector<int>& b_axes) {
+  std::vector<int> last_axes(a_axes.size());
+  std::iota(last_axes.begin(), last_axes.end(), -static_cast<int>(last_axes.size()));
+  const Array left = moveaxis(a, a_axes, last_axes);
+  const Array right = moveaxis(b, b_axes, last_axes);
+  const Extents rows = leading(left.shape, last_axes.size());
+  const Extents columns = leading(right.shape, last_axes.size());
+  const index_t depth = product({left.shape.begin() + std::ssize(rows), left.shape.end()});
+  Array out(promoted(a.type, b.type), rows);
+  out.shape.insert(out.shape.end(), columns.begin(), columns.end());
+  for (index_t i = 0; i < product(rows); ++i) {
+    for (index_t j = 0; j < product(columns); ++j) push_sum(out, dot(left, i * depth, right, j * depth, 1, depth));
+  }
   return out;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "mt/products.hpp"
 #include "reference/windows.hpp"
@@ -10,6 +11,7 @@ namespace mt::test::plain {
 
 Array matmul(Array a, Array b);
 Array outer(const Array& a, const Array& b);
+Array tensordot(const Array& a, const Array& b, const std::vector<int>& a_axes, const std::vector<int>& b_axes);
 
 struct Attention {
   std::optional<Array> mask;

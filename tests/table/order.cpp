@@ -1,4 +1,5 @@
-// Records of the quantiles, whose hint is the axes, and of sorting, whose hint is the axis and then `k`.
+// Records of the quantiles, whose hint is the axes, of sorting, whose hint is the axis and then `k`, and of
+// `searchsorted`.
 #include "reference/order.hpp"
 
 #include "reference/moves.hpp"
@@ -89,6 +90,16 @@ Record sorting(const char* name, const std::vector<Outline>& large, bool is_part
           }};
 }
 
+Trial searchsorted_trial(Draw& draw) {
+  const Array values = draw.array();
+  const index_t length = draw.random.pick<index_t>({1, 2, 8, draw.random.between(0, 40)});
+  const Array line = plain::sorted(draw.array(draw.type, {length}), 0, false, length).values;
+  const Side side = draw.note("right", draw.random.between(0, 1)) != 0 ? Side::right : Side::left;
+  return {{values, line}, plain::searchsorted(line, values, side == Side::right), [=](std::vector<Tensor>& in) {
+            return detail::searchsorted(in[0].dtype, in[1], in[0], side);
+          }};
+}
+
 }  // namespace
 
 void add_order(Table& records) {
@@ -120,6 +131,7 @@ void add_order(Table& records) {
               [](const auto& x, const SortArguments& with) { return topk(x, with.k, with.axis, with.order).values; }),
       sorting("topk indices", {{{66001}, {{0, 700}}}, {{2100, 3}, {{0, 5}}}}, true, &plain::Sorted::positions,
               [](const auto& x, const SortArguments& with) { return topk(x, with.k, with.axis, with.order).indices; }),
+      {"searchsorted", Types::every, {{{70, 301}}}, searchsorted_trial},
   };
   records.insert(records.end(), added.begin(), added.end());
 }

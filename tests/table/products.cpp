@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "table/typed.hpp"
 
@@ -80,6 +81,26 @@ Trial outer_trial(Draw& draw) {
   const Array a = without_extremes(draw.array());
   const Array b = without_extremes(draw.array(draw.type, {draw.random.between(1, 2), draw.random.between(0, 3)}));
   return {{a, b}, plain::outer(a, b), typed<Types::numeric>(draw, [](auto in) { return outer(in[0], in[1]); })};
+}
+
+Trial tensordot_trial(Draw& draw) {
+  const Array a = without_extremes(draw.array());
+  const std::vector<int> a_axes = draw.some_axes();
+  const auto pairs = std::ssize(a_axes);
+  const index_t room = max_rank - std::max(pairs, a.rank() - pairs);
+  Extents shape(pairs + draw.random.between(0, std::min<index_t>(room, 2)));
+  std::vector<int> b_axes(shape.size());
+  std::iota(b_axes.begin(), b_axes.end(), 0);
+  draw.random.shuffle(b_axes);
+  for (index_t i = 0; i < std::ssize(shape); ++i) {
+    shape[b_axes[i]] = i < pairs ? a.shape[from_start(a_axes[i], a.rank())] : draw.random.between(1, 3);
+  }
+  b_axes.resize(pairs);
+  draw.note("b_axes", Extents(b_axes.begin(), b_axes.end()));
+  const Array b = without_extremes(draw.array(draw.type, shape));
+  return {{a, b}, plain::tensordot(a, b, a_axes, b_axes), [=](std::vector<Tensor>& in) {
+            return detail::tensordot(in[0].dtype, in[0], in[1], a_axes, b_axes);
+          }};
 }
 
 /// Small enough that no weight underflows, which beside an infinite value would make the order of the keys matter.
@@ -228,6 +249,7 @@ Trial convolution_trial(Draw& draw) {
 void add_products(Table& records) {
   records.push_back({"matmul", Types::numeric, large_matmuls(), matmul_trial});
   records.push_back({"outer", Types::numeric, {}, outer_trial});
+  records.push_back({"tensordot", Types::numeric, {}, tensordot_trial});
   records.push_back({"scaled_dot_product_attention", Types::numeric, large_attentions(), attention_trial});
   records.push_back({"partial_conv", Types::numeric, large_convolutions(), convolution_trial});
 }

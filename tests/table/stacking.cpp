@@ -1,4 +1,4 @@
-// Records of the operations that join, pad and roll tensors.
+// Records of the operations that join, pad, roll and repeat tensors.
 #include <algorithm>
 
 #include "reference/moves.hpp"
@@ -84,6 +84,40 @@ Trial roll_trial(Draw& draw) {
   return {{x}, plain::roll(x, shift, axis), typed(draw, [=](auto in) { return roll(in[0], shift, axis); })};
 }
 
+Trial tile_trial(Draw& draw) {
+  const Array x = draw.array();
+  Extents times(draw.random.between(0, std::min(x.rank() + 2, max_rank)), 1);
+  // No more than three axes grow, or a tensor of high rank would be huge.
+  for (int left = times.empty() ? 0 : x.size() > 100 ? 1 : 3; left > 0; --left) {
+    times[draw.random.between(0, std::ssize(times) - 1)] = draw.random.chance(0.03) ? 0 : draw.random.between(1, 3);
+  }
+  times = draw.note("repetitions", draw.hint.value_or(times));
+  return {{x}, plain::tile(x, times), [=](std::vector<Tensor>& in) { return detail::tile(in[0], times); }};
+}
+
+Trial repeat_trial(Draw& draw) {
+  draw.fit_rank(1, max_rank);
+  const Array x = draw.array();
+  const int axis = draw.axis(x.rank());
+  const index_t count = draw.note("count", draw.random.pick({0, 1, 2, 2, 3}));
+  return {{x}, plain::repeat(x, single(DType::int64, count), axis), [=](std::vector<Tensor>& in) {
+            return detail::repeat(in[0], detail::Value(count), axis);
+          }};
+}
+
+Trial repeat_by_tensor_trial(Draw& draw) {
+  draw.fit_rank(1, max_rank);
+  const Array x = draw.array();
+  const int axis = draw.axis(x.rank());
+  const Extents shape =
+      draw.random.chance(0.8) ? Extents{x.shape[from_start(axis, x.rank())]} : Extents(draw.random.between(0, 1), 1);
+  const Array counts = tabulate(draw.random.pick(members(Types::integers)), shape,
+                                [&](const Position&) { return Cell(draw.random.between(0, 3)); });
+  return {{x, counts}, plain::repeat(x, counts, axis), [=](std::vector<Tensor>& in) {
+            return detail::repeat(in[0], std::move(in[1]), axis);
+          }};
+}
+
 }  // namespace
 
 void add_stacking(Table& records) {
@@ -95,6 +129,9 @@ void add_stacking(Table& records) {
       {"stack_padded", Types::every, large_moves(), stack_padded_trial},
       {"pad", Types::every, large_moves(), pad_trial},
       {"roll", Types::every, large_moves(), roll_trial},
+      {"tile", Types::every, {{{53, 257}, {{2, 3}}}}, tile_trial},
+      {"repeat", Types::every, {{{9001, 3}}}, repeat_trial},
+      {"repeat by a tensor", Types::every, {{{20001}}}, repeat_by_tensor_trial},
   };
   records.insert(records.end(), added.begin(), added.end());
 }

@@ -57,6 +57,19 @@ Trial permute_trial(Draw& draw) {
   return {{x}, plain::permute(x, order), typed(draw, [=](auto in) { return permute(in[0], order); })};
 }
 
+Trial moveaxis_trial(Draw& draw) {
+  const Array x = draw.array();
+  const std::vector<int> source = draw.some_axes();
+  std::vector<int> destination = axes_in_order(draw);
+  draw.random.shuffle(destination);
+  destination.resize(source.size());
+  for (int& axis : destination) axis -= draw.random.chance(0.3) ? draw.rank() : 0;
+  draw.note("destination", Extents(destination.begin(), destination.end()));
+  return {{x}, plain::moveaxis(x, source, destination), [=](std::vector<Tensor>& in) {
+            return detail::moveaxis(std::move(in[0]), source, destination);
+          }};
+}
+
 Trial transpose_trial(Draw& draw) {
   draw.fit_rank(1, max_rank);
   const Array x = draw.array();
@@ -154,6 +167,7 @@ void add_views(Table& records) {
       {"reshape", Types::every, large_moves(), reshape_trial},
       {"flatten", Types::every, large_moves(), flatten_trial},
       {"permute", Types::every, {}, permute_trial},
+      {"moveaxis", Types::every, {}, moveaxis_trial},
       {"transpose", Types::every, {}, transpose_trial},
       {"unsqueeze", Types::every, {}, unsqueeze_trial},
       {"squeeze", Types::every, {}, squeeze_trial},

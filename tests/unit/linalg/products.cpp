@@ -1,4 +1,4 @@
-// matmul, outer and partial_conv.
+// matmul, outer, tensordot and partial_conv.
 #include <cmath>
 #include <limits>
 #include <string>
@@ -142,6 +142,21 @@ TEST_CASE("partial_conv names the shapes that it refuses") {
   CHECK_ERROR(partial_conv(x, ones<float>({1, 2}, device()), {}), ShapeError, "(1, 2)");
   CHECK_ERROR(partial_conv(x, ones<float>({1, 2, 6, 6}, device()), {}), ShapeError, "does not fit");
   if (device().is_cuda()) CHECK_ERROR(partial_conv(x, ones<float>({1, 2, 2, 2}), {}), DeviceError, "mt::partial_conv");
+}
+
+TEST_CASE("tensordot checks its pairs of axes, and the shape of its result") {
+  const auto a = counting({2, 3});
+  const std::vector<int> none;
+  CHECK(shown(tensordot(tensor<int>({2, na}), tensor({0.5}), none, none)) == "[[1], [--]]");
+  CHECK(shown(tensordot(counting({0, 2}), counting({0}), 0, 0)) == "[--, --]");
+  CHECK_ERROR(tensordot(a, a, {0, 1}, {1, 0}), ShapeError, "tensordot", "(2, 3) and (3, 2)");
+  CHECK_ERROR(tensordot(a, a, {0, 1}, 0), ShapeError, "tensordot", "(2, 3) and (2)");
+  CHECK_ERROR(tensordot(a, a, {0, -2}, {0, 1}), ValueError, "tensordot", "twice");
+  CHECK_ERROR(tensordot(a, a, 0, 2), IndexError, "tensordot", "axis 2");
+  const auto deep = counting(std::vector(9, 1));
+  CHECK_ERROR(tensordot(deep, deep, none, none), ShapeError, "tensordot", "18 axes");
+  const auto wide = broadcast_to(counting({}), {1LL << 40});
+  CHECK_ERROR(tensordot(wide, wide, none, none), ShapeError, "tensordot", "too large");
 }
 
 }  // namespace mt::test

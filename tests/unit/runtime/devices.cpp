@@ -60,6 +60,9 @@ TEST_SUITE("devices") {
     CHECK_MIXED(cat({there, slice(here, {range(0, 0)})}));
     CHECK_MIXED(stack_padded(std::vector{here, there}));
     CHECK_MIXED(identical(here, there));
+    CHECK_MIXED(repeat(there, Indices{1, 2}, 0));
+    CHECK_MIXED(tensordot(here, there, 0, 0));
+    CHECK_MIXED(searchsorted(here, there));
     CHECK_MIXED(allclose(here, there));
 #undef CHECK_MIXED
     CHECK(shown(there) == "[1, 2]");
@@ -96,6 +99,8 @@ TEST_SUITE("devices") {
     const auto huge = broadcast_to(tensor<float>({1, na, 3}), {many, 3});
     CHECK_ERROR(keep_top_k(huge, 1), DeviceError, "mt::keep_top_k", "out of memory");
     CHECK_ERROR(tril(huge), DeviceError, "mt::tril", "out of memory");
+    CHECK_ERROR(tile(huge, {2}), DeviceError, "mt::tile", "out of memory");
+    CHECK_ERROR(repeat(huge, tensor<int>({2, 0, 1}), 1), DeviceError, "mt::repeat", "out of memory");
     CHECK_ERROR(sequence_mask(ones<index_t>({1}, device()), many), DeviceError, "mt::sequence_mask", "out of memory");
   }
 

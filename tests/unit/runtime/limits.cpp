@@ -109,6 +109,7 @@ TEST_SUITE("limits") {
       CHECK_ERROR(sort(x, 1, static_cast<Order>(9)), ValueError, "mt::sort", "9 is not an Order");
       CHECK_ERROR(argsort(x, 1, static_cast<Order>(9)), ValueError, "mt::argsort", "9 is not an Order");
       CHECK_ERROR(topk(x, 1, 1, static_cast<Order>(9)), ValueError, "mt::topk", "9 is not an Order");
+      CHECK_ERROR(searchsorted(flatten(x), x, static_cast<Side>(9)), ValueError, "mt::searchsorted", "9 is not a Side");
       CHECK_ERROR(fold_axis(unsqueeze(x, 1), 1, 2, 1, static_cast<FoldMode>(9)), ValueError, "9 is not a FoldMode");
       CHECK_ERROR(fold(unsqueeze(x, 1), {2}, {.kernel = {1}}, static_cast<FoldMode>(9)), ValueError, "mt::fold", "9");
       CHECK_ERROR(scaled_dot_product_attention(x, x, x, {.causal = static_cast<Causal>(9)}), ValueError,

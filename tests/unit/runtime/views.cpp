@@ -139,6 +139,47 @@ TEST_SUITE("views") {
     CHECK(shown(roll(x, INT64_MIN, 0)) == "[3, 1, --]");
     CHECK_ERROR(roll(x, 1, 1), IndexError, "roll", "1");
   }
+
+  TEST_CASE("moveaxis pairs its axes, and keeps the others in order") {
+    const auto x = counting({2, 3, 4, 5});
+    CHECK(moveaxis(x, {0, 1}, {-1, 0}).shape() == Shape{3, 4, 5, 2});
+    CHECK_ERROR(moveaxis(x, {0, 1}, 2), ValueError, "moveaxis", "(0, 1)", "(2)");
+    CHECK_ERROR(moveaxis(x, {0, 1}, {3, -1}), ValueError, "moveaxis", "twice");
+    CHECK_ERROR(moveaxis(x, 4, 0), IndexError, "moveaxis", "4");
+  }
+
+  TEST_CASE("tile and repeat work at the limits of rank and size") {
+    CHECK(shown(tile(counting({}), {1, 2})) == "[[0, 0]]");
+    CHECK(shown(repeat(counting({}), 2, -1)) == "[0, 0]");
+    const Shape twos(std::vector(max_rank, 2));
+    const auto one = counting<std::int8_t>({});
+    CHECK(tile(broadcast_to(one, twos), {2, 2}).size() == 1 << 18);
+    CHECK(repeat(broadcast_to(one, twos), tensor<int>({0, 3}), 7).size() == 3 << 15);
+    CHECK(tile(counting({2, 0}), {0, INT64_MAX}).shape() == Shape{0, 0});
+    CHECK(repeat(counting({2, 0}), tensor<index_t>({1LL << 58, 1}), 0).shape() == Shape{(1LL << 58) + 1, 0});
+
+    const auto x = tensor({1, na, 3});
+    CHECK_ERROR(tile(x, std::vector(max_rank + 1, 1)), ShapeError, "tile", "17 axes");
+    CHECK_ERROR(tile(x, {INT64_MAX}), ShapeError, "tile", "too large");
+    CHECK_ERROR(tile(x, {1LL << 40, 1LL << 40}), ShapeError, "tile", "too large");
+    CHECK_ERROR(repeat(x, UINT64_MAX, 0), ShapeError, "repeat", "too large");
+    CHECK_ERROR(repeat(x, tensor<std::uint64_t>({UINT64_MAX, 1, 1}), 0), ShapeError, "repeat", "too large");
+  }
+
+  TEST_CASE("tile and repeat refuse what is not a count") {
+    const auto x = tensor({1, na, 3});
+    CHECK_ERROR(tile(x, {2, -1}), ValueError, "tile", "(2, -1)");
+    CHECK_ERROR(repeat(x, -2, 0), ValueError, "repeat", "-2");
+    CHECK_ERROR(repeat(x, tensor<int>({4, -3, 1}), 0), ValueError, "repeat", "-3");
+    CHECK_ERROR(repeat(x, tensor<int>({0, 1, na}), 0), ValueError, "repeat", "count 2 is a gap");
+    CHECK_ERROR(repeat(x, tensor<int>({na}), 0), ValueError, "repeat", "gap");
+    CHECK_ERROR(repeat(x, tensor<int>({1, 2}), 0), ShapeError, "repeat", "(2)", "(3)");
+    CHECK_ERROR(repeat(x, counting<int>({1, 3}), 0), ShapeError, "repeat", "(1, 3)");
+    CHECK_ERROR(repeat(x, 2, 1), IndexError, "repeat", "(3)");
+    CHECK_ERROR(detail::repeat(detail::unwrap(x), detail::Value(1.5), 0), ValueError, "repeat", "1.5");
+    CHECK_ERROR(detail::repeat(detail::unwrap(x), detail::Tensor(detail::unwrap(x)), 0), ValueError, "float64");
+    CHECK_ERROR(detail::repeat(detail::unwrap(x), na, 0), ValueError, "repeat", "gap");
+  }
 }
 
 }  // namespace mt::test

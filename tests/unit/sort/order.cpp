@@ -207,6 +207,17 @@ TEST_SUITE("order") {
     CHECK(identical(topk(x, 40'000).values, cast<float>(69'999 - counting<index_t>({40'000}))));
     CHECK(median(x).item() == 34'999.5);
   }
+
+  TEST_CASE("order: searchsorted puts NaN after the numbers and before the gaps") {
+    const auto line = tensor<float>({-0.0, 2, INFINITY, NAN, NAN, na});
+    const auto values = tensor({0, 2.0000000001, INFINITY, NAN, na});
+    CHECK(shown(searchsorted(line, values)) == "[0, 2, 2, 3, --]");
+    CHECK(shown(searchsorted(line, values, Side::right)) == "[1, 2, 3, 5, --]");
+    CHECK(shown(searchsorted(tensor<std::uint8_t>({0, 255, na}), values)) == "[0, 1, 2, 2, --]");
+    CHECK(shown(searchsorted(counting({0}), values)) == "[0, 0, 0, 0, --]");
+    CHECK_ERROR(searchsorted(counting({2, 2}), values), ShapeError, "searchsorted", "(2, 2)");
+    CHECK_ERROR(searchsorted(counting({}), values), ShapeError, "searchsorted", "()");
+  }
 }
 
 }  // namespace mt::test
