@@ -3,6 +3,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "mt/tensor.hpp"
@@ -11,8 +12,9 @@ namespace mt {
 
 namespace detail {
 
-MT_API Tensor load(const std::filesystem::path& path, DType dtype);
-MT_API Tensor load_member(const std::filesystem::path& path, const std::string& member, DType dtype);
+// With no `dtype`, these give the file's own.
+MT_API Tensor load(const std::filesystem::path& path, std::optional<DType> dtype);
+MT_API Tensor load_member(const std::filesystem::path& path, const std::string& member, std::optional<DType> dtype);
 MT_API void save(const std::filesystem::path& path, const Tensor& x);
 
 }  // namespace detail

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
 #include "mt/tensor.hpp"
 
@@ -10,7 +11,8 @@ namespace mt {
 
 namespace detail {
 
-MT_API Tensor memory_map(const std::filesystem::path& path, DType dtype);
+/// With no `wanted` type, it gives the file's own.
+MT_API Tensor memory_map(const std::filesystem::path& path, std::optional<DType> wanted);
 
 }  // namespace detail
 

@@ -119,12 +119,12 @@ Tensor read_file(const io::InputFile& file) {
 
 }  // namespace
 
-Tensor load(const std::filesystem::path& path, DType dtype) {
+Tensor load(const std::filesystem::path& path, std::optional<DType> dtype) {
   const io::InputFile file("load", path);
   return io::convert(read_file(file), dtype, file.name());
 }
 
-Tensor load_member(const std::filesystem::path& path, const std::string& member, DType dtype) {
+Tensor load_member(const std::filesystem::path& path, const std::string& member, std::optional<DType> dtype) {
   const io::InputFile file("load_member", path);
   const std::string start = file.peek(0, io::npy_signature.size());
   if (start.empty()) io::refuse(file.name(), "is empty");

@@ -32,7 +32,8 @@ Tensor without_needless_mask(const char* call, Tensor x) {
   return x;
 }
 
-Tensor convert(Tensor x, DType dtype, const Subject& file) {
+Tensor convert(Tensor x, std::optional<DType> wanted, const Subject& file) {
+  const DType dtype = wanted.value_or(x.dtype);
   if (x.dtype == dtype) return x;
   if (is_floating(dtype) && (is_floating(x.dtype) || always_fits(x.dtype, dtype))) {
     return cast(file.call, std::move(x), dtype);

@@ -1,6 +1,8 @@
 // The last steps of loading, which are the same for every format.
 #pragma once
 
+#include <optional>
+
 #include "io/source.hpp"
 #include "mt/detail/tensor.hpp"
 
@@ -10,6 +12,6 @@ namespace mt::detail::io {
 Tensor without_needless_mask(const char* call, Tensor x);
 
 /// `x` as `dtype`. Refuses `file` unless both types are floating or no specified value changes.
-Tensor convert(Tensor x, DType dtype, const Subject& file);
+Tensor convert(Tensor x, std::optional<DType> wanted, const Subject& file);
 
 }  // namespace mt::detail::io

@@ -79,7 +79,7 @@ Shape strides_of(const io::NpyHeader& header) {
 
 }  // namespace
 
-Tensor memory_map(const std::filesystem::path& path, DType dtype) {
+Tensor memory_map(const std::filesystem::path& path, std::optional<DType> wanted) {
   const char* const call = "memory_map";
   const io::InputFile file(call, path);
   check_signature(file);
@@ -87,6 +87,7 @@ Tensor memory_map(const std::filesystem::path& path, DType dtype) {
   const io::NpyHeader header = io::read_header(source);
   const std::uint64_t start = file.size() - source.remaining();
   const std::uint64_t end = start + io::data_bytes(header.type.dtype, header.shape);
+  const DType dtype = wanted.value_or(header.type.dtype);
   check_elements(file, header.type, start, dtype);
   if (start == end) return uninitialized(call, dtype, header.shape);
   if (dtype == DType::boolean) check_bools(file, start, end);
