@@ -71,6 +71,11 @@ meson.override_dependency('masked-tensor', mt_dep)
 install_subdir('include/mt', install_dir: get_option('includedir'))
 subdir('packaging')
 
+has_python = get_option('python') != ''
+if has_python
+  subdir('src/python')
+endif
+
 if get_option('tests')
   xtensor_dep = declare_dependency(
     dependencies: [

@@ -1,0 +1,53 @@
+"""Sets up dask and xarray for tensors if they are used, whether they are imported before this package or after it."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import sys
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+
+# For each of their modules, the one of ours to import after it.
+_FOLLOWERS = {"dask.array": "masked_tensor._dask", "xarray": "masked_tensor._xarray"}
+
+
+class _Finder:
+    """Finds those modules as Python would, and has their loaders import the follower when they are done."""
+
+    def __init__(self) -> None:
+        self._searching: set[str] = set()
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name not in _FOLLOWERS or name in self._searching:
+            return None
+        self._searching.add(name)
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self._searching.discard(name)
+        if spec is not None and spec.loader is not None:
+            spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
+        return spec
+
+
+class _Loader:
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        importlib.import_module(_FOLLOWERS[module.__name__])
+
+
+def install() -> None:
+    sys.meta_path.insert(0, _Finder())
+    for name, follower in _FOLLOWERS.items():
+        if sys.modules.get(name) is not None:
+            importlib.import_module(follower)

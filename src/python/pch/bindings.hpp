@@ -1,0 +1,3 @@
+// What every file of the bindings includes.
+#include "python/binder.hpp"
+#include "python/promotion.hpp"
