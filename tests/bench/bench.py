@@ -14,6 +14,7 @@ groups:
   scale        the growth of time and memory at ten times the size
   gradients    losses with their gradients, against the loss alone and PyTorch's autograd
   padding      products and an encoder on a padded batch, against packing by hand; and a transposed operand
+  python       the single operations and xarray's climatology through the package, against C++, numpy.ma and xarray
   all          all of these; the default is the first two
 
 Tables, figures and a chart go into build/bench/. A missed target is reported, and is not a failure. A peer that cannot
@@ -54,6 +55,8 @@ class Group(NamedTuple):
     has_copy: bool = True
     # Its baselines are the same jobs without fuse, and peak memory is shown.
     has_jobs: bool = False
+    # Our side is the Python package, and its baselines are the same rows in C++.
+    is_python: bool = False
 
 
 # These also run on a GPU, where they repeat an input's parts themselves. That saves passing gibibytes through files.
@@ -73,6 +76,7 @@ GROUPS = {
     "scale": Group([], rounds=4, has_copy=False),
     "gradients": Group(["PyTorch, autograd"], has_copy=False),
     "padding": Group(["oneDNN, a sentence at a time"], has_copy=False),
+    "python": Group(["numpy.ma", "xarray"], has_copy=False, is_python=True),
 }
 
 
@@ -85,7 +89,7 @@ def parse_arguments() -> argparse.Namespace:
     add("-r", "--rows", metavar="REGEX", type=re.compile, help="only the rows in whose name it is found")
     add("--peer", action="append", metavar="NAME", help="this peer in place of the group's; may be repeated")
     add("--alone", action="store_true", help="only our side and the copy, for which nothing is installed")
-    add("--quick", action="store_true", help="check that our side works: every group, alone, tiny, called once")
+    add("--quick", action="store_true", help="check that our side works: every C++ row, alone, tiny, called once")
     add("--publish", action="store_true", help="also rewrite the groups' tables and charts in docs/performance.md")
     add("--list", action="store_true", help="only name the rows")
     add("--tiny", action="store_true", help="inputs that are too small to time")
@@ -109,8 +113,11 @@ def parse_arguments() -> argparse.Namespace:
     options.is_partial = bool(options.rows or options.alone or options.tiny or options.peer or options.rounds)
     if options.publish and (options.is_partial or options.list or options.repeat != 1 or options.device != "cpu"):
         parser.error("--publish takes only groups, since the manual shows whole runs on the CPU")
+    has_package = not options.alone and options.device == "cpu"
+    if "python" in options.groups and not has_package:
+        parser.error("the group python runs only with the peers, on the CPU")
     if "all" in options.groups or (not options.groups and (options.quick or options.list)):
-        options.groups = list(GROUPS)
+        options.groups = [name for name, group in GROUPS.items() if has_package or not group.is_python]
     options.groups = options.groups or ["headline", "jobs"]
     return options
 
@@ -180,13 +187,19 @@ def run_row(server: Server, row: Row, options: argparse.Namespace) -> Result:
     group = GROUPS[row.group]
     names = peer_names(row.group, options) if row.job else []
     threads = server.threads() if row.target["starts_no_thread"] else 0
-    entered = enter_peers(server, row, names, options) if names else []
+    entered = enter_peers(server, row, ["masked_tensor"] * group.is_python + names, options) if names else []
+    if group.is_python:
+        (package, through_package), *entered = entered
+        if (package.peer, package.outcome) != ("masked_tensor", "agrees"):
+            sys.exit(f"bench: the package does not give the answer of C++ for {row.name}: {package.detail}")
     result = Result(row, *server.load(row, options.repeat), trials=[trial for trial, _ in entered])
 
     slots = ["ours"] + ["baseline"] * (row.baseline is not None) + ["copy"] * group.has_copy
     if group.has_copy:
         server.ask("copy copy", result.bytes)
     own = {slot: Contender(functools.partial(server.ask, "time", slot)) for slot in slots}
+    if group.is_python:
+        own = {"ours": Contender(functools.partial(best_time, through_package)), "baseline": own["ours"]}
     agreed = [(trial, call) for trial, call in entered if trial.outcome == "agrees"]
     others = [Contender(functools.partial(best_time, call), is_peer=True) for _, call in agreed]
     seconds, processes = (0, []) if options.quick else (TURN_SECONDS, [os.getpid(), server.process.pid])

@@ -26,10 +26,10 @@ def table_of(group: str, results: list[Result]) -> str:
         return report.table_without(results, *left_out, "Of copy speed:")
     if group == "gradients":
         results = [each for each in results if each.baseline_bytes]
-    if group in ("padding", "loops", "gradients"):
+    if group in ("padding", "loops", "gradients", "python"):
         of_peers = ["Best peer (ms)", "Speed-up:"] if group != "loops" else []
         cells = {title: report.CELLS[title] for title in ("Workload", "Time (ms):", *of_peers)}
-        cells["Time over the baseline's:"] = lambda each: report.times(each.time_ratio()) if each.baseline_bytes else ""
+        cells["Time over the baseline's:"] = lambda each: report.times(each.time_ratio())
         return report.table({title: list(map(cell, results)) for title, cell in cells.items()})
     return report.table_without([each for each in results if each.trials], *left_out, *report.ONLY_FOR_JOBS)
 

@@ -15,6 +15,7 @@ bench = executable(
     'ours/more.cpp',
     'ours/more_cliffs.cpp',
     'ours/padding.cpp',
+    'ours/python.cpp',
     'ours/server.cpp',
   ),
   include_directories: '../../docs/examples',  # for the manual's encoder

@@ -1,4 +1,5 @@
-# What the benchmark is run against. `./dev bench` installs it into .env/peers. xtensor comes with the build.
+# What the benchmark and the differential tests are run against. `./dev bench` installs it into .env/peers.
+# xtensor comes with the build.
 name: masked-tensor-peers
 channels:
   - conda-forge
@@ -19,3 +20,7 @@ dependencies:
   # conda-forge's JAX is older, and needs another Abseil than PyTorch and Arrow do.
   - pip:
       - jax==0.12.*
+      - flox==0.11.*
+      # These run tests/python/test_torch.py.
+      - hypothesis==6.179.*
+      - pytest==9.2.*

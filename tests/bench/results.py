@@ -50,8 +50,8 @@ class Result:
     def of_copy(self) -> float | None:
         return self.seconds["copy"] / self.seconds["ours"] if "copy" in self.seconds else None
 
-    def time_ratio(self) -> float:
-        return self.seconds["ours"] / self.seconds["baseline"]
+    def time_ratio(self) -> float | None:
+        return self.seconds["ours"] / self.seconds["baseline"] if "baseline" in self.seconds else None
 
     def time_per_byte(self) -> float:
         """As a multiple of the baseline's, which is the row itself if it has none."""

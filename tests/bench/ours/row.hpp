@@ -90,5 +90,7 @@ void add_more_cliffs();
 void add_padding();
 /// The groups `dense`, `small` and `scale`. The last is made from the headline rows.
 void add_limits();
+/// This is made from the rows of `headline` and `small`.
+void add_python();
 
 }  // namespace mt::bench

@@ -177,6 +177,7 @@ void serve() {
   add_more_cliffs();
   add_padding();
   add_limits();
+  add_python();
   std::cout << std::setprecision(12) << '[' << std::quoted(build_info()) << ',';
   print_list(all_rows, print_row);
   std::cout << "]\n" << std::flush;

@@ -18,6 +18,7 @@ from .peer import Formula, Peer, Setting
 __all__ = ["Entry", "Masked", "Reference", "Setting", "entries", "fit_peer", "read_tensor", "versions"]
 
 PEERS = {
+    "masked_tensor": "package.PACKAGE",
     "numpy.ma": "numpy_formulas.MASKED",
     "torch.masked": "torch_peers.MASKED",
     "PyTorch": "torch_jobs.BY_HAND",
@@ -87,6 +88,6 @@ def entries(peers: list[Peer], job: str, inputs: list[Masked], setting: Setting)
 
 
 def versions() -> str:
-    known = ["numpy", "torch", "jax", "bottleneck", "numbagg", "pyarrow", "scipy", "xarray", "astropy"]
+    known = ["numpy", "torch", "jax", "bottleneck", "numbagg", "pyarrow", "scipy", "xarray", "flox", "astropy"]
     used = [name for name in known if name in sys.modules]
     return ", ".join(f"{name} {sys.modules[name].__version__}" for name in used)

@@ -88,10 +88,41 @@ ASTROPY.offer("sigma_clip", lambda x, axis: astropy_stats.sigma_clip(x, axis=axi
 
 
 @XARRAY.formula("median_by")
-def monthly_medians(x, labels, _groups):
-    return xr.DataArray(x).groupby(xr.DataArray(labels, name="month")).median()
+def monthly_medians(x, labels, _groups, use_flox=False):
+    with xr.set_options(use_flox=use_flox):
+        return xr.DataArray(x).groupby(xr.DataArray(labels, name="month")).median()
+
+
+XARRAY.offer("median_by", lambda *arguments: monthly_medians(*arguments, use_flox=True), "flox")
 
 
 @PANDAS.formula("quantile_by")
 def group_quantiles(x, labels, groups, q):
     return pd.Series(x).groupby(labels).quantile(q).reindex(range(groups)).to_numpy(np.float32)
+
+
+# Climatologies, for the group python.
+
+
+def by_month(x: object) -> xr.DataArray:
+    times = pd.date_range("2000-01", periods=len(x), freq="MS")
+    return xr.DataArray(x, {"time": times}, ("time", "y", "x"))
+
+
+def offer_monthly(peer: Peer, name: str, engine: str | None = None, **options: bool) -> None:
+    """With some of xarray's options, and an engine if flox does the grouping."""
+    arguments = {"engine": engine} if engine else {}
+
+    def climatology(x: xr.DataArray) -> xr.DataArray:
+        with xr.set_options(**options):
+            return x.groupby("time.month").mean(**arguments)
+
+    peer.offer("climatology", climatology, name, layout=by_month)
+    peer.offer("monthly_anomaly", lambda x: x.groupby("time.month") - climatology(x), name, layout=by_month)
+
+
+for engine in ("numbagg", "flox", "numpy", "numba"):
+    offer_monthly(XARRAY, f"flox, engine {engine}", engine)
+offer_monthly(XARRAY, "numbagg", use_flox=False)
+offer_monthly(XARRAY, "bottleneck", use_flox=False, use_numbagg=False)
+offer_monthly(XARRAY, "NumPy alone", use_flox=False, use_numbagg=False, use_bottleneck=False)
