@@ -5,11 +5,10 @@ import operator
 import numpy as np
 import torch
 from cases import with_numpy, with_torch
-from elements import EVERY, FLOATING, INTEGERS, MASKED_TENSOR, NUMBERS, TORCH, holder, mean_type
+from elements import EVERY, FLOATING, INTEGERS, MASKED_TENSOR, NUMBERS, TORCH, holder, mean_type, real_type
 from expected import Expected, ulps
 from torch.masked import masked_tensor
 
-JOIN_EITHER, JOIN_SAME = 1, 2
 COMPARISONS = {
     "equal": "eq",
     "not_equal": "ne",
@@ -38,7 +37,7 @@ def binary_masked_tensors(case):
     # MaskedTensor takes only operands with equal masks.
     a = case.tensor(case.shape())
     b = case.tensor(a.shape, specified=a.specified)
-    case.call(a, b, join=JOIN_SAME)
+    case.call(a, b, join=case.variant or None)
     function = getattr(torch, {"subtract": "sub", "multiply": "mul", **COMPARISONS}.get(case.name, case.name))
     result = function(masked_tensor(a.tensor, a.mask), masked_tensor(b.tensor, b.mask))
     return Expected(result, tolerance=0 if case.name in ("minimum", "maximum") else None)
@@ -47,7 +46,7 @@ def binary_masked_tensors(case):
 @with_numpy("add either", "subtract either", "multiply either", types=NUMBERS)
 def either(case):
     a, b = case.pair()
-    case.call(a, b, join=JOIN_EITHER)
+    case.call(a, b, join="either")
     # Only -0 leaves both zeros as they are in a sum.
     identity = {"add": -0.0, "subtract": 0, "multiply": 1}[case.name]
     result = getattr(np, case.name)(a.ma.filled(identity), b.ma.filled(identity))
@@ -88,7 +87,7 @@ def division_at_the_limits(case):
     a, b = case.pair()
     case.call(a, b)
     is_real = case.name in ("divide", "copysign")
-    result_type = mean_type(case.type) if is_real else case.type
+    result_type = {"divide": mean_type, "copysign": real_type}[case.name](case.type) if is_real else case.type
     result = getattr(np, case.name)(a.values, b.values, dtype=holder(result_type))
     return Expected(result, a.specified & b.specified & (is_real or case.is_floating or b.values != 0))
 
@@ -149,22 +148,21 @@ def kleene(case):
 
 @with_numpy("subtract integers", types=["bool", *INTEGERS])
 def mixed_integers(case):
-    # NumPy takes uint64 with a signed type to float64, which we refuse, as we both do bool with bool.
-    other = case.choice(*(name for name in INTEGERS if np.result_type(name, case.type).kind != "f"))
-    a, b = case.pair(second_type=other)
-    case.call(a, b, other_type=EVERY.index(other))
+    # Both refuse bool with bool.
+    a, b = case.pair(second_type=case.choice(*INTEGERS))
+    case.call(a, b)
     return np.ma.subtract(a.ma, b.ma)
 
 
 @with_torch("subtract mixed", types=FLOATING)
 def mixed_floating(case):
-    # As we do and NumPy does not, PyTorch gives the floating type for an integer and a floating one.
     other = case.choice(*TORCH[1:])
-    # It rounds an integer to a half type before subtracting, so those must be exact.
-    a, b = case.pair(case.anything, case.anything if other in FLOATING else case.moderate, other)
-    case.call(a, b, other_type=EVERY.index(other))
+    a, b = case.pair(second_type=other)
+    case.call(a, b)
+    # PyTorch keeps the floating type beside any integer, where NumPy and the package widen it to hold the integer.
+    right = b.tensor if other in ("int8", "uint8") else b.tensor.to(getattr(torch, real_type(other)))
     # It takes a 0-d tensor as a weak number.
-    result = a.tensor[..., None] - b.tensor[..., None]
+    result = a.tensor[..., None] - right[..., None]
     return Expected(result[..., 0], a.mask & b.mask)
 
 
@@ -174,7 +172,7 @@ def cast(case):
     # Out of an integer's range, NumPy's conversion from a floating type is undefined.
     in_range = case.between(-100 if target.startswith("int") else 0, 100)
     x = case.tensor(case.shape(), in_range if case.is_floating and target in INTEGERS else case.anything)
-    case.call(x, other_type=EVERY.index(target))
+    case.call(x, dtype=target)
     return Expected(x.ma.astype(target), element_type=target)
 
 
@@ -187,5 +185,5 @@ def cast_to_bfloat16(case):
         return case.anything(shape, "float32" if name == "float64" else name)
 
     x = case.tensor(case.shape(), exact_in_float)
-    case.call(x, other_type=EVERY.index("bfloat16"))
+    case.call(x, dtype="bfloat16")
     return Expected(x.tensor.to(torch.bfloat16), x.mask)

@@ -3,6 +3,7 @@
 import math
 from collections import namedtuple
 
+import library
 import numpy as np
 from elements import EVERY, FLOATING, rounded, special_values
 from operand import Operand
@@ -39,8 +40,7 @@ with_astropy = checks_against("astropy")
 class Case:
     """A check draws inputs, passes them to `call`, and returns what the peer makes of them."""
 
-    def __init__(self, library, operation, element_type, is_large, seeds):
-        self.library = library
+    def __init__(self, operation, element_type, is_large, seeds):
         self.name, _, self.variant = operation.partition(" ")
         self.type = element_type
         self.is_floating = element_type in FLOATING
@@ -48,9 +48,10 @@ class Case:
         self.random = np.random.default_rng(seeds)
         self.inputs, self.options, self.results = (), {}, []
 
-    def call(self, *inputs, **options):
+    def call(self, *inputs, pulls=False, **options):
+        """The options are the keywords of the package's function, unless `library.CALLS` has the operation."""
         self.inputs, self.options = inputs, options
-        self.results = self.library.call(self.random, self.name, self.type, inputs, options)
+        self.results = library.call(self.random, self.name, inputs, options, pulls)
 
     def integer(self, low, high):
         """Both ends are included."""

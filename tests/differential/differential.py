@@ -1,6 +1,6 @@
 """Compares the library with real NumPy, PyTorch, SciPy, pandas and astropy on seeded random inputs.
 
-differential.py PATH/TO/differential.so
+The package and the extension netcdf_reader must be on the PYTHONPATH, as `./dev test slow differential` has them.
 
 MT_TEST_SEED, MT_TEST_SCALE, MT_TEST_OPERATION and MT_TEST_DEVICE mean what they do for the suite.
 """
@@ -13,16 +13,15 @@ import traceback
 import warnings
 import zlib
 from collections import Counter
-from pathlib import Path
 
-# OpenMP reads this as it loads. The module asks for more threads than a small machine has cores.
+# OpenMP reads this as it loads. library.py asks for more threads than a small machine has cores.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 import numpy as np
 import torch
 from cases import CHECKS, Case
 from expected import Expected, MismatchError
-from library import Library
+from library import DEVICE
 
 FAMILIES = ["moves", "masks", "arithmetic", "functions", "reductions", "moments"]
 FAMILIES += ["lines", "series", "distributions", "windows", "filters", "indexing", "products", "files", "netcdf"]
@@ -31,7 +30,6 @@ FAMILIES += ["gradients"]
 SEED = int(os.environ.get("MT_TEST_SEED", "1"))
 SCALE = int(os.environ.get("MT_TEST_SCALE", "1"))
 OPERATION = os.environ.get("MT_TEST_OPERATION", "")
-DEVICE = os.environ.get("MT_TEST_DEVICE", "cpu")
 
 SMALL_CASES = 52 * SCALE or 26
 LARGE_CASES = 2 * SCALE
@@ -48,17 +46,18 @@ def compare(case, expected):
 def report(check, problem):
     settings = {"SEED": SEED, "SCALE": SCALE, "DEVICE": DEVICE, "OPERATION": check.operation}
     variables = " ".join(f"MT_TEST_{name}={shlex.quote(str(value))}" for name, value in settings.items())
+    variables += f" PYTHONPATH={shlex.quote(os.environ.get('PYTHONPATH', ''))}"
     print(f"FAILED {check.operation} against {check.peer}, seed {SEED}: {problem}")
     print(f"  repeat with {variables} {shlex.join([sys.executable, *sys.argv])}\n", flush=True)
 
 
-def run(library, check):
+def run(check):
     """Whether a check passes, and the number of specified values that each of its cases compared."""
     seeds = [SEED, zlib.crc32(f"{check.peer} {check.operation}".encode())]
     types = np.random.default_rng(seeds).permutation(check.types).tolist()
     counts = []
     for number in range(SMALL_CASES + LARGE_CASES):
-        case = Case(library, check.operation, types[number % len(types)], number >= SMALL_CASES, [*seeds, number])
+        case = Case(check.operation, types[number % len(types)], number >= SMALL_CASES, [*seeds, number])
         try:
             counts.append(compare(case, check.function(case)))
         except Exception as error:
@@ -73,7 +72,7 @@ def run(library, check):
     return True, counts
 
 
-def main(module):
+def main():
     torch.set_num_threads(1)
     np.seterr(all="ignore")
     np.set_printoptions(threshold=60, linewidth=120)
@@ -86,10 +85,9 @@ def main(module):
     if not checks:
         sys.exit(f"MT_TEST_OPERATION names no operation of the differential tests: {OPERATION}")
 
-    library = Library(Path(module).resolve())
     operations, cases, values, failures = Counter(), Counter(), Counter(), 0
     for check in checks:
-        passed, counts = run(library, check)
+        passed, counts = run(check)
         failures += not passed
         operations[check.peer] += 1
         cases[check.peer] += len(counts)
@@ -103,6 +101,6 @@ def main(module):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
+    if len(sys.argv) != 1:
         sys.exit(__doc__)
-    main(sys.argv[1])
+    main()

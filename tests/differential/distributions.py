@@ -26,7 +26,7 @@ def quantile_tolerance(x):
 def quantiles(case):
     x, axis = draw_lines(case)
     qs = [case.choice(0, 0.5, 1, case.random.random()) for _ in range(case.integer(1, 7))]
-    case.call(x, vector(qs), axis=axis)
+    case.call(x, qs=qs, axis=axis)
     result = np.nanquantile(np.where(x.specified, x.values.astype(np.float64), np.nan), qs, axis)
     return Expected(result, ~np.isnan(result), mean_type(case.type), quantile_tolerance(x))
 
@@ -36,7 +36,7 @@ def group_quantiles(case):
     (x, axis), groups = draw_lines(case), case.choice(1, 2, 5, 40)
     labels = case.tensor((x.shape[axis],), case.between(0, groups - 1), "int64")
     q = 0.5 if case.name == "median_by" else case.choice(0.0, 1.0, case.random.random())
-    case.call(x, labels, axis=axis, groups=groups, q=q)
+    case.call(x, axis=axis, labels=labels, groups=groups, q=q if case.name == "quantile_by" else None)
     result = pd.DataFrame(as_columns(x, axis)).groupby(labels.ma.filled(-1)).quantile(q).reindex(range(groups))
     return expected(result, x, axis, mean_type(case.type), quantile_tolerance(x))
 
@@ -75,7 +75,7 @@ def sigma_clip(case):
     x = case.tensor(case.shape(1, may_be_empty=False), case.moderate)
     axes = (int(np.argmax(x.shape)),) if case.is_large else case.axes(x.rank) or (0,)
     sigma, rounds = case.random.uniform(0.8, 3), case.choice(1, 2, 5)
-    case.call(x, axes=axes, sigma=sigma, max_iterations=rounds, robust=bool(case.variant))
+    case.call(x, axis=axes, sigma=sigma, max_iterations=rounds, robust=bool(case.variant))
     # One round at a time, because astropy applies its last bounds to all the data, and so can bring a value back.
     left = x.ma.astype(np.float64).filled(np.nan)
     spread = "mad_std" if case.variant else "std"

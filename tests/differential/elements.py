@@ -2,7 +2,6 @@
 
 import numpy as np
 
-# In the order of mt::detail::DType.
 INTEGERS = [f"{sign}int{bits}" for bits in [8, 16, 32, 64] for sign in ["", "u"]]
 FLOATING = ["float16", "bfloat16", "float32", "float64"]
 NUMBERS = [*INTEGERS, *FLOATING]
@@ -33,6 +32,11 @@ def mean_type(name):
     return name if name == "bfloat16" else np.ones(1, name).mean().dtype.name
 
 
+def real_type(name):
+    """The type of NumPy's exp."""
+    return name if name == "bfloat16" else np.exp(np.ones(1, name)).dtype.name
+
+
 def sum_type(name):
     """The type of NumPy's sum."""
     return name if name == "bfloat16" else np.ones(1, name).sum().dtype.name
@@ -57,11 +61,3 @@ def special_values(name):
     limits = np.finfo(holder(name))
     largest = 255 * 2.0**120 if name == "bfloat16" else limits.max
     return rounded([np.nan, np.inf, -np.inf, 0.0, -0.0, largest, -largest, limits.tiny, limits.tiny / 8], name)
-
-
-def to_memory(values, name):
-    return np.asarray(values.view(np.uint32) >> 16).astype(np.uint16) if name == "bfloat16" else values
-
-
-def from_memory(values, name):
-    return np.asarray(values.astype(np.uint32) << 16).view(np.float32) if name == "bfloat16" else values

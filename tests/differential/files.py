@@ -11,7 +11,7 @@ from expected import Expected, MismatchError
 
 @with_numpy("save")
 def save(case):
-    """The module gives back the tensor that it saved."""
+    """library.py gives back the tensor that it saved."""
     x = case.tensor(case.shape())
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "saved.npz")
@@ -39,7 +39,7 @@ def load(case):
         write = np.savez_compressed if case.chance() else np.savez
         others = {"fill_value": array.fill_value} if case.chance() else {}
         write(path, **others, data=as_written(case, array.data), mask=as_written(case, np.asarray(array.mask)))
-        case.call(path=path)
+        case.call(path=path, dtype=case.type)
     return Expected(array, element_type=case.type)
 
 
@@ -50,7 +50,7 @@ def load_plain(case):
         path = Path(folder, "written.npy")
         with path.open("wb") as file:
             np.lib.format.write_array(file, as_written(case, values), (case.integer(1, 3), 0))
-        case.call(path=path)
+        case.call(path=path, dtype=case.type)
     return values
 
 
@@ -62,5 +62,5 @@ def load_member(case):
         path = Path(folder, "written.npz")
         write = np.savez_compressed if case.chance() else np.savez
         write(path, **{name: as_written(case, values) for name, values in members.items()})
-        case.call(path=path, member=member)
+        case.call(path=path, dtype=case.type, member=member)
     return members[member]

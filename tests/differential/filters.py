@@ -7,7 +7,8 @@ from expected import Expected, sum_error
 from scipy import ndimage
 
 FOLD_MODES = ["rescale", "sum", "mean", "strict"]
-BOUNDARIES = ["constant", "wrap", "reflect", "nearest"]
+# Our names, and SciPy's.
+BOUNDARIES = {"gaps": "constant", "wrap": "wrap", "reflect": "reflect", "nearest": "nearest"}
 
 
 def draw_field(case):
@@ -27,12 +28,12 @@ def sums(x, smooth, smooth_magnitudes):
 def convolve(case):
     x, axes, in_order = draw_field(case)
     is_signed = case.variant in ("sum", "strict") and case.chance()
-    boundary = case.integer(0, 3)
+    boundary = case.choice(*BOUNDARIES)
     # SciPy's reflect reads outside the array if the kernel is several times as long as the axis.
     shape = [case.integer(1, min(3 if case.is_large else 7, 2 * x.shape[axis] + 1)) for axis in in_order]
     kernel = case.tensor(tuple(shape), case.between(-2 if is_signed else 0, 2), "float64")
     min_weight = 0 if is_signed else case.choice(0, 0, 0.314159)
-    case.call(x, kernel, axes=axes, mode=FOLD_MODES.index(case.variant), boundary=[boundary], min_weight=min_weight)
+    case.call(x, kernel, axis=axes, mode=case.variant, boundary=boundary, min_weight=min_weight)
 
     def convolved(weights):
         return lambda plane: ndimage.convolve(plane, weights, mode=BOUNDARIES[boundary], axes=in_order)
@@ -51,9 +52,9 @@ def convolve(case):
 def gaussian_filter(case):
     x, axes, in_order = draw_field(case)
     sigma = case.choice(0.1, 0.125, 0.7, 1.5, 3, 12.5)
-    boundary = [case.integer(0, 3) for _ in in_order]
+    boundary = [case.choice(*BOUNDARIES) for _ in in_order]
     min_weight = case.choice(0, 0, 0.314159)
-    case.call(x, sigma=sigma, axes=axes, boundary=boundary, min_weight=min_weight)
+    case.call(x, sigma=sigma, axis=axes, boundary=boundary, min_weight=min_weight)
 
     def smooth(plane):
         return ndimage.gaussian_filter(plane, sigma, mode=[BOUNDARIES[each] for each in boundary], axes=in_order)

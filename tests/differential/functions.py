@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 from cases import with_numpy, with_torch
-from elements import FLOATING, MASKED_TENSOR, NUMBERS, mean_type
+from elements import FLOATING, MASKED_TENSOR, NUMBERS, mean_type, real_type
 from expected import Expected, ulps
 from torch.masked import masked_tensor
 
@@ -29,14 +29,14 @@ def numpy_function(name):
 
 
 def within_bound(case, result, peer_bound=0):
-    expected = Expected(result, element_type=mean_type(case.type))
+    expected = Expected(result, element_type=(mean_type if case.name == "reciprocal" else real_type)(case.type))
     bound = BOUNDS.get(case.name, 2) + (peer_bound if expected.type == "float64" else 0)
     expected.tolerance = ulps(bound, expected.values, expected.type)
     return expected
 
 
 def as_argument(x):
-    """Integers are rounded to double first, as our functions take them."""
+    """The widest integers are rounded to double first, as our functions take them."""
     return x.ma.astype(np.float64).astype(np.longdouble) if x.type not in FLOATING else x.wide_ma
 
 
@@ -86,11 +86,14 @@ def with_halves(case):
 def exact_function(case):
     x = case.tensor(case.shape(), with_halves(case) if case.is_floating else case.anything)
     case.call(x)
-    return getattr(np, case.name)(x.ma)
+    result = getattr(np, case.name)(x.ma)
+    # In Python, isnan of a gap is true.
+    return np.ma.filled(result, True).astype(bool) if case.name == "isnan" else result
 
 
 @with_torch("floor", "ceil", "round", "trunc", "abs", "square", "isnan", types=MASKED_TENSOR[1:])
 def exact_function_of_masked_tensor(case):
     x = case.tensor(case.shape(), with_halves(case) if case.is_floating else case.anything)
     case.call(x)
-    return getattr(torch, case.name)(masked_tensor(x.tensor, x.mask))
+    result = getattr(torch, case.name)(masked_tensor(x.tensor, x.mask))
+    return result.to_tensor(True) if case.name == "isnan" else result

@@ -4,11 +4,12 @@ import numpy as np
 import torch
 from cases import with_numpy, with_torch
 from expected import Expected
+from library import DEVICE
 from operand import Operand
 from torch.nn import functional
 
 TYPES = ["float32", "float64"]
-SCATTER_MODES = {"sum": 1, "prod": 3, "amin": 5, "amax": 6, "mean": 7}
+SCATTER_MODES = {"sum": "add", "prod": "mul", "amin": "min", "amax": "max", "mean": "mean"}
 
 
 def gradient_of(*names):
@@ -84,7 +85,7 @@ def reduction(case):
         "stddev": lambda t: t.std(axes, correction=0),
         "norm": lambda t: torch.linalg.vector_norm(t, p, axes),
     }
-    options = {"axes": axes, "keepdims": False, "min_count": 1, "ddof": 0, "p": p}
+    options = {"axis": axes, "p": p if case.name == "norm" else None}
     return [x], options, functions.get(case.name, lambda t: getattr(torch, case.name)(t, axes))
 
 
@@ -92,8 +93,7 @@ def reduction(case):
 def product(case):
     x = tied(case, (case.integer(1, 9), case.integer(1, 9)))
     axis = case.axis(2)
-    options = {"axes": [axis], "keepdims": False, "min_count": 1} if case.name == "prod" else {"axis": axis}
-    return [x], options, lambda t: getattr(torch, case.name)(t, axis)
+    return [x], {"axis": axis}, lambda t: getattr(torch, case.name)(t, axis)
 
 
 @gradient_of("median", "quantile")
@@ -103,7 +103,7 @@ def quantile(case):
     # PyTorch's sort is stable only for short lines, and its choice among the ties of others is arbitrary.
     if x.shape[axis] > 16:
         x = Operand(case.type, case.random.permutation(x.values.size).reshape(x.shape).astype(case.type), True)
-    return [x], {"axes": [axis], "keepdims": False, "min_count": 1, "q": q}, lambda t: t.quantile(q, axis)
+    return [x], {"axis": axis, "q": q if case.name == "quantile" else None}, lambda t: t.quantile(q, axis)
 
 
 @gradient_of("cumsum", "cummin", "cummax", "softmax", "log_softmax", "sort")
@@ -117,13 +117,13 @@ def along_an_axis(case):
         y = getattr(torch, case.name)(t, axis)
         return y.values if case.name in ("cummin", "cummax") else y
 
-    return [x], {"axis": axis, "descending": descending}, call
+    return [x], {"axis": axis, "descending": descending if case.name == "sort" else None}, call
 
 
 @gradient_of("cov", "corrcoef")
 def pairwise(case):
     x = smooth(case, (case.integer(2, 6), case.integer(4, 40)))
-    return [x], {"ddof": 1}, getattr(torch, case.name)
+    return [x], {}, getattr(torch, case.name)
 
 
 @gradient_of("where", "masked_select", "masked_scatter")
@@ -132,7 +132,7 @@ def selection(case):
     chosen = case.random.random(x.shape) < 0.6
     chosen = Operand("bool", chosen | (not chosen.any()), True)
     if case.name == "where":
-        return [x, tied(case, case.broadcastable(x.shape)), chosen], {}, lambda a, b, c: torch.where(c, a, b)
+        return [chosen, x, tied(case, case.broadcastable(x.shape))], {}, torch.where
     if case.name == "masked_select":
         return [x, chosen], {}, torch.masked_select
     return [x, chosen, tied(case, (x.values.size,))], {"allow_extra": True}, torch.masked_scatter
@@ -163,15 +163,16 @@ def windows(case):
     options = {"kernel": kernel, "stride": stride, "padding": padding, "dilation": 1}
     x = tied(case, image)
     if case.name == "unfold":
-        return [x], {**options, "number": 0}, lambda t: functional.unfold(t, kernel, 1, padding, stride)
+        return [x], {**options, "pad_value": 0}, lambda t: functional.unfold(t, kernel, 1, padding, stride)
     if case.name == "fold":
         slots = tied(case, functional.unfold(x.double, kernel, 1, padding, stride).shape)
-        options |= {"output_size": image[2:], "mode": 0}
+        options |= {"output_size": image[2:], "mode": "rescale"}
         return [slots], options, lambda t: functional.fold(t, image[2:], kernel, 1, padding, stride)
     if case.name == "avg_pool":
         return [x], options, lambda t: functional.avg_pool2d(t, kernel, stride, padding, count_include_pad=False)
     if case.name == "max_pool":
         return [x], options, lambda t: functional.max_pool2d(t, kernel, stride, padding)
+    del options["kernel"]
     return [x, tied(case, (2, image[1], *kernel))], options, lambda t, w: functional.conv2d(t, w, stride=stride)
 
 
@@ -191,19 +192,19 @@ def attention(case):
     has_bias = case.chance(0.3)
     is_causal = not has_bias and case.chance()
     inputs = [smooth(case, shape) for shape in shapes + [(queries, keys)] * has_bias]
-    options = {"causal": is_causal, "has_mask": False, "has_bias": has_bias}
+    options = {"causal": "top_left" if is_causal else "none"}
     return inputs, options, lambda *t: functional.scaled_dot_product_attention(*t, is_causal=is_causal, enable_gqa=True)
 
 
 @gradient_of("lstsq")
 def lstsq(case):
     rows = case.integer(12, 40)
-    inputs = [smooth(case, (rows, case.integer(1, 5))), smooth(case, (rows, case.integer(1, 5)), "float64")]
-    return inputs, {"axis": 0}, lambda y, design: torch.linalg.lstsq(design, y).solution
+    inputs = [smooth(case, (rows, case.integer(1, 5)), "float64"), smooth(case, (rows, case.integer(1, 5)))]
+    return inputs, {}, lambda design, y: torch.linalg.lstsq(design, y).solution
 
 
 @with_numpy("uniform", types=["float64"])
 def uniform(case):
     shape, seed = case.shape(), int(case.random.integers(2**63))
-    case.call(shape=shape, seed=seed)
+    case.call(shape=shape, seed=seed, device=DEVICE)
     return np.random.Generator(np.random.Philox(key=seed)).random(shape)

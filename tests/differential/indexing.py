@@ -7,8 +7,6 @@ from elements import NUMBERS, TORCH
 from expected import Expected, sum_error
 from moves import with_extent
 
-SCATTER_MODES = ["update", "add", "sub", "mul", "div", "min", "max", "mean"]
-
 
 @with_numpy("compressed")
 def compressed(case):
@@ -122,8 +120,7 @@ class Scatter:
         indices, positions = draw_indices(case, self.x, self.axis, draw_index_shape(case, self.x, self.axis))
         self.source = case.tensor(tuple(extent + case.chance(0.1) for extent in indices.shape), draw)
         self.include_self = case.chance()
-        mode = SCATTER_MODES.index(case.variant)
-        case.call(self.x, indices, self.source, axis=self.axis, mode=mode, include_self=self.include_self)
+        case.call(self.x, indices, self.source, axis=self.axis, mode=case.variant, include_self=self.include_self)
         self.used = tuple(map(slice, indices.shape))
         is_sent = indices.mask if case.variant == "update" else indices.mask & self.source.mask[self.used]
         self.positions = torch.where(is_sent, positions, self.x.shape[self.axis])

@@ -1,25 +1,62 @@
-"""Calls the library through the module that module.cpp defines."""
+"""Calls the library through its Python package, on inputs that have random layouts and hostile hidden values."""
 
-import ctypes
+import importlib
+import operator
+import os
 
+import masked_tensor as mt
+import ml_dtypes
 import numpy as np
-from elements import EVERY, from_memory, holder, special_values, to_memory
+from elements import special_values
 from operand import Operand
 
-Extents = ctypes.c_int64 * 16
+DEVICE = os.environ.get("MT_TEST_DEVICE", "cpu")
+
+# More than one, so that large cases are split on any machine.
+mt.set_num_threads(3)
 
 
-class Array(ctypes.Structure):
-    _fields_ = (
-        ("type", ctypes.c_int64),
-        ("rank", ctypes.c_int64),
-        ("is_copied", ctypes.c_int64),
-        ("data", ctypes.c_void_p),
-        ("mask", ctypes.c_void_p),
-        ("shape", Extents),
-        ("data_strides", Extents),
-        ("mask_strides", Extents),
-    )
+def assign(x, values, region):
+    x[region] = values
+    return x
+
+
+def attention(query, key, value, bias=None, **options):
+    return mt.scaled_dot_product_attention(query, key, value, bias=bias, **options)
+
+
+def save(x, path):
+    mt.save(path, x)
+    return x
+
+
+def load_netcdf(dtype, path, variable, region):
+    """The extension is only there if the build found netCDF-C."""
+    return getattr(importlib.import_module("netcdf_reader"), dtype)(path, variable, region)
+
+
+# The operations that are not the package's function of the same name, with the tensors as its first arguments.
+CALLS = {
+    "add_in_place": operator.iadd,
+    "assign": assign,
+    "bitwise_not": operator.invert,
+    "cast": lambda x, dtype: x.astype(dtype),
+    "gather": lambda x, indices, axis: mt.gather(x, axis, indices),
+    "index_select": lambda x, indices, axis: mt.index_select(x, axis, indices),
+    "less_than_integer": lambda x, number: x < number,
+    "load_netcdf": load_netcdf,
+    "mask": lambda x: x.specified,
+    "multiply_by_real": lambda x, number: x * number,
+    "negate": operator.neg,
+    "nonzero": mt.argwhere,
+    "save": save,
+    "scaled_dot_product_attention": attention,
+    "scatter": lambda x, indices, source, axis, **options: mt.scatter(x, axis, indices, source, **options),
+    "slice": lambda x, region: x[region],
+    "subtract_from_integer": lambda x, number: number - x,
+}
+for joining in (mt.stack, mt.cat, mt.hstack, mt.vstack, mt.stack_padded):
+    CALLS[joining.__name__] = lambda *parts, join=joining, **options: join(parts, **options)
 
 
 def laid_out(random, values):
@@ -39,69 +76,49 @@ def poisoned(random, x):
     """The stored values, with NaN and extremes in each slot that only gaps refer to."""
     shared = tuple(axis for axis in range(x.rank) if x.stored_values.shape[axis] != x.shape[axis])
     poison = random.choice(special_values(x.type), x.stored_values.shape)
-    return np.where(x.specified.any(shared, keepdims=True), x.stored_values, poison)
+    values = np.where(x.specified.any(shared, keepdims=True), x.stored_values, poison)
+    return values.astype(ml_dtypes.bfloat16) if x.type == "bfloat16" else values
 
 
-def strides_of(plane):
-    return Extents(*(stride // plane.itemsize for stride in plane.strides))
+def with_mask(random, data, mask):
+    """`asarray` makes a compact copy of a mask. So steps, offsets and flips come from a view of a larger tensor."""
+    copies = random.choice([1, 1, 2])
+    flipped = np.flatnonzero(random.random(data.ndim) < 0.2).tolist()
+    planes = data[..., None], laid_out(random, np.stack([~mask, mask][-copies:], -1))
+    data, mask = (np.flip(np.broadcast_to(plane, (*data.shape, copies)), flipped) for plane in planes)
+    return mt.flip(mt.asarray(data, specified=mask)[..., -1], flipped)
 
 
-def describe(random, x):
-    data = np.broadcast_to(laid_out(random, to_memory(poisoned(random, x), x.type)), x.shape)
-    mask = np.broadcast_to(laid_out(random, x.stored_mask), x.shape)
-    has_mask = not x.specified.all() or random.random() < 0.3
-    is_copied = random.random() < 0.25
-    planes = data.ctypes.data, mask.ctypes.data if has_mask else None
-    array = Array(EVERY.index(x.type), x.rank, is_copied, *planes, Extents(*x.shape), *map(strides_of, (data, mask)))
-    return array, (data, mask)
+def to_tensor(random, x):
+    data = np.broadcast_to(laid_out(random, poisoned(random, x)), x.shape)
+    if not x.specified.all() or random.random() < 0.3:
+        data = with_mask(random, data, x.stored_mask)
+    return mt.asarray(data, device=DEVICE, copy=random.random() < 0.25 or None)
 
 
-def copy_plane(address, dtype, shape, strides):
-    if 0 in shape:
-        return np.empty(shape, dtype)
-    first = np.frombuffer((ctypes.c_char * dtype.itemsize).from_address(address), dtype)
-    return np.lib.stride_tricks.as_strided(first, shape, [stride * dtype.itemsize for stride in strides]).copy()
+def to_operand(tensor):
+    array = tensor.to_ma()
+    return Operand(tensor.dtype.name, array.data, ~array.mask)
 
 
-def copy_result(array):
-    name, shape = EVERY[array.type], array.shape[: array.rank]
-    dtype = np.dtype("uint16") if name == "bfloat16" else holder(name)
-    data = copy_plane(array.data, dtype, shape, array.data_strides[: array.rank])
-    mask = copy_plane(array.mask, np.dtype(bool), shape, array.mask_strides[: array.rank])
-    return Operand(name, from_memory(data, name), mask)
+def gradients(function, *tensors):
+    """That of each floating input. The last tensor is the cotangent of the result."""
+    *inputs, dy = tensors
+
+    def of_floating(*watched):
+        rest = iter(watched)
+        return function(*(next(rest) if x.dtype.kind == "f" else x for x in inputs))
+
+    return mt.vjp(of_floating, *(x for x in inputs if x.dtype.kind == "f"))[1](dy)
 
 
-def as_text(option):
-    if isinstance(option, (list, tuple)):
-        return " ".join(map(as_text, option))
-    if isinstance(option, slice):
-        return f"range {option.start} {option.stop} {option.step}"
-    return str(int(option) if isinstance(option, (bool, np.bool_)) else option)
+def call(random, name, inputs, options, pulls):
+    """The results of an operation, or with `pulls` its gradients. An option that is None is left out."""
+    tensors = [to_tensor(random, x) for x in inputs]
+    given = {key: to_tensor(random, x) if isinstance(x, Operand) else x for key, x in options.items() if x is not None}
 
+    def function(*arguments):
+        return (CALLS.get(name) or getattr(mt, name))(*arguments, **given)
 
-class Library:
-    def __init__(self, path):
-        self.module = ctypes.CDLL(str(path))
-        self.module.make_call.restype = ctypes.c_char_p
-        self.module.read_result.restype = ctypes.c_bool
-
-    def call(self, random, name, element_type, inputs, options):
-        """The results of a call, whose inputs get random layouts. An option that is None is left out."""
-        described = [describe(random, x) for x in inputs]
-        arrays = (Array * len(inputs))(*(array for array, _ in described))
-        given = {key: as_text(value) for key, value in options.items() if value is not None}
-        words = [word.encode() for pair in given.items() for word in pair]
-        error = self.module.make_call(
-            name.encode(),
-            ctypes.c_int64(EVERY.index(element_type)),
-            arrays,
-            ctypes.c_int64(len(inputs)),
-            (ctypes.c_char_p * (len(words) + 1))(*words),
-        )
-        if error:
-            raise RuntimeError(error.decode())
-        results, array = [], Array()
-        while self.module.read_result(ctypes.c_size_t(len(results)), ctypes.byref(array)):
-            results.append(copy_result(array))
-        self.module.release_results()
-        return results
+    results = gradients(function, *tensors) if pulls else function(*tensors)
+    return list(map(to_operand, [results] if isinstance(results, mt.MaskedTensor) else results))

@@ -34,14 +34,14 @@ def hide_invalid(case):
 @with_numpy("hide_equal")
 def hide_equal(case):
     x, number = case.tensor(case.shape()), case.number()
-    case.call(x, number=number)
+    case.call(x, fill_value=number)
     return np.ma.masked_equal(x.ma, number)
 
 
 @with_numpy("filled")
 def filled(case):
     x, number = case.tensor(case.shape()), case.number()
-    case.call(x, number=number)
+    case.call(x, value=number)
     return x.ma.filled(number)
 
 
@@ -56,7 +56,7 @@ def coalesce(case):
 def where(case):
     a, b = case.pair()
     condition = case.condition(case.broadcastable(np.broadcast_shapes(a.shape, b.shape)))
-    case.call(a, b, condition)
+    case.call(condition, a, b)
     return np.ma.where(condition.ma, a.ma, b.ma)
 
 
@@ -64,7 +64,7 @@ def where(case):
 def masked_fill(case):
     x, number = case.tensor(case.shape()), case.number()
     selector = case.condition(case.broadcastable(x.shape))
-    case.call(x, selector, number=number)
+    case.call(x, selector, value=number)
     specified = x.mask.masked_fill(selector.tensor, True) & selector.mask
     return Expected(x.tensor.masked_fill(selector.tensor, number), specified)
 
@@ -72,7 +72,7 @@ def masked_fill(case):
 @with_torch("tril", "triu", types=TORCH)
 def triangle(case):
     x, diagonal = case.tensor(case.shape(2)), case.integer(-6, 6)
-    case.call(x, diagonal=diagonal)
+    case.call(x, k=diagonal)
     function = getattr(torch, case.name)
     return Expected(function(x.tensor, diagonal), ~function(~x.mask, diagonal))
 

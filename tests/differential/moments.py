@@ -78,7 +78,7 @@ def quantile_without_nan(case):
     # NaN stands for the gaps. torch.masked.median differs from ours by giving the lower of two middle values.
     reduction = Reduction(case, case.tensor(case.shape(may_be_empty=False), case.moderate))
     q = 0.5 if case.name == "median" else case.choice(0.0, 1.0, case.random.random(), case.random.random())
-    reduction.call(q=q)
+    reduction.call(q=q if case.name == "quantile" else None)
     lines = torch.tensor(reduction.lines().astype(np.float64).filled(np.nan))
     return expected_quantile(reduction, torch.nanquantile(lines, q, -1), EPSILON * reduction.count)
 
@@ -108,7 +108,7 @@ def covariance(case):
     x.values[:, :2] = 0, 1
     x.stored_values = x.values
     ddof = case.integer(0, 2)
-    case.call(x, ddof=ddof)
+    case.call(x, ddof=ddof if case.name == "cov" else None)
     matrix = np.ma.cov(x.ma.astype(np.float64), ddof=ddof)
     deviations = np.sqrt(matrix.data.diagonal())
     result = matrix if case.name == "cov" else np.ma.corrcoef(x.ma.astype(np.float64))
@@ -120,7 +120,7 @@ def covariance(case):
 def pairwise_covariance(case):
     x = case.tensor(draw_observations(case), case.with_nan)
     ddof = case.integer(0, 2) if case.name == "cov" else 1
-    case.call(x, ddof=ddof)
+    case.call(x, ddof=ddof if case.name == "cov" else None)
     result, deviation_products, counts = np.zeros((3, x.shape[0], x.shape[0]))
     for pair in itertools.product(range(x.shape[0]), repeat=2):
         shared = x.values[list(pair)][:, x.specified[list(pair)].all(0)].astype(np.float64)

@@ -79,7 +79,7 @@ def permute(case):
 def transpose(case):
     x = case.tensor(case.shape(1))
     first, second = case.axis(x.rank), case.axis(x.rank)
-    case.call(x, axis=first, other_axis=second)
+    case.call(x, a=first, b=second)
     return x.ma.swapaxes(first, second)
 
 
@@ -87,7 +87,7 @@ def transpose(case):
 def transpose_masked_tensor(case):
     x = case.tensor(case.shape(1))
     first, second = case.axis(x.rank), case.axis(x.rank)
-    case.call(x, axis=first, other_axis=second)
+    case.call(x, a=first, b=second)
     return masked_tensor(x.tensor, x.mask).transpose(first, second)
 
 
@@ -120,7 +120,7 @@ def broadcast_to(case):
 def flip(case):
     x = case.tensor(case.shape())
     axes = case.axes(x.rank)
-    case.call(x, axes=axes)
+    case.call(x, axis=axes)
     return np.flip(x.ma, axes)
 
 
@@ -129,7 +129,8 @@ def pieces(case):
     x = case.tensor(case.shape(1))
     axis, parts = case.axis(x.rank), case.integer(1, 5)
     cuts = sorted(case.integer(0, x.shape[axis]) for _ in range(parts - 1))
-    case.call(x, axis=axis, parts=parts, sizes=np.diff([0, *cuts, x.shape[axis]]).tolist())
+    sizes = np.diff([0, *cuts, x.shape[axis]]).tolist()
+    case.call(x, axis=axis, **({"parts": parts} if case.name == "chunk" else {"sizes": sizes}))
     return np.array_split(x.ma, parts if case.name == "chunk" else cuts, axis)
 
 
@@ -198,7 +199,7 @@ def pad(case):
     x = case.tensor(case.shape(1))
     widths = case.random.integers(0, 2 if case.is_large else 4, (x.rank, 2))
     number = case.choice(None, case.number())
-    case.call(x, before=widths[:, 0].tolist(), after=widths[:, 1].tolist(), number=number)
+    case.call(x, before=widths[:, 0].tolist(), after=widths[:, 1].tolist(), value=number)
     values = np.pad(x.values, widths, constant_values=number or 0)
     return Expected(values, np.pad(x.specified, widths, constant_values=number is not None))
 

@@ -38,7 +38,7 @@ def compare(case, path, name, region):
         theirs = np.ma.asarray(file[name][...])[(*region, ...)]
     own_type = theirs.dtype.name
     case.type = own_type if own_type.endswith("64") or case.chance() else "float64"
-    case.call(path=path, variable=name, region=region)
+    case.call(dtype=case.type, path=path, variable=name, region=region)
     return Expected(theirs.astype(case.type))
 
 
@@ -70,6 +70,9 @@ def add_attributes(case, variable, stored, types):
     # The package itself fails on unsigned bytes that have a valid range but no fill value.
     names = variable.ncattrs()
     if stored.dtype == "int8" and "_FillValue" not in names and any(name.startswith("valid") for name in names):
+        variable.setncattr("_Unsigned", "false")
+    # For one big-endian unsigned number, it compares with attributes whose bytes are swapped.
+    if stored.ndim == 0 and variable.endian() == "big":
         variable.setncattr("_Unsigned", "false")
     # With these two the package casts, and NumPy does not define a cast of NaN or a huge value to an integer.
     scale, offset = (getattr(variable, name, None) for name in ("scale_factor", "add_offset"))

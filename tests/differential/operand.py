@@ -15,7 +15,7 @@ class Operand:
         self.values = np.broadcast_to(values, self.shape).copy()
         self.specified = np.broadcast_to(specified, self.shape).copy()
 
-    def __str__(self):
+    def __repr__(self):
         return f"{self.type} {self.shape}\n{self.ma}"
 
     @property

@@ -13,8 +13,6 @@ from expected import Expected, product_error
 from torch.nn import functional
 from windows import draw_leading, draw_window
 
-NOT_CAUSAL, TOP_LEFT, BOTTOM_RIGHT = range(3)
-
 
 def draw_extent(case):
     if case.is_large:
@@ -36,6 +34,8 @@ def dot(case):
     a, b, terms = draw_factors(case)
     magnitude = np.abs(a.ma.filled(0).astype(np.float64)) @ np.abs(b.ma.filled(0).astype(np.float64))
     result = np.ma.dot(a.exact_ma, b.exact_ma, strict=False)
+    # In Python, a sum of no terms at all is 0.
+    result = result if terms else np.zeros(result.shape)
     return Expected(result, True, case.type, product_error(case.type, terms) * magnitude)
 
 
@@ -43,7 +43,7 @@ def dot(case):
 def matmul(case):
     batch = tuple(case.integer(1, 3) for _ in range(case.integer(0, 1 if case.is_large else 2)))
     a, b, terms = draw_factors(case, case.broadcastable(batch), case.broadcastable(batch))
-    specified = a.mask.double() @ b.mask.double() > 0
+    specified = (a.mask.double() @ b.mask.double() > 0) | (terms == 0)
     if not case.is_floating:
         return Expected((a.tensor * a.mask) @ (b.tensor * b.mask), specified)
     tolerance = product_error(case.type, terms) * (a.double_filled().abs() @ b.double_filled().abs())
@@ -64,7 +64,7 @@ def partial_conv(case):
     leading = draw_leading(case)
     x = case.tensor((*leading, *extents), case.moderate)
     weight = case.tensor((case.integer(1, 3 if case.is_large else 9), leading[-1], *window["kernel"]), case.moderate)
-    case.call(x, weight, **window)
+    case.call(x, weight, **window | {"kernel": None})
 
     def convolve(image, kernel):
         function = getattr(functional, f"conv{rank}d")
@@ -93,9 +93,8 @@ def attention(case):
     scores_shape = (*query_leading, queries, keys)
     mask = case.condition(case.broadcastable(scores_shape)) if case.chance(0.4) else None
     bias = case.tensor(case.broadcastable(scores_shape), small) if case.chance(0.4) else None
-    causal, scale = case.choice(TOP_LEFT, BOTTOM_RIGHT) if case.variant else NOT_CAUSAL, case.choice(None, 0.3)
-    extras = [extra for extra in (mask, bias) if extra]
-    case.call(query, key, value, *extras, has_mask=bool(mask), has_bias=bool(bias), causal=causal, scale=scale)
+    causal, scale = case.choice("top_left", "bottom_right") if case.variant else None, case.choice(None, 0.3)
+    case.call(query, key, value, allowed=mask, bias=bias, causal=causal, scale=scale)
 
     def for_each_query_head(tensor):
         return tensor.repeat_interleave(group, -3) if key_leading else tensor
@@ -107,7 +106,7 @@ def attention(case):
         allowed &= bias.mask
     if causal:
         # PyTorch takes no other mask beside a causal one, so this is the triangle by which it defines them.
-        allowed &= torch.ones(queries, keys, dtype=torch.bool).tril(0 if causal == TOP_LEFT else keys - queries)
+        allowed &= torch.ones(queries, keys, dtype=torch.bool).tril(0 if causal == "top_left" else keys - queries)
     added = torch.where(allowed, bias.double if bias else torch.zeros((), dtype=torch.float64), -math.inf)
 
     def attend(values):

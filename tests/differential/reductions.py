@@ -25,7 +25,7 @@ class Reduction:
         return cls(case, x, case.axes(x.rank) or tuple(range(x.rank)), **options)
 
     def call(self, *others, **options):
-        self.case.call(self.x, *others, axes=self.axes, keepdims=self.keepdims, min_count=self.min_count, **options)
+        self.case.call(self.x, *others, axis=self.axes, keepdims=self.keepdims, min_count=self.min_count, **options)
 
     def magnitude(self):
         return np.abs(self.x.wide_ma.filled(0)).sum(**self.numpy)
@@ -176,7 +176,7 @@ def grouped(case):
     x, groups = case.tensor(case.shape(1, may_be_empty=False), case.moderate), case.integer(1, 4)
     axis = case.axis(x.rank)
     labels = case.tensor((x.shape[axis],), case.between(0, groups - 1), "int64")
-    case.call(x, labels, axis=axis, groups=groups)
+    case.call(x, axis=axis, labels=labels, groups=groups)
     # A new last axis for the groups, in each of which the other groups are hidden.
     is_member = (labels.ma[:, None] == np.arange(groups)).filled(False)
     lines = np.moveaxis(x.exact_ma, axis, -1)[..., None].repeat(groups, -1)

@@ -47,9 +47,8 @@ def interpolate(case):
     length = x.shape[axis]
     coordinates = 1958 + case.random.uniform(0.01, 1, length).cumsum() if case.variant else np.arange(length)
     max_gap = case.choice(None, None, 1, 3)
-    case.call(
-        x, *([Operand("float64", coordinates, np.array([True]))] if case.variant else []), axis=axis, max_gap=max_gap
-    )
+    given = Operand("float64", coordinates, np.array([True])) if case.variant else None
+    case.call(x, axis=axis, max_gap=max_gap, coordinates=given)
     table = pd.DataFrame(as_columns(x, axis), index=coordinates)
     filled = table.interpolate("index", limit_area="inside")
     if max_gap is not None:
@@ -79,11 +78,11 @@ def fit(case):
     # Small whole numbers, so that rows are often dependent, and never nearly so.
     if case.name == "lstsq":
         design = case.random.integers(-1, 3, (length, count)).astype(np.float64)
-        case.call(y, Operand("float64", design, has_row[:, None] | (np.arange(count) > 0)), axis=axis)
+        case.call(Operand("float64", design, has_row[:, None] | (np.arange(count) > 0)), y, axis=axis)
     else:
         t = case.random.integers(-3, 5, length).astype(np.float64)
         design = np.vander(t, count)
-        case.call(y, Operand("float64", t, has_row), axis=axis, degree=count - 1)
+        case.call(Operand("float64", t, has_row), y, axis=axis, degree=count - 1)
     lines = as_columns(y, axis).T
     coefficients = np.full((len(lines), count), np.nan)
     for line, out in zip(lines, coefficients):

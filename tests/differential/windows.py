@@ -57,7 +57,7 @@ def unfold(case):
     # PyTorch unfolds only floating types, so the integers must be exact in double.
     x = case.tensor((*draw_leading(case), *extents), case.anything if case.is_floating else case.moderate)
     number = case.choice(None, case.number())
-    case.call(x, number=number, **window)
+    case.call(x, pad_value=number, **window)
     specified = unfolded(x.mask.double(), window, number is not None) > 0
     return Expected(unfolded(x.double, window, number or 0), specified, case.type)
 
@@ -88,7 +88,7 @@ def rolling(case):
 def check_fold(case, x, fold, **options):
     """Each mode is a formula in three of PyTorch's folds: of ones, of the mask, and of the specified values."""
     min_count = case.choice(1, 1, 1, 2)
-    case.call(x, mode=FOLD_MODES.index(case.variant), min_count=min_count, **options)
+    case.call(x, mode=case.variant, min_count=min_count, **options)
     slots, count = fold(torch.ones_like(x.double)), fold(x.mask.double())
     factor = {"rescale": slots / count, "mean": 1 / count}.get(case.variant, 1)
     specified = (count >= min_count) & ((count == slots) | (case.variant != "strict"))

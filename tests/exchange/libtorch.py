@@ -1,6 +1,6 @@
-"""Builds a program against the libtorch inside PyTorch, and runs it. It is skipped if PyTorch is missing.
+"""Builds programs against the libtorch inside PyTorch, and runs them. It is skipped if PyTorch is missing.
 
-libtorch.py SOURCE INCLUDE_DIRECTORY LIBRARY COMPILER...
+libtorch.py LIBRARY COMPILER...
 """
 
 import importlib.util
@@ -9,11 +9,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+ROOT = Path(__file__).resolve().parents[2]
 SKIPPED = 77
 HEADER = "include/ATen/DLConvertor.h"
 
 
-def main(source, include_directory, library, *compiler):
+def main(library, *compiler):
     found = importlib.util.find_spec("torch")
     # pip keeps libtorch inside the package, and conda in the environment.
     roots = [Path(found.origin).parent, Path(sys.prefix)] if found else []
@@ -21,13 +22,14 @@ def main(source, include_directory, library, *compiler):
     if not torch or "toDLPackVersioned" not in (torch / HEADER).read_text():
         print("there is no PyTorch with support for DLPack 1")
         sys.exit(SKIPPED)
-    headers = ["-I", include_directory, "-isystem", torch / "include"]
+    headers = ["-I", ROOT / "include", "-isystem", torch / "include"]
     libraries = [library, "-L", torch / "lib", "-ltorch_cpu", "-lc10"]
     paths = [f"-Wl,-rpath,{folder}" for folder in [Path(library).resolve().parent, torch / "lib"]]
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "program")
-        subprocess.check_call([*compiler, "-std=c++20", *headers, source, *libraries, *paths, "-o", program])
-        subprocess.check_call([program])
+        for source in (ROOT / "docs/examples/libtorch.cpp", ROOT / "tests/exchange/libtorch.cpp"):
+            subprocess.check_call([*compiler, "-std=c++20", *headers, source, *libraries, *paths, "-o", program])
+            subprocess.check_call([program])
 
 
 if __name__ == "__main__":

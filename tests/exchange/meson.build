@@ -15,19 +15,7 @@ endif
 header_test_sources += files('dlpack.cpp')
 dlpack_stream_tests = files('dlpack_streams.cpp')
 
-# Python cannot load a library that needs a sanitizer's runtime.
-if get_option('b_sanitize') == 'none'
-  bridge = shared_module(
-    'bridge',
-    'bridge.cpp',
-    dependencies: [mt_dep, dlpack_dep],
-    override_options: ['optimization=0'],
-  )
-  foreach framework : ['numpy', 'torch']
-    test(framework, python, args: [files('frameworks.py'), framework, bridge], timeout: 120)
-  endforeach
-  if get_option('default_library') != 'static'
-    libtorch_files = files('libtorch.py', '../../docs/examples/libtorch.cpp')
-    test('libtorch', python, args: [libtorch_files, headers, mt_library, cpp.cmd_array()], timeout: 300)
-  endif
+# The programs are built without a sanitizer's runtime.
+if get_option('b_sanitize') == 'none' and get_option('default_library') != 'static'
+  test('libtorch', python, args: [files('libtorch.py'), mt_library, cpp.cmd_array()], timeout: 300)
 endif

@@ -29,14 +29,28 @@ def built(target: str) -> Path:
     return release() / target
 
 
+def peers_python() -> Path:
+    """The Python that has PyTorch and the other peers, with the package built and on its path."""
+    dev.with_python(release())
+    return environment(ROOT / "tests/bench/peers.yml", "peers") / "python"
+
+
 def differential() -> None:
     # For netCDF-C. If the build was set up without it, the checks of load_netcdf fail.
     optional = ROOT / ".env/optional"
     if not optional.is_dir():
         environment(ROOT / ".ci/optional.yml", "optional")
     dev.prepend("PKG_CONFIG_PATH", optional / "lib/pkgconfig")
-    python = environment(ROOT / "tests/bench/peers.yml", "peers") / "python"
-    run(python, ROOT / "tests/differential/differential.py", built("tests/differential/differential.so"))
+    python = peers_python()
+    build(release(), "differential")
+    dev.prepend("PYTHONPATH", release() / "tests/differential")
+    run(python, ROOT / "tests/differential/differential.py")
+
+
+def torch() -> None:
+    python, library = peers_python(), built((release() / "libmasked-tensor.so").resolve().name)
+    run(python, ROOT / "tests/exchange/libtorch.py", library, *shlex.split(os.environ.get("CXX", "c++")))
+    run(python, "-m", "pytest", "-q", ROOT / "tests/python/test_torch.py")
 
 
 def chains() -> None:
@@ -141,7 +155,7 @@ def rehearsal() -> None:
 
 
 ALL_STEPS = [
-    *[differential, chains, sizes, faults, threads, races, sanitize, fuzz],
+    *[differential, torch, chains, sizes, faults, threads, races, sanitize, fuzz],
     *[nehalem, aarch64, gcc, rehearsal, install, released_files, mutants, coverage],
 ]
 STEPS = {step.__name__: step for step in ALL_STEPS}
