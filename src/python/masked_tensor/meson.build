@@ -13,6 +13,8 @@ python_module = python_installation.extension_module(
   override_options: ['optimization=s'],
   subdir: 'masked_tensor',
   install: true,
+  install_rpath: miniz_folder,
+  install_tag: 'python-runtime',
 )
 
 python_stubs = custom_target(
