@@ -146,6 +146,10 @@ def install() -> None:
     run(ROOT / ".ci/check_install", folder, "all", CLANGXX=str(compiler), MESON_OPTIONS=shlex.join(options))
 
 
+def pip() -> None:
+    run(sys.executable, ROOT / "tests/install/pip_routes.py")
+
+
 def released_files() -> None:
     run(sys.executable, ROOT / "tests/release/check.py", release(), "--rebuild")
 
@@ -156,7 +160,7 @@ def rehearsal() -> None:
 
 ALL_STEPS = [
     *[differential, torch, chains, sizes, faults, threads, races, sanitize, fuzz],
-    *[nehalem, aarch64, gcc, rehearsal, install, released_files, mutants, coverage],
+    *[nehalem, aarch64, gcc, rehearsal, install, pip, released_files, mutants, coverage],
 ]
 STEPS = {step.__name__: step for step in ALL_STEPS}
 
