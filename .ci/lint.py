@@ -100,11 +100,25 @@ def main(build: str, *names: str) -> None:
     cpp = [path for path in files if path.suffix in CPP_SUFFIXES]
     python = [path for path in files if path.suffix == ".py" or path == ROOT / "dev"]
     typed = [path for path in python if ROOT / "tests" not in path.parents]
+    # The package and the manual's programs are checked against the built package, which has the native module's stubs.
+    examples = [path for path in typed if ROOT / "docs" in path.parents]
+    scripts = [path for path in typed if ROOT / "src" not in path.parents and path not in examples]
+    package = [
+        "--native-parser",
+        "--python-executable",
+        ROOT / ".env/python/bin/python",
+        "--python-version",
+        "3.12",
+        "--cache-dir",
+        Path(build, "mypy"),
+    ]
+    package += [Path(build, "src/python/masked_tensor"), *examples]
     results = [
         report("clang-format", not cpp or passes("clang-format", "--dry-run", "--Werror", *cpp)),
         report("ruff check", not python or passes("ruff", "check", *python)),
         report("ruff format", not python or passes("ruff", "format", "--diff", *python)),
-        report("mypy", not typed or passes("mypy", "--strict", "--scripts-are-modules", *typed)),
+        report("mypy", not scripts or passes("mypy", "--strict", "--scripts-are-modules", *scripts)),
+        report("mypy of the package", typed == scripts or passes("mypy", "--strict", *package)),
         report("clang-tidy", tidy(Path(build), cpp)),
     ]
     sys.exit(0 if all(results) else 1)

@@ -1,6 +1,6 @@
 /// \file
-/// All of masked-tensor, apart from `dlpack.hpp`, `mpi.hpp`, `netcdf.hpp` and `xtensor.hpp`, which need other
-/// libraries' headers, and `map.hpp`, which compiles loops into your program.
+/// All of masked-tensor, apart from `dlpack.hpp`, `mpi.hpp`, `nanobind.hpp`, `netcdf.hpp` and `xtensor.hpp`, which
+/// need other libraries' headers, and `map.hpp`, which compiles loops into your program.
 #pragma once
 
 #include "mt/accumulator.hpp"

@@ -131,12 +131,21 @@ inline void hand_error_to_python() noexcept {
   }
 }
 
+/// nanobind refuses an argument with a TypeError that gives no reason. So the exception that is being handled, such as
+/// that the package is not installed, becomes a warning before it.
+inline void warn_of_error() noexcept {
+  hand_error_to_python();
+  const nb::python_error error;
+  if (PyErr_WarnFormat(PyExc_UserWarning, 1, "no MaskedTensor for an argument: %R", error.value().ptr()) != 0) {
+    PyErr_WriteUnraisable(nullptr);
+  }
+}
+
 }  // namespace mt::detail::python
 
-/// Converts a `MaskedTensor<T>` from and to Python.
+/// \cond
 template <class T>
 struct nanobind::detail::type_caster<mt::MaskedTensor<T>> {
-  /// \cond
   // NOLINTNEXTLINE(readability-identifier-naming)
   NB_TYPE_CASTER(mt::MaskedTensor<T>, io_name("masked_tensor.TensorLike", "masked_tensor.MaskedTensor"))
 
@@ -146,9 +155,7 @@ struct nanobind::detail::type_caster<mt::MaskedTensor<T>> {
       if (x) value = mt::detail::wrap<T>(*std::move(x));
       return x.has_value();
     } catch (...) {
-      // nanobind lets a refusal give no reason, so that is printed.
-      mt::detail::python::hand_error_to_python();
-      PyErr_WriteUnraisable(nullptr);
+      mt::detail::python::warn_of_error();
       return false;
     }
   }
@@ -161,5 +168,5 @@ struct nanobind::detail::type_caster<mt::MaskedTensor<T>> {
       return {};
     }
   }
-  /// \endcond
 };
+/// \endcond

@@ -133,7 +133,13 @@ Tensor apply_binary(const Function& function, Input&& a, Input&& b, Join join) {
   if (is_predicate(function.operation) && !can_promote(a.tensor.dtype, b.tensor.dtype)) {
     return compare_exactly(function, std::move(a.tensor), std::move(b.tensor));
   }
-  const Signature signature = signature_of(function.name, function.operation, promote({&a, &b}));
+  DType common = promote({&a, &b});
+  const bool are_tensors = a.kind == Operand::Kind::tensor && b.kind == Operand::Kind::tensor;
+  if (type_rule(function.operation) == TypeRule::real_arithmetic && function.operation != divide && are_tensors &&
+      !is_floating(common)) {
+    common = promote(holding_float(a.dtype), holding_float(b.dtype));  // so int8 and uint8 meet in float16
+  }
+  const Signature signature = signature_of(function.name, function.operation, common);
   return binary(signature, std::move(a), std::move(b), join);
 }
 
@@ -142,7 +148,8 @@ void apply_in_place(const Function& function, Tensor& target, Input&& other) {
   follow_device(other, target);
   const Input outline{Tensor(), target.dtype};
   Signature signature = signature_of(function.name, function.operation, promote({&outline, &other}));
-  if (!can_assign(target.dtype, signature.result)) {
+  const bool loses_sign = is_unsigned_integer(target.dtype) && is_signed_integer(signature.result);
+  if (!can_assign(target.dtype, signature.result) || loses_sign) {
     fail_type(function.name, "a tensor of ", target.dtype, " cannot take a result of ", signature.result, " in place");
   }
   const Operation operation = signature.operation;

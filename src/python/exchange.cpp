@@ -5,6 +5,7 @@
 #include "mt/masks.hpp"
 #include "mt/memory_map.hpp"
 #include "mt/nanobind.hpp"
+#include "ops/gradients/trace.hpp"
 #include "ops/plane_maps.hpp"
 #include "ops/planes.hpp"
 #include "ops/value.hpp"
@@ -78,6 +79,14 @@ bool has_gaps(const Tensor& x) {
 
 void bind_exchange(const Binder& bind) {
   bind.module.def("_borrow", borrow_memory).def("_lend", lend_data).def("_give", give_data).def("_item", only_element);
+  bind(
+      "_with_specified", "keep_where, which shares flags of the same shape even if they are borrowed.",
+      [](Tensor x, Flags flags) {
+        if (has_no_mask(x) && has_no_mask(flags) && !is_traced(x) && x.device == flags.device)
+          return with_mask("asarray", std::move(x), std::move(flags));
+        return narrow("asarray", std::move(x), std::move(flags), true);
+      },
+      "x"_a, "flags"_a);
   bind("_has_gaps", "Whether x has a gap.", has_gaps, "x"_a);
   bind("_has_mask", "False if x is known to have no gaps.", [](const Viewed& x) { return !has_no_mask(x); }, "x"_a);
   bind("_specified", "True where x has a value.", [](const Viewed& x) { return mask_of(x); }, "x"_a);

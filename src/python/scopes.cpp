@@ -14,7 +14,7 @@ namespace {
 
 using List = std::vector<Tensor>;
 
-nb::object call_fused(const nb::callable& f) {
+nb::object call_fused(nb::handle f) {
   /// Ending a scope computes what is left, also if `f` has raised.
   struct Scope {
     std::optional<FusionScope> fusion{std::in_place};
@@ -29,8 +29,7 @@ nb::object call_fused(const nb::callable& f) {
 }
 
 /// `f(arguments)`, and the tape that it made.
-std::pair<Shown<Tensor>, std::shared_ptr<Derivative>> record(const char* name, const nb::callable& f,
-                                                             nb::handle arguments) {
+std::pair<Shown<Tensor>, std::shared_ptr<Derivative>> record(const char* name, nb::handle f, nb::handle arguments) {
   // The tape keeps the name, so it must be a literal.
   const std::string_view given = name;
   const char* const call = given == "grad" ? "grad" : (given == "vjp" ? "vjp" : "value_and_grad");
@@ -64,7 +63,7 @@ class PythonPull final : public UserPull {
   nb::object pull_;
 };
 
-Shown<Tensor> attach_rule(nb::handle result, nb::callable pull, nb::handle arguments) {
+Shown<Tensor> attach_rule(nb::handle result, nb::object pull, nb::handle arguments) {
   const char* const call = "with_gradient";
   Tensor y = convert({call, result}, As<Tensor>());
   const auto inputs = convert({call, arguments}, As<std::vector<List>>());

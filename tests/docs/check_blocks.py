@@ -6,6 +6,7 @@ The line above a block names its source, and some text that only one line of tha
     <!-- from docs/examples/windows.cpp: fold rescales -->
 
 The block is the definition or statement that starts on that line, or just the body if it is a TEST_CASE.
+In a Python file it is a definition at the top level.
 With no colon and no text, the block is the whole file. `--rewrite` brings the blocks up to date.
 """
 
@@ -13,6 +14,7 @@ from __future__ import annotations
 
 import argparse
 import difflib
+import itertools
 import re
 import sys
 import textwrap
@@ -55,6 +57,9 @@ def cut(root: Path, path: str | None, anchor: str | None) -> str:
     if len(starts) != 1:
         raise SourceError(f"'{anchor}' is on {len(starts)} lines of {path}, and must be on one")
     start = starts[0]
+    if path.endswith(".py"):
+        body = itertools.takewhile(lambda line: line[0].isspace(), lines[start + 1 :])
+        return "".join([lines[start], *body]).rstrip() + "\n"
     if lines[start].startswith("TEST_CASE("):
         return textwrap.dedent("".join(definition(lines[start:])[1:-1]))
     while start > 0 and lines[start - 1].lstrip().startswith(("template", "requires", "//")):

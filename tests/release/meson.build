@@ -3,7 +3,8 @@
 
 # check.py builds a release's examples with the flags of `release-load`, which therefore has their dependencies too.
 example_deps = [mt_dep, doctest_dep, miniz_dep, xtensor_dep]
-examples_left_out = ['libtorch.cpp']  # it alone compiles for longer than all the rest
+# The first alone compiles for longer than all the rest, and the second is a Python module.
+examples_left_out = ['libtorch.cpp', 'extension.cpp']
 optional_examples = {
   'dlpack.cpp': dlpack_dep,
   'netcdf.cpp': netcdf_dep,

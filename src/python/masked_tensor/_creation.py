@@ -83,19 +83,21 @@ def arange(
     device: str | None = None,
 ) -> MaskedTensor:
     """`start`, `start + step` and so on, for as long as they come before `stop`. One argument alone is `stop`."""
-    first, end, step = (np.asarray(each).item() for each in ((0, start, step) if stop is None else (start, stop, step)))
-    if step == 0:
+    first, end, stride = (
+        np.asarray(each).item() for each in ((0, start, step) if stop is None else (start, stop, step))
+    )
+    if stride == 0:
         raise ValueError("arange: the step is 0")
-    if not all(isinstance(each, int) for each in (first, end, step)):
-        steps = _core._arange(float, math.ceil((end - first) / step), device)
-        return astype(_core._fuse(lambda: steps * step + first), float if dtype is None else dtype, copy=False)
+    if not all(isinstance(each, int) for each in (first, end, stride)):
+        steps = _core._arange(float, math.ceil((end - first) / stride), device)
+        return astype(_core._fuse(lambda: steps * stride + first), float if dtype is None else dtype, copy=False)
     wanted = as_dtype(int if dtype is None else dtype)
-    values = range(first, end, step)  # type: ignore[arg-type,unused-ignore]
+    values = range(first, end, stride)
     if wanted.kind in "iu" and values:
         asarray([values[0], values[-1]], wanted)  # which raises unless they fit
     # Unsigned arithmetic wraps, and so gives the bits of any 64-bit integer.
     steps = _core._arange(np.uint64, len(values), device)
-    bits = _core._fuse(lambda: steps * (step % 2**64) + first % 2**64)
+    bits = _core._fuse(lambda: steps * (stride % 2**64) + first % 2**64)
     return astype(bits if wanted == np.uint64 else _core._reinterpret(bits, np.int64), wanted, copy=False)
 
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
 
 import numpy as np
 
 from . import _core
 from ._creation import zeros_like
 from ._importing import asarray, astype
-from ._types import DTypeLike, TensorLike, result_type
+from ._types import TensorLike, result_type
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -33,6 +33,7 @@ __all__ += [
 
 P = ParamSpec("P")
 R = TypeVar("R")
+F = TypeVar("F", bound="Callable[..., Any]")
 
 
 def fuse(f: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -41,20 +42,20 @@ def fuse(f: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
     Results, gaps and errors are the same, but for the rounding of floating reductions. Borrowed memory, such as that
     of a NumPy array that is an operand, must stay as it is until `f` returns.
     """
-    return _core._fuse(functools.partial(f, *args, **kwargs))  # type: ignore[no-any-return,return-value,unused-ignore]
+    return cast("R", _core._fuse(functools.partial(f, *args, **kwargs)))
 
 
-def fused(f: Callable[P, R]) -> Callable[P, R]:
+def fused(f: F) -> F:
     """Makes a composition take one pass over memory."""
-    return functools.wraps(f)(lambda *args, **kwargs: fuse(f, *args, **kwargs))
+    return cast("F", functools.wraps(f)(lambda *args, **kwargs: fuse(f, *args, **kwargs)))
 
 
-def _meeting(x1: TensorLike, x2: TensorLike, at_least: DTypeLike) -> tuple[MaskedTensor, MaskedTensor]:
-    """Two operands in their promoted type, which is then promoted with `at_least`, and on one device."""
+def _meeting(x1: TensorLike, x2: TensorLike, lowest_kind: str = "b") -> tuple[MaskedTensor, MaskedTensor]:
+    """Two operands on one device and in their promoted type, or the narrowest above it that is at least of a kind."""
     operands = [each if type(each) in (bool, int, float) else asarray(each) for each in (x1, x2)]
     dtype = result_type(*operands)
-    if dtype.kind != "f" or at_least is not np.float16:  # bfloat16 stays as it is
-        dtype = result_type(dtype, at_least)
+    if dtype.kind not in {"b": "biuf", "i": "iuf", "f": "f"}[lowest_kind]:
+        dtype = result_type(*operands, np.float16 if lowest_kind == "f" else np.int8)
     device = max(getattr(each, "device", "cpu") for each in operands)
     first, second = (asarray(each, dtype, device=None if np.ndim(each) else device) for each in operands)  # type: ignore[arg-type]
     return first, second
@@ -65,8 +66,14 @@ def positive(x: TensorLike, /) -> MaskedTensor:
     return asarray(x, copy=True)
 
 
-# There are no complex types.
-real = conj = positive
+def real(x: TensorLike, /) -> MaskedTensor:
+    """`x`, since there are no complex types."""
+    return asarray(x)[...]
+
+
+def conj(x: TensorLike, /) -> MaskedTensor:
+    """`x`, since there are no complex types."""
+    return positive(x)
 
 
 def imag(x: TensorLike, /) -> MaskedTensor:
@@ -125,10 +132,10 @@ def logical_xor(x1: TensorLike, x2: TensorLike, /) -> MaskedTensor:
 
 
 def _shift_operands(call: str, x1: TensorLike, x2: TensorLike) -> tuple[MaskedTensor, MaskedTensor]:
-    values, places = _meeting(x1, x2, bool)
+    values, places = _meeting(x1, x2, "i")
     if values.dtype.kind == "f":
         raise TypeError(f"{call}: the operands meet in {values.dtype}, but must be integers")
-    return _meeting(values, places, np.int8) if values.dtype.kind == "b" else (values, places)
+    return values, places
 
 
 @fused
@@ -150,14 +157,14 @@ def bitwise_right_shift(x1: TensorLike, x2: TensorLike, /) -> MaskedTensor:
 @fused
 def logaddexp(x1: TensorLike, x2: TensorLike, /) -> MaskedTensor:
     """`log(exp(x1) + exp(x2))`, without overflow; a gap where either is."""
-    a, b = _meeting(x1, x2, np.float16)
+    a, b = _meeting(x1, x2, "f")
     # Two equal infinities have no difference, and each of two equal operands has half of the gradient.
     return _core.where(a == b, (a / 2 + b / 2) + math.log(2), _core.maximum(a, b) + _core.log1p(_core.exp(-abs(a - b))))
 
 
 def nextafter(x1: TensorLike, x2: TensorLike, /) -> MaskedTensor:
     """The next floating value after `x1` towards `x2`; a gap where either is."""
-    a, b = _meeting(x1, x2, np.float16)
+    a, b = _meeting(x1, x2, "f")
     # Magnitudes are ordered as their bits are.
     bits = _core._reinterpret(abs(a), f"int{8 * a.dtype.itemsize}")
     grows = (a == 0) | ((b > a) == (a > 0))
@@ -170,7 +177,7 @@ def nextafter(x1: TensorLike, x2: TensorLike, /) -> MaskedTensor:
 @fused
 def isclose(a: TensorLike, b: TensorLike, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> MaskedTensor:
     """Whether `abs(a - b) <= atol + rtol * abs(b)`; a gap where either is. With `equal_nan`, a gap counts as NaN."""
-    x, y = _meeting(a, b, bool)
+    x, y = _meeting(a, b)
     if x.dtype.kind != "f":
         x, y = astype(x, float), astype(y, float)
     close = (x == y) | ((abs(x - y) <= atol + rtol * abs(y)) & _core.isfinite(y))

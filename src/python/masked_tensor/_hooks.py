@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import importlib.util
+import pkgutil
+import re
 import sys
+import warnings
 from typing import TYPE_CHECKING, Any
 
+from . import _core
+
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from importlib.machinery import ModuleSpec
 
 # For each of their modules, the one of ours to import after it.
@@ -44,6 +51,34 @@ class _Loader:
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
         importlib.import_module(_FOLLOWERS[module.__name__])
+
+
+def holds_tensor(array: object) -> bool:
+    """Whether it is a tensor, or a dask array whose chunks are."""
+    return isinstance(getattr(array, "_meta", array), _core._Tensor)
+
+
+def correcting(*places: str) -> Callable[[Callable[..., Any]], None]:
+    """Replaces a function of dask's or xarray's that would be wrong about gaps, and for which they have no hook.
+
+    A place is "module:name" or "module:Class.name". The correction gets the original as its first argument, and must
+    leave it every call that has no tensor in it.
+    """
+
+    def replace(correction: Callable[..., Any]) -> None:
+        for place in places:
+            owner_name, name = re.split(r"[:.](?=\w+$)", place)
+            try:
+                owner = pkgutil.resolve_name(owner_name)
+                setattr(owner, name, _corrected(getattr(owner, name), correction))
+            except (AttributeError, ImportError):
+                warnings.warn(f"masked_tensor: this version has no {place}, and may miscount gaps", stacklevel=2)
+
+    return replace
+
+
+def _corrected(original: Callable[..., Any], correction: Callable[..., Any]) -> Callable[..., Any]:
+    return functools.wraps(original)(lambda *args, **kwargs: correction(original, *args, **kwargs))
 
 
 def install() -> None:

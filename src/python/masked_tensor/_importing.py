@@ -61,7 +61,9 @@ def _from_list(items: Any, dtype: DType | None) -> MaskedTensor:
         return _from_numpy(np.array(items, numpy_dtype), True)
     if not others <= {type(na), type(None)}:
         # Arrays may have gaps, a device or a gradient. A gap of bool leaves the type to the others.
-        return _core.stack([_core.unspecified((), bool) if is_gap(item) else asarray(item, dtype) for item in items])
+        parts = [_core.unspecified((), bool) if is_gap(item) else asarray(item, dtype) for item in items]
+        device = max(part.device for part in parts)  # a GPU's name comes after "cpu"
+        return _core.stack([_core._to_device(part, device) for part in parts])
     elements = np.array(items, object)
     missing = np.equal(elements, None) | np.equal(elements, np.array(na))  # type: ignore[call-overload]
     if missing.all():
@@ -87,6 +89,8 @@ def _adopt(obj: Any, dtype: DType | None, may_copy: bool) -> MaskedTensor:
     if isinstance(missing := getattr(obj, "mask", None), (np.ndarray, np.bool_)):
         data = _adopt(np.asarray(obj if isinstance(obj, np.ndarray) else obj.data), dtype, may_copy)
         return _core.hide_where(data, missing) if missing.any() else data
+    if hasattr(obj, "get_mask"):  # torch.masked's, which is true where there is a value
+        return _core.keep_where(from_dlpack(obj.get_data()), from_dlpack(obj.get_mask()))
     if hasattr(obj, "__dlpack__") and not isinstance(obj, np.ndarray):
         return from_dlpack(obj)
     array = np.asarray(obj, copy=None if may_copy else False)
@@ -121,7 +125,7 @@ def asarray(
     wanted = None if dtype is None else as_dtype(dtype)
     x = _adopt(obj, wanted, copy is not False)
     if specified is not None:
-        x = _core.keep_where(x, _flags_for(x, specified))
+        x = _core._with_specified(x, _flags_for(x, specified))
     if missing is not None:
         x = _core.hide_where(x, _flags_for(x, missing))
     if wanted is None and device is None and not copy:

@@ -48,7 +48,7 @@ def along(x: TensorLike, axis: int | None) -> tuple[MaskedTensor, int]:
 
 
 def transpose(x: TensorLike, /, a: Axes = -2, b: int = -1) -> MaskedTensor:
-    """A view with the axes `a` and `b` exchanged. If `a` is a sequence or None, it is `numpy.transpose(x, a)` instead."""
+    """A view with the axes `a` and `b` exchanged. If `a` is a sequence or None, it is `numpy.transpose(x, a)`."""
     if a is None:
         return _core.permute_dims(x, range(asarray(x).ndim)[::-1])
     return _core.permute_dims(x, a) if np.ndim(a) > 0 else _core._swap(x, a, b)  # type: ignore[arg-type]
@@ -100,7 +100,7 @@ def repeat(x: TensorLike, repeats: TensorLike, /, axis: int | None = None) -> Ma
 
 
 def roll(x: TensorLike, /, shift: Shape, axis: Axes = None) -> MaskedTensor:
-    """Moves the elements along some axes, or along the flattened `x`. Those that leave one end come back at the other."""
+    """Moves the elements along some axes, or along the flattened `x`. What leaves one end enters the other."""
     x = asarray(x)[...]
     if axis is None:
         return _core._reshape(roll(flatten(x), shift, 0), x.shape)

@@ -1,7 +1,7 @@
 """How NumPy's functions and ufuncs reach a tensor, which is also how dask does. None of them drops a gap.
 
 A function that is listed here runs as the library's own. Any other gets a tensor with no gaps as an array, and refuses
-one that has some. Any other ufunc runs on the specified elements.
+one that has some. Any other ufunc runs on the specified elements, or gets NaN for the gaps if it takes whole lines.
 """
 
 from __future__ import annotations
@@ -58,7 +58,7 @@ def _is_known(kind: type) -> bool:
 def _needed(options: dict[str, Any]) -> dict[str, Any]:
     def is_idle(name: str, value: Any) -> bool:
         is_plain = value is None or isinstance(value, (bool, str))
-        return value is np._NoValue or (is_plain and value in _IDLE_OPTIONS.get(name, ()))  # type: ignore[attr-defined]
+        return value is np._NoValue or (is_plain and value in _IDLE_OPTIONS.get(name, ()))
 
     return {
         name: value for name, value in options.items() if not is_idle(name, value) and (name, value) != ("order", "C")
@@ -93,6 +93,10 @@ def _as_arrays(call: str, argument: Any) -> Any:
     return np.asarray(argument)
 
 
+def _coded_with_nan(x: Any) -> Any:
+    return _core.filled(x, np.nan) if isinstance(x, _core._Tensor) and x.dtype.kind == "f" else x
+
+
 def _on_specified(ufunc: np.ufunc, *inputs: Any, **options: Any) -> Any:
     """Any ufunc of single elements, by NumPy. A result is a gap where an input is."""
     operands = [each if type(each) in (bool, int, float) else asarray(each) for each in inputs]
@@ -120,7 +124,10 @@ def _call_ufunc(ufunc: np.ufunc, *inputs: Any, dtype: Any = None, **options: Any
         return astype(function(*operands, **options), dtype, copy=False)
     if ufunc.signature is None:
         return _on_specified(ufunc, *inputs, dtype=dtype, **options)
-    return ufunc(*_as_arrays(name, inputs), dtype=dtype, **options)
+    # One that takes whole lines, as those of numbagg do, gets what `numpy.asarray` gives.
+    arrays = [_as_arrays(name, _coded_with_nan(each)) for each in inputs]
+    results = ufunc(*arrays, **options, **({} if dtype is None else {"dtype": dtype}))
+    return tuple(map(asarray, results)) if ufunc.nout > 1 else asarray(results)
 
 
 def array_ufunc(self: MaskedTensor, ufunc: np.ufunc, method: str, *inputs: Any, **given: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _core, _elementwise, _manipulation, _products, _searching, _statistics
+from . import _core, _elementwise, _manipulation, _products, _searching
 from ._importing import asarray
 from ._types import numpy_type
 
@@ -52,6 +52,10 @@ def _variables(m: Any, y: Any, rowvar: bool) -> MaskedTensor:
 
 def _cov(m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: int | None = None) -> MaskedTensor:
     return _core.cov(_variables(m, y, rowvar), ddof=(not bias) if ddof is None else ddof).squeeze()
+
+
+def _at_least(ndim: int, x: MaskedTensor) -> MaskedTensor:
+    return x[(None,) * (ndim - x.ndim)]
 
 
 def _dot(a: Any, b: Any) -> MaskedTensor:
@@ -103,10 +107,10 @@ def _allclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan:
     return bool(_core.all(_core.coalesce(close, asarray(a).missing & asarray(b).missing)))
 
 
-def _nan_to_num(x: Any, copy: bool = True, nan: float = 0, posinf: Any = None, neginf: Any = None) -> MaskedTensor:
+def _nan_to_num(given: Any, copy: bool = True, nan: float = 0, posinf: Any = None, neginf: Any = None) -> MaskedTensor:
     if not copy:
         raise ValueError("nan_to_num: a MaskedTensor cannot be changed in place by copy=False")
-    x = _core.masked_fill(x, _core.isnan(x), nan)
+    x = _core.masked_fill(given, _core.isnan(given), nan)
     if x.dtype.kind == "f":
         largest = float(np.finfo(numpy_type(x.dtype)).max)
         x = _core.masked_fill(x, x == math.inf, largest if posinf is None else posinf)
@@ -125,7 +129,7 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
 def _percentile(
     quantile: Callable[..., MaskedTensor], a: Any, q: Any, axis: Any = None, **options: Any
 ) -> MaskedTensor:
-    return quantile(a, q / 100 if type(q) in (int, float) else np.asarray(q) / 100, axis, **options)
+    return quantile(asarray(a), q / 100 if type(q) in (int, float) else np.asarray(q) / 100, axis, **options)
 
 
 def _ignoring_nan(extreme: Callable[..., MaskedTensor], a: Any, b: Any) -> MaskedTensor:
@@ -148,9 +152,13 @@ ADAPTED: dict[Any, Callable[..., Any]] = {
     np.allclose: _allclose,
     np.append: lambda arr, values, axis=None: _manipulation.concat([arr, values], axis),
     np.around: _elementwise.round,
+    np.array: lambda x, dtype=None, copy=True, ndmin=0: _at_least(ndmin, asarray(x, dtype, copy=copy)),
     np.array_equal: _array_equal,
     np.array_split: functools.partial(_split, False),
-    np.atleast_1d: lambda x: x if x.ndim else x[None],
+    np.asanyarray: asarray,
+    np.ascontiguousarray: lambda x, dtype=None: _core.contiguous(_at_least(1, asarray(x, dtype))),
+    np.atleast_1d: functools.partial(_at_least, 1),
+    np.atleast_2d: functools.partial(_at_least, 2),
     np.average: _average,
     np.clip: _clip,
     np.concatenate: _manipulation.concat,
@@ -164,9 +172,9 @@ ADAPTED: dict[Any, Callable[..., Any]] = {
     np.histogram: _histogram,
     np.isin: lambda x, test, assume_unique=False, invert=False: _searching.isin(x, test, invert=invert),
     np.nan_to_num: _nan_to_num,
-    np.nanpercentile: functools.partial(_percentile, _statistics.nanquantile),
+    np.nanpercentile: functools.partial(_percentile, np.nanquantile),
     np.pad: _pad,
-    np.percentile: functools.partial(_percentile, _statistics.quantile),
+    np.percentile: functools.partial(_percentile, np.quantile),
     np.ptp: lambda x, axis=None, **options: _core.max(x, axis, **options) - _core.min(x, axis, **options),
     np.ravel: _manipulation.flatten,
     np.rint: lambda x: _core._round(_core.copysign(x, x)),  # which is floating even for integers

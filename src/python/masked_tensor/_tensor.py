@@ -114,8 +114,10 @@ class MaskedTensor(_core._Tensor):
         """The bytes of the values and, if there may be gaps, of a flag for each, were they all stored."""
         return self.size * (self.itemsize + _core._has_mask(self))
 
-    def reshape(self, *shape: Any) -> MaskedTensor:
+    def reshape(self, *shape: Any, order: str = "C") -> MaskedTensor:
         """The same elements in row-major order, under a shape in which one extent may be -1."""
+        if order != "C":
+            raise ValueError(f"reshape: the order is {order!r}, but only 'C' is there")
         return _core._reshape(self, shape[0] if len(shape) == 1 else shape)
 
     def transpose(self, *axes: Any) -> MaskedTensor:
@@ -130,7 +132,7 @@ class MaskedTensor(_core._Tensor):
         return _core._to_device(self, device)
 
     def copy(self) -> MaskedTensor:
-        """Another tensor with these elements. Only borrowed memory is copied now, and other memory when it is written."""
+        """Another tensor with these elements. Borrowed memory is copied now, and other memory when it is written."""
         return _core._cast(self, self.dtype)
 
     def tolist(self) -> Any:
@@ -171,6 +173,7 @@ class MaskedTensor(_core._Tensor):
     __dlpack__, __dlpack_device__ = _exporting.to_dlpack, _exporting.dlpack_device
     __reduce__ = _exporting.for_pickle
     __copy__ = copy
+    to = to_device
 
     def __deepcopy__(self, memo: object) -> MaskedTensor:
         return self.copy()

@@ -78,7 +78,7 @@ def _dtype_of(thing: Any) -> DType:
 
 
 def result_type(*arrays_and_dtypes: Any) -> DType:
-    """The type in which operands meet. A Python number changes it only from bool, or from an integer type to float64."""
+    """The type in which operands meet. A Python number changes only bool, or an integer type to float64."""
     if not arrays_and_dtypes:
         raise ValueError("result_type needs at least one array, type or number")
     weak = {type(each) for each in arrays_and_dtypes} & {bool, int, float}
@@ -101,7 +101,7 @@ def isdtype(dtype: DTypeLike, kind: Any) -> bool:
         return any(isdtype(dtype, each) for each in kind)
     if not isinstance(kind, str):
         return as_dtype(dtype) is as_dtype(kind)
-    return np.isdtype(numpy_type(as_dtype(dtype)), kind)  # type: ignore[call-overload,no-any-return,unused-ignore]
+    return np.isdtype(numpy_type(as_dtype(dtype)), kind)
 
 
 def finfo(type: Any, /) -> Any:
