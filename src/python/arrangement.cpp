@@ -33,15 +33,15 @@ Operand to_write(Input input, const Tensor& target) {
   return input;
 }
 
-/// Writes `values` at row-major `positions`, which are in range and have the same shape.
-void put(Tensor& x, const Tensor& positions, Tensor values) {
+/// `scatter` into `x` itself, along an axis or else along the flattened `x`. The indices are known to be in range.
+void put(Tensor& x, std::optional<int> axis, const Tensor& indices, Tensor values) {
   // A call that throws loses a tensor that was moved in. So that is done only where it saves a copy of `x`.
   const auto is_ready = [&](const Plane& plane) { return is_writable(x.shape, plane) && is_row_major(x.shape, plane); };
   const bool is_in_place = !is_traced(x) && !is_traced(values) && x.device == values.device && is_ready(x.data) &&
                            (is_ready(x.mask) || (is_all_true(x.mask) && is_all_true(values.mask)));
   const Shape shape = x.shape;
-  Tensor flat = reshape(is_in_place ? std::move(x) : Tensor(x), {-1});
-  x = reshape(scatter(std::move(flat), 0, positions, std::move(values), ScatterMode::update, {}), shape);
+  Tensor target = reshape(is_in_place ? std::move(x) : Tensor(x), axis ? shape : Shape{-1});
+  x = reshape(scatter(std::move(target), axis.value_or(0), indices, std::move(values), ScatterMode::update, {}), shape);
 }
 
 void bind_creation(const Binder& bind) {
@@ -187,11 +187,15 @@ void bind_arrangement(const Binder& bind, nb::class_<Holder>& tensor) {
     Input input = convert({"assign", values}, As<Input>());
     self.write(work_of(input.tensor), [&](Tensor& x) { assign(x, region, to_write(std::move(input), x)); });
   });
-  tensor.def("_put", [](Holder& self, nb::handle positions, nb::handle values) {
-    const Tensor places = convert({"assign", positions}, As<Integers>());
-    Tensor source = convert({"assign", values}, As<Tensor>());
-    self.write(work_of(places) + work_of(source), [&](Tensor& x) { put(x, places, std::move(source)); });
-  });
+  tensor.def(
+      "_put",
+      [](Holder& self, nb::handle indices, nb::handle values, nb::handle given_axis) {
+        const Tensor places = convert({"assign", indices}, As<Integers>());
+        Tensor source = convert({"assign", values}, As<Tensor>());
+        const auto axis = convert({"assign", given_axis}, As<std::optional<int>>());
+        self.write(work_of(places) + work_of(source), [&](Tensor& x) { put(x, axis, places, std::move(source)); });
+      },
+      "indices"_a, "values"_a, "axis"_a = nb::none());
 }
 
 }  // namespace mt::detail::python

@@ -91,6 +91,12 @@ void bind_exchange(const Binder& bind) {
   bind("_has_mask", "False if x is known to have no gaps.", [](const Viewed& x) { return !has_no_mask(x); }, "x"_a);
   bind("_specified", "True where x has a value.", [](const Viewed& x) { return mask_of(x); }, "x"_a);
   bind("_strides", "Those of the data, in elements.", [](const Viewed& x) { return x.data.strides; }, "x"_a);
+  bind(
+      "_is_row_major", "Whether flattening x takes no copy.",
+      [](const Viewed& x) {
+        return is_row_major(x.shape, x.data) && (is_constant(x.mask) || is_row_major(x.shape, x.mask));
+      },
+      "x"_a);
   bind("_to_device", "x on a device.", to_device, "x"_a, "device"_a);
   bind("_text", "x as it prints.", [](const Tensor& x) { return to_text(x, {}, nullptr); }, "x"_a);
   bind(

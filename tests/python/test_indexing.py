@@ -103,6 +103,7 @@ def test_writes_by_index_are_in_place():
     address = np.asarray(x).ctypes.data
     x[[1, 5]] = 3
     x[7] = 4
+    x[None, [9]] = 1
     x *= 2
     assert np.asarray(x).ctypes.data == address and x.sum() == 2 * (100_000 + 7)
 

@@ -153,6 +153,12 @@ def test_searching_with_gaps_and_nan():
     assert (mt.nanargmax(x), mt.count_nonzero(x[1:2]), mt.sum(x[1:2]).item_or("gap")) == (0, 0, "gap")
 
 
+def test_isin_of_many_values():
+    x = tensor([3, None, 50, 7])
+    assert mt.isin(x, 3 * np.arange(17)).tolist() == [True, None, False, False]
+    assert mt.isin(x, 3 * np.arange(17), invert=True).tolist() == [False, None, True, True]
+
+
 def test_products_take_the_terms_that_are_whole():
     a, b = tensor([[1, None, 2], [None, 3, None]]), tensor([10, None, 100])
     for product in [a @ b, mt.vecdot(a, b), mt.tensordot(a, b, 1), mt.einsum("ij,j", a, b)]:

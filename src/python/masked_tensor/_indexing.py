@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _core
+from ._creation import arange
 from ._errors import ShapeError
 from ._importing import asarray, is_gap
 from ._manipulation import flatten
@@ -44,6 +45,15 @@ def _checked(item: Any, device: str) -> Any:
 
 def _is_flags(item: Any) -> bool:
     return isinstance(item, _core._Tensor) and item.dtype.kind == "b"
+
+
+def _coordinates(item: Any, extent: int, device: str) -> MaskedTensor:
+    """The positions along one axis that an item names, from 0. It takes no time for those that it leaves out."""
+    if isinstance(item, slice):
+        return arange(*item.indices(extent), device=device)
+    _core.unspecified(extent, device=device)[item]  # which raises if an index is out of range
+    indices = asarray(item, int, device=device)
+    return _core.where(indices < 0, indices + extent, indices)
 
 
 class _Key:
@@ -81,6 +91,11 @@ class _Key:
         before = self.items[: self.array_axes[0]] if self.are_neighbours else []
         return sum(isinstance(item, slice) for item in before)
 
+    def is_along_one_axis(self) -> bool:
+        """Whether it has one vector of indices, and takes all of each other axis."""
+        others = [item for item in self.items if not (isinstance(item, slice) and item == slice(None))]
+        return len(others) == len(self.array_axes) == 1 and others[0].ndim == 1
+
     def positions(self) -> MaskedTensor:
         """The row-major position in the tensor of each element that the key selects."""
         shape, device = self.view.shape, self.view.device
@@ -93,8 +108,7 @@ class _Key:
         slice_axes = [axis for axis, item in enumerate(self.items) if isinstance(item, slice)]
         total = _core._full(int, (), 0, device)
         for axis, item in enumerate(self.items):
-            # Reading from a range checks the indices, and counts negative ones from the end.
-            term = _core._arange(int, shape[axis], device)[item] * math.prod(shape[axis + 1 :])
+            term = _coordinates(item, shape[axis], device) * math.prod(shape[axis + 1 :])
             if isinstance(item, slice):
                 place = slice_axes.index(axis)
                 axes_after = len(slice_axes) - 1 - place + (len(common) if place < first else 0)
@@ -105,6 +119,12 @@ class _Key:
 
     def read(self) -> MaskedTensor:
         if len(self.array_axes) > 1:
+            axis = self.array_axes[0]
+            indices = self.items[axis]
+            if indices.size < self.view.shape[axis] and not _core._is_row_major(self.view):
+                # Flattening copies such a view, so first it is cut down to the slices that are picked from.
+                self.view = _core.index_select(self.view, axis, flatten(indices))
+                self.items[axis] = arange(indices.size, device=indices.device).reshape(indices.shape)
             return _core.index_select(flatten(self.view), 0, self.positions())
         view = _core._slice(
             self.view, [slice(None) if isinstance(item, _core._Tensor) else item for item in self.items]
@@ -155,8 +175,15 @@ def set_item(x: MaskedTensor, key: Any, values: TensorLike) -> None:
         selector = _core.filled(asarray(items[0], device=x.device), False)
         return x._assign(..., _core.where(selector, _fitted(values, x, ()), x))
     spelled = _Key(x, items)
+    if spelled.is_along_one_axis() and spelled.view is x:
+        [axis] = spelled.array_axes
+        rows = _coordinates(spelled.items[axis], x.shape[axis], x.device)
+        shape = (*x.shape[:axis], rows.size, *x.shape[axis + 1 :])
+        indices = _core.broadcast_to(rows[(..., *[None] * (x.ndim - 1 - axis))], shape)
+        return x._put(indices, _fitted(values, x, shape), axis)
     if spelled.has_arrays:
         positions = spelled.positions()
+        del spelled  # whose view would make the write copy `x`
         return x._put(flatten(positions), flatten(_fitted(values, x, positions.shape)))
     # The new axes are dropped from the key and from the values.
     plain = [_checked(item, x.device) for item in items if item is not None]

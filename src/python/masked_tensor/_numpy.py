@@ -98,18 +98,13 @@ def _coded_with_nan(x: Any) -> Any:
 
 
 def _on_specified(ufunc: np.ufunc, *inputs: Any, **options: Any) -> Any:
-    """Any ufunc of single elements, by NumPy. A result is a gap where an input is."""
+    """Any ufunc of single elements, by NumPy. A result is a gap where an input is, and the ufunc gets 1 there."""
     operands = [each if type(each) in (bool, int, float) else asarray(each) for each in inputs]
     tensors = [each for each in operands if isinstance(each, _core._Tensor)]
     specified = functools.reduce(operator.and_, map(_core._specified, tensors))
     values = [_core.filled(each, 1) if isinstance(each, _core._Tensor) else each for each in operands]
-    arrays, where = _as_arrays(ufunc.__name__, [values, specified])
-    results = ufunc(*arrays, out=(None,) * ufunc.nout, where=where, **options)
-    # What is not computed is uninitialised, and must not stay under the gaps.
-    wrapped = [
-        asarray(np.where(where, each, each.dtype.type()), specified=specified)
-        for each in (results if ufunc.nout > 1 else [results])
-    ]
+    results = ufunc(*_as_arrays(ufunc.__name__, values), **options)
+    wrapped = [asarray(each, specified=specified) for each in (results if ufunc.nout > 1 else [results])]
     return tuple(wrapped) if ufunc.nout > 1 else wrapped[0]
 
 

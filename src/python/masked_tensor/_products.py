@@ -7,6 +7,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from . import _core
+from ._elementwise import fused
 from ._errors import ShapeError
 from ._importing import asarray, astype
 from ._manipulation import broadcast_shapes, listed
@@ -42,7 +43,18 @@ def tensordot(x1: TensorLike, x2: TensorLike, /, axes: Any = 2) -> MaskedTensor:
 
 def vecdot(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> MaskedTensor:
     """The dot product of each pair of lines along an axis. The other axes broadcast."""
-    return matmul(_core.moveaxis(x1, axis, -1)[..., None, :], _core.moveaxis(x2, axis, -1)[..., None])[..., 0, 0]
+    a, b = _core.moveaxis(x1, axis, -1), _core.moveaxis(x2, axis, -1)
+    if a.shape[-1] != b.shape[-1]:
+        raise ShapeError(f"vecdot: lines of {a.shape[-1]} and of {b.shape[-1]} elements have no dot product")
+    return _sum_of_products(a, b)
+
+
+@fused
+def _sum_of_products(a: MaskedTensor, b: MaskedTensor) -> MaskedTensor:
+    """Along the last axis. It is quicker than `matmul` where no factor is used twice."""
+    dtype = result_type(a, b)
+    wide = result_type(dtype, "float32") if dtype.kind == "f" else dtype  # so that no term is rounded to a half type
+    return astype(_core.sum(astype(a, wide, copy=False) * b, -1), dtype, copy=False)
 
 
 class _Factor:
@@ -87,7 +99,11 @@ class _Factor:
             spread = _core.broadcast_to(x.arranged(batch + own + inner), (*x.extents(batch + own), *depth))
             return _core._reshape(spread, (*x.extents(batch), math.prod(x.extents(own)), math.prod(depth)))
 
-        product = matmul(matrices(a, rows), matrices(b, columns).mT)
+        left, right = matrices(a, rows), matrices(b, columns)
+        if not inner:
+            product = left * right.mT
+        else:
+            product = matmul(left, right.mT) if rows or columns else _sum_of_products(left, right)[..., None]
         shape = (*product.shape[:-2], *a.extents(rows), *b.extents(columns))
         return _Factor(_core._reshape(product, shape), batch + rows + columns)
 

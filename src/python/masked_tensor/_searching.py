@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from typing import TYPE_CHECKING, NamedTuple
 
 from . import _core
 from ._creation import full_like
+from ._elementwise import fuse
 from ._errors import ShapeError
 from ._importing import asarray
 from ._manipulation import along, take
@@ -17,6 +20,9 @@ if TYPE_CHECKING:
 
 __all__ = ["argsort", "isin", "nonzero", "searchsorted", "sort", "topk", "unique"]
 __all__ += ["unique_all", "unique_counts", "unique_inverse", "unique_values"]
+
+# For `isin`. With fewer values, comparing with each in one pass is quicker.
+_FEWEST_TO_SEARCH = 16
 
 
 class TopK(NamedTuple):
@@ -78,8 +84,9 @@ def isin(x1: TensorLike, x2: TensorLike, /, *, invert: bool = False) -> MaskedTe
     """Whether each of `x1` equals a specified element of `x2`. The gaps of `x1` stay."""
     x1 = asarray(x1)
     table = unique(asarray(x2, device=x1.device)).values
-    if table.size == 0:
-        return _core.keep_where(full_like(x1, invert, bool), x1.specified)
+    if table.size < _FEWEST_TO_SEARCH:
+        none = _core.keep_where(full_like(x1, False, bool), x1.specified)
+        return fuse(lambda: functools.reduce(operator.or_, (x1 == each for each in table), none) ^ invert)
     nearest = take(table, _core.minimum(searchsorted(table, x1), table.size - 1))
     return nearest != x1 if invert else nearest == x1
 
