@@ -1,6 +1,7 @@
 // Making tensors, views, joining, and reading and writing by index.
 #include "mt/create.hpp"
 #include "mt/indexing.hpp"
+#include "mt/masks.hpp"
 #include "mt/random.hpp"
 #include "mt/selection.hpp"
 #include "mt/stacking.hpp"
@@ -18,8 +19,7 @@ using OptionalType = std::optional<DType>;
 /// `join(parts)`, once they have been given one type.
 template <class Join>
 Tensor joined(std::vector<Tensor> list, Join join) {
-  DType common = DType::boolean;
-  for (const Tensor& x : list) common = promote(common, x.dtype);
+  const DType common = promote_all(list, &Tensor::dtype);
   std::vector<const Tensor*> parts;
   parts.reserve(list.size());
   for (Tensor& x : list) parts.push_back(&(x = as_type(std::move(x), common)));
@@ -186,6 +186,11 @@ void bind_arrangement(const Binder& bind, nb::class_<Holder>& tensor) {
     const auto region = convert({"assign", key}, As<std::vector<Slice>>());
     Input input = convert({"assign", values}, As<Input>());
     self.write(work_of(input.tensor), [&](Tensor& x) { assign(x, region, to_write(std::move(input), x)); });
+  });
+  tensor.def("_fill_where", [](Holder& self, nb::handle flags, nb::handle value) {
+    const Flags selector = convert({"assign", flags}, As<Flags>());
+    const Tensor fill = convert({"assign", value}, As<Tensor>());
+    self.write(work_of(selector), [&](Tensor& x) { x = where("assign", x.dtype, selector, Tensor(fill), Tensor(x)); });
   });
   tensor.def(
       "_put",

@@ -28,6 +28,11 @@ index_t saturated(const nb::object& number) {
   return overflow == 0 ? value : overflow * std::numeric_limits<index_t>::max();
 }
 
+/// A 0-d tensor may stand for a number, but not one whose gradient would then be lost.
+void refuse_traced(Given given) {
+  if (const Holder* holder = find_holder(given.object)) refuse_gradient(given.call, holder->read());
+}
+
 Value value_of_integer(Given given) {
   if (std::int64_t value = 0; nb::try_cast(given.object, value)) return value;
   if (std::uint64_t value = 0; nb::try_cast(given.object, value)) return value;
@@ -95,6 +100,7 @@ Input convert(Given given, As<Input>) {
 }
 
 Value convert(Given given, As<Value>) {
+  refuse_traced(given);
   const nb::object number = nb::hasattr(given.object, "item") ? given.object.attr("item")() : nb::borrow(given.object);
   if (PyLong_Check(number.ptr())) return value_of_integer({given.call, nb::int_(number)});
   return convert({given.call, number}, As<double>());
@@ -112,6 +118,7 @@ std::uint64_t convert(Given given, As<std::uint64_t>) {
 }
 
 double convert(Given given, As<double>) {
+  refuse_traced(given);
   if (PyNumber_Check(given.object.ptr()) == 0) given.refuse("a number");
   const double value = PyFloat_AsDouble(given.object.ptr());
   if (PyErr_Occurred() != nullptr) throw nb::python_error();

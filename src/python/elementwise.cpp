@@ -304,7 +304,9 @@ void bind_elementwise(const Binder& bind, nb::class_<Holder>& tensor) {
       [](const Tensor& a, const Tensor& b) { return a.dtype == b.dtype && identical(a, b); }, "a"_a, "b"_a);
   bind("allclose", "Whether the shapes and the gaps are equal, and abs(a - b) <= atol + rtol * abs(b) for all values.",
        allclose, "a"_a, "b"_a, "rtol"_a = 1e-5, "atol"_a = 1e-8);
-  bind("_promote", "The type in which two types meet.", [](DType a, DType b) { return promote(a, b); }, "a"_a, "b"_a);
+  bind(
+      "_promote", "The type in which types meet.", [](const std::vector<DType>& types) { return promote_all(types); },
+      "types"_a);
   bind(
       "_cast", "x as dtype, in memory that is not borrowed.",
       [](Tensor x, DType dtype) { return cast(std::move(x), dtype); }, "x"_a, "dtype"_a);

@@ -2,14 +2,16 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <limits>
-#include <optional>
+#include <thread>
 #include <utility>
 
 #include "core/storage.hpp"
 #include "mt/detail/tensor.hpp"
+#include "mt/error.hpp"
 #include "ops/fusion/recording.hpp"
 
 namespace mt::detail::python {
@@ -37,11 +39,22 @@ class Release {
   /// `work` is a bound on the number of elements that the call reads or writes.
   explicit Release(double work = unbounded) {
     constexpr double little_work = 1 << 14;
-    if (work > little_work || fusion::depth > 0) release_.emplace();
+    if (work > little_work || fusion::depth > 0) state_ = PyEval_SaveThread();
+  }
+  Release(const Release&) = delete;
+  Release& operator=(const Release&) = delete;
+
+  ~Release() {
+    try {
+      if (state_ != nullptr) PyEval_RestoreThread(state_);
+    } catch (...) {
+      // An exiting Python before 3.14 ends a daemon thread here by unwinding its stack, which would abort the process.
+      while (true) pause();
+    }
   }
 
  private:
-  std::optional<nb::gil_scoped_release> release_;
+  PyThreadState* state_ = nullptr;
 };
 
 /// `function()`, under a `Release`.
@@ -50,6 +63,9 @@ auto released(double work, Function function) {
   const Release release(work);
   return function();
 }
+
+/// How often this process, or one that it comes from, was the child of a `fork`.
+inline unsigned forks = 0;
 
 /// A tensor that several Python threads may use. A call copies it while it has the GIL, and works on that copy. Only a
 /// write works on the tensor itself, so as to be in place, and other threads wait for it.
@@ -60,8 +76,11 @@ class Holder {
   /// It may be used for as long as the caller keeps the GIL.
   [[nodiscard]] const Tensor& read() const {
     while (is_being_written_) {
-      const Release release;
-      is_being_written_.wait(true);
+      if (forks_at_write_ != forks)
+        throw Error("mt: another thread was writing to this tensor when the process forked");
+      ++waiting_;
+      released(unbounded, [&] { is_being_written_.wait(true); });
+      --waiting_;
     }
     return tensor_;
   }
@@ -69,7 +88,11 @@ class Holder {
   /// Calls `change(tensor)`, which reads a further `work` elements.
   template <class Change>
   void write(double work, Change change) {
+    if (forks_at_write_ != forks) waiting_ = 0;  // those threads were the parent's
+    // Those that waited for the last write go first, or a loop of writes would keep them out for ever.
+    while (waiting_ > 0 && !is_being_written_) released(unbounded, std::this_thread::yield);
     work += work_of(read());
+    forks_at_write_ = forks;
     const Writing writing(is_being_written_);
     const Release release(work);
     change(tensor_);
@@ -88,6 +111,9 @@ class Holder {
 
   Tensor tensor_;
   std::atomic<bool> is_being_written_ = false;
+  // The GIL guards these.
+  mutable int waiting_ = 0;
+  unsigned forks_at_write_ = 0;
 };
 
 }  // namespace mt::detail::python

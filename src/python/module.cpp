@@ -1,4 +1,6 @@
 // The module `masked_tensor._core`: the native base of the tensor class, and the settings of the run time.
+#include <pthread.h>
+
 #include "mt/nanobind.hpp"
 #include "mt/runtime.hpp"
 #include "python/binder.hpp"
@@ -59,6 +61,7 @@ NB_MODULE(_core, module) {
   using namespace mt::detail::python;
   nb::set_leak_warnings(false);  // see `connect`
   translate_errors();
+  pthread_atfork(nullptr, nullptr, [] { ++forks; });
   module.attr("_version") = MT_VERSION;
   module.def("_connect", connect);
   const Binder bind{module};

@@ -21,9 +21,7 @@ Tensor multiplied(const Tensor& a, const Tensor& b, Product product) {
 }
 
 DType real_common(std::initializer_list<const Tensor*> factors) {
-  DType common = DType::boolean;
-  for (const Tensor* x : factors) common = promote(common, x->dtype);
-  return real_type(common);
+  return real_type(promote_all(factors, &Tensor::dtype));
 }
 
 void bind_sums_of_products(const Binder& bind) {

@@ -2,6 +2,7 @@
 // the rule of C++ where an integer meets a floating type, or `uint64` a signed one.
 #pragma once
 
+#include <functional>
 #include <initializer_list>
 
 #include "mt/create.hpp"
@@ -21,12 +22,23 @@ constexpr DType promote(DType a, DType b) {
   return promoted_type(holding_float(a), holding_float(b));
 }
 
+/// Floating types go first, as in NumPy: `float32` holds `int16` and `uint16`, but not the `int32` in which they meet.
+template <class Types, class TypeOf = std::identity>
+DType promote_all(const Types& items, TypeOf type_of = {}) {
+  DType common = DType::boolean;
+  for (const bool takes_floating : {true, false}) {
+    for (const auto& item : items) {
+      const DType dtype = std::invoke(type_of, item);
+      if (is_floating(dtype) == takes_floating) common = promote(common, dtype);
+    }
+  }
+  return common;
+}
+
 /// Tensors are promoted first. A Python number then changes the type only if it is of a later kind.
 inline DType promote(std::initializer_list<const Input*> inputs) {
-  DType common = DType::boolean;
-  for (const Input* input : inputs) {
-    if (input->kind == Operand::Kind::tensor) common = promote(common, input->dtype);
-  }
+  DType common = promote_all(
+      inputs, [](const Input* input) { return input->kind == Operand::Kind::tensor ? input->dtype : DType::boolean; });
   for (const Input* input : inputs) {
     if (input->kind == Operand::Kind::number) common = type_with_number(common, input->dtype);
   }

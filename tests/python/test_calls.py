@@ -103,6 +103,12 @@ def test_every_call_of_the_manual_is_there():
     assert {name for name in absent if f"`{name}`" not in python_page} == set()
 
 
+def test_every_function_can_be_pickled():
+    for name in dir(mt):
+        if callable(function := getattr(mt, name)) and name[0].islower():
+            assert pickle.loads(pickle.dumps(function)) is function
+
+
 def test_random_numbers_depend_on_the_seed_and_the_position():
     assert mt.identical(mt.uniform((2, 3), 7).ravel(), mt.uniform(8, 7)[:6])
     assert not mt.identical(mt.uniform(6, 7), mt.uniform(6, 2**64 - 1))

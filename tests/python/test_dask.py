@@ -66,6 +66,27 @@ def test_what_has_no_rule_for_gaps_raises(call):
         eval(call, globals(), {"x": da.from_array(whole("float64"), (3, 2))}).compute()
 
 
+def test_argmax_passes_over_a_chunk_of_gaps():
+    assert da.from_array(mt.asarray([[1.0, None], [None, 3]]), 1).argmax().compute() == 3
+
+
+def test_chunks_that_dask_takes_to_be_numpys_are_counted_right_or_refused():
+    parts = [dask.delayed(mt.asarray)(each) for each in ([1, None], [3, 4])]
+    x = da.concatenate([da.from_delayed(part, (2,), int) for part in parts])
+    assert xr.DataArray(x).count() == 3 and x.mean().compute() == 8 / 3
+    assert not xr.DataArray(x).equals(xr.DataArray([1, 2, 3, 4]))
+    for result in [x.cumsum(0), da.average(x, weights=np.ones(4)), da.cov(x), x[:, None] @ x[None]]:
+        with pytest.raises(TypeError, match="was not told"):
+            result.compute()
+    assert x.map_blocks(mt.asarray).cumsum(0).compute().tolist() == [1, None, 4, 8]
+
+
+def test_chunks_of_numpy_give_what_they_did():
+    x = da.from_array(np.array([1, 2, 3, 4]), 2)
+    assert (x.cumsum(0)[-1].compute(), da.average(x, weights=x).compute(), (x @ x).compute()) == (10, 3, 30)
+    assert xr.DataArray(x).count() == 4 and xr.DataArray(x).equals(xr.DataArray(x + 0))
+
+
 def test_names_depend_on_gaps_and_not_on_hidden_values():
     def token(*values, missing):
         return dask.base.tokenize(mt.asarray(np.array(values), missing=missing))
@@ -96,5 +117,9 @@ def test_a_cluster_of_processes_gives_the_same():
             found = eval(call, {"x": ours.chunk(time=5, x=20)}).compute(scheduler=client)
             assert isinstance(found.data, mt.MaskedTensor)
             np.testing.assert_allclose(found, eval(call, {"x": coded}), atol=1e-12)
+        for side in [8, 512]:  # small pieces travel in another way than large ones
+            square = with_gaps((side, side))
+            shuffled = da.from_array(mt.asarray(square), (side // 4, -1)).rechunk((-1, side // 4), method="p2p")
+            assert_same(shuffled.map_blocks(mt.abs).compute(scheduler=client), square)
         # These workers are handed nothing but a tensor and dask's own functions.
         assert da.from_array(mt.asarray([1, None, 3, 5]), 2).mean().compute(scheduler=client) == 3

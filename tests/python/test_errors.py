@@ -20,6 +20,8 @@ CASES = [
     ("mt.asarray([300], 'uint8')", OverflowError, "300"),
     ("mt.arange(300, dtype='uint8')", OverflowError, "299"),
     ("mt.uniform(3, -1)", OverflowError, "cannot hold -1"),
+    ("np.add(x, x, dtype=int)", TypeError, "cannot be cast"),
+    ("np.add(x, 1, casting='safe')", TypeError, "casting"),
     ("x & x", TypeError, "bitwise_and: it does not take float64"),
     ("-(x > 0)", TypeError, "negative: it does not take bool"),
     ("x + 'a'", TypeError, "unsupported operand"),

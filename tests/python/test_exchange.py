@@ -1,5 +1,6 @@
 """To and from NumPy and numpy.ma: what is shared, how long it lives, and that no hidden value shows."""
 
+import collections
 import copy
 import gc
 import pickle
@@ -35,7 +36,8 @@ def test_round_trips(x):
 def test_memory_is_shared_both_ways(dtype):
     source = np.ones((3, 4), dtype)
     for view in [source, source.T, source[::-1, ::2], np.broadcast_to(source[0], (2, 4))]:
-        for back in [np.asarray(mt.asarray(view, copy=False)), np.from_dlpack(mt.from_dlpack(view), copy=False)]:
+        x = mt.from_dlpack(view, copy=False)
+        for back in [np.asarray(x), *([np.from_dlpack(x)] if min(view.strides) >= 0 else [])]:
             assert (back.ctypes.data, back.strides, back.dtype) == (view.ctypes.data, view.strides, view.dtype)
             assert not back.flags.writeable
 
@@ -45,6 +47,7 @@ def test_the_owners_writes_show_unless_it_is_a_copy():
     x = mt.asarray(source)
     copies = [mt.asarray(source, copy=True), x.copy(), copy.deepcopy(x), x.astype(float), x + 0, +x]
     source[0] = 9
+    source[2] = np.ma.masked  # which is a write to the mask alone
     assert x.tolist() == [9, None, 3] and np.shares_memory(x.to_ma(copy=False), source)
     assert [each.tolist() for each in copies] == [[1, None, 3]] * 6
 
@@ -111,12 +114,18 @@ def test_lists_keep_every_kind_of_gap():
         [None, 3],
         [None, 6],
     ]
+    assert mt.asarray(collections.deque([hiding(int).to_ma(copy=False)])).tolist() == [[1, None, 3]]
     assert mt.asarray(np.array([1.5, None])).tolist() == [1.5, None]
     assert [mt.asarray(each).dtype for each in ([None], [True, None], [None, 1], mt.na)] == [float, bool, int, float]
 
 
 def test_numpy_gets_nan_for_gaps_or_refuses():
-    for array in [np.asarray(hiding("float32")), np.array(hiding("float16")), np.asarray(hiding(int), float)]:
+    for array in [
+        np.asarray(hiding("float32")),
+        np.array(hiding("float16")),
+        np.asarray(hiding(int), float),
+        hiding(int).to_numpy(),
+    ]:
         np.testing.assert_array_equal(array, [1, np.nan, 3])
     for convert in [np.asarray, np.array, lambda x: np.asarray(x / 1, int), lambda x: np.arange(9)[x]]:
         with pytest.raises(mt.GapError):

@@ -23,6 +23,10 @@ def test_bfloat16_no_axes_no_elements_and_no_values():
         assert mt.identical(extension.same(x), x)
 
 
+def test_a_list_finds_the_overload_of_its_own_type():
+    assert extension.same([0.1, 70000.0]).tolist() == [0.1, 70000.0]
+
+
 def test_arguments_are_converted_only_if_no_value_is_lost():
     assert extension.add([1, None], np.float32(0.5)).tolist() == [1.5, None]
     assert extension.total(np.ma.array([1, 999, 2], mask=[0, 1, 0])) == 3

@@ -81,7 +81,17 @@ def test_a_rule_of_your_own():
 
 
 @pytest.mark.parametrize(
-    "leave", [np.asarray, np.deg2rad, np.sinc, mt.MaskedTensor.to_ma, lambda x: mt.nextafter(x, 0)]
+    "leave",
+    [
+        np.asarray,
+        np.deg2rad,
+        np.sinc,
+        mt.MaskedTensor.to_ma,
+        lambda x: mt.nextafter(x, 0),
+        lambda x: x.filled(x[0]),
+        lambda x: mt.pad(x, 1, 1, x[0]),
+        lambda x: mt.linspace(x[0], 3, 2),
+    ],
 )
 def test_no_gradient_is_lost_in_silence(leave):
     with pytest.raises(ValueError, match="no gradient"):

@@ -17,7 +17,8 @@ def keys(draw):
     """Any mix of integers, slices, new axes, an ellipsis, and arrays of integers or bool. Some do not broadcast."""
     random = np.random.default_rng(draw(st.integers(0, 2**32)))
     key, axis = [], 0
-    while axis < len(SHAPE) and random.random() < 0.85:
+    # After an ellipsis, the items must reach the last axis to be for the axes that they were drawn for.
+    while axis < len(SHAPE) and (random.random() < 0.85 or any(item is ... for item in key)):
         extent, kind = SHAPE[axis], random.choice(["int", "slice", "new", "dots", "ints", "flags", "flag"])
         used = {"new": 0, "flag": 0, "dots": random.integers(len(SHAPE) - axis), "flags": random.integers(1, 3)}.get(
             kind, 1
@@ -119,7 +120,7 @@ def test_a_bad_key_is_an_index_error_and_changes_nothing(key):
 
 
 @pytest.mark.parametrize("key", [0, [0, 1], (None, 0), np.ones((4, 3), bool)])
-@pytest.mark.parametrize("values", [[1, 2], 300, 0.5, "a"])
+@pytest.mark.parametrize("values", [[1, 2], 300, 0.5, "a", np.float64("nan")])
 def test_bad_values_change_nothing(key, values):
     x = tensor(np.ones((4, 3), "uint8")).copy()
     with pytest.raises((ValueError, TypeError)):

@@ -153,6 +153,33 @@ def test_searching_with_gaps_and_nan():
     assert (mt.nanargmax(x), mt.count_nonzero(x[1:2]), mt.sum(x[1:2]).item_or("gap")) == (0, 0, "gap")
 
 
+def test_numbers_and_mixed_types():
+    assert mt.isin(tensor([2**53 + 1], "uint64"), tensor([-1, *range(2**53 - 20, 2**53 + 2)]))
+    assert mt.searchsorted(tensor([0.1], "float32"), 0.1, side="right") == 1
+    assert mt.clip(tensor([1, 5], "float32"), tensor([2.0, 2.0]), 3).dtype == mt.float32
+    assert mt.concat([mt.ones(1, each) for each in ("int16", "uint16", "float32")]).dtype == mt.float32
+    assert (round(tensor(2.5)), round(tensor(2.25), 1), divmod(tensor(7), 2), divmod(7, tensor(4))) == (
+        2,
+        2.2,
+        (3, 1),
+        (1, 3),
+    )
+    assert [mt.nansum(tensor([1, np.nan, None]), min_count=each).item_or(None) for each in (1, 2)] == [1, None]
+
+
+@pytest.mark.parametrize(
+    "call",
+    calls("""
+expand_dims(x, ()); squeeze(x); roll(x, (), ()); pad(x, 0); pad(x, 0, mode='edge'); diff(x, 0); real(x); positive(x)
+clip(x); reshape(x, 2); flatten(x); broadcast_arrays(x)[0]; einsum('i', x)
+sliding_window_view(x, (), ()); astype(x, float)
+"""),
+)
+def test_no_call_gives_its_own_argument(call):
+    x = tensor([1.0, 2.0])
+    assert eval("mt." + call) is not x
+
+
 def test_isin_of_many_values():
     x = tensor([3, None, 50, 7])
     assert mt.isin(x, 3 * np.arange(17)).tolist() == [True, None, False, False]

@@ -54,9 +54,8 @@ def test_answers_that_are_no_tensor():
 
 
 def test_a_ufunc_of_whole_lines_gets_nan_for_gaps():
-    assert str(np.matvec(mt.asarray([[1.0, 2.0], [3.0, None]]), np.ones(2))) == "[ 3. nan]"
-    with pytest.raises(TypeError, match="no rule for the gaps"):
-        np.matvec(mt.asarray([[1, None]]), np.ones(2))
+    for dtype in [float, int]:
+        assert str(np.matvec(mt.asarray([[1, 2], [3, None]], dtype), np.ones(2))) == "[ 3. nan]"
 
 
 def test_out():
@@ -79,13 +78,14 @@ def test_out():
         "np.kron(x, x)",
         "np.subtract.reduce(x)",
         "np.partition(x, 1)",
+        "np.column_stack(mt.topk(x, 2))",
     ],
 )
 def test_a_function_with_no_rule_takes_only_a_tensor_with_no_gaps(call):
     values = np.array([[1.0, 2], [4, 3]])
-    np.testing.assert_array_equal(eval(call, {"np": np, "x": mt.asarray(values)}), eval(call, {"np": np, "x": values}))
+    np.testing.assert_array_equal(*(eval(call, globals(), {"x": x}) for x in (mt.asarray(values), values)))
     with pytest.raises(TypeError, match="no rule for the gaps"):
-        eval(call, {"np": np, "x": mt.asarray(values, specified=values > 1)})
+        eval(call, globals(), {"x": mt.asarray(values, specified=values > 1)})
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,34 @@ def test_threads_may_read_and_write_one_tensor():
     assert x.min() == x.max() == 200
 
 
+def test_threads_that_write_by_flags_lose_no_write():
+    x = mt.zeros(50_000)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda place: x.__setitem__(np.arange(x.size) == place, 1), range(200)))
+    assert x.sum() == 200
+
+
+def test_a_thread_that_writes_for_ever_stops_no_reader_no_child_and_no_exit():
+    program = """
+import os, threading, masked_tensor as mt
+x = mt.zeros(200_000)
+def write():
+    while True:
+        x.__iadd__(1)
+threading.Thread(target=write, daemon=True).start()
+while x[0] < 50:
+    pass
+for _ in range(5):
+    if os.fork() == 0:
+        try:
+            x += 1  # or a RuntimeError, if the fork came during a write
+        finally:
+            os._exit(0)
+    os.wait()
+"""
+    subprocess.run([sys.executable, "-W", "ignore", "-c", program], check=True, timeout=120)
+
+
 def test_borrowed_memory_is_released_inside_fuse_and_on_other_threads():
     def job(pool):
         pending = [mt.asarray(np.full(200_000, float(each))) * 2 for each in range(8)]
@@ -66,6 +94,7 @@ def test_multiprocessing_after_the_threads_have_started(method):
     assert column_means(x).sum() == 299
     with multiprocessing.get_context(method).Pool(2) as pool:
         results = pool.map_async(column_means, [x, 2 * x]).get(60)
+        assert pool.map_async(mt.count, [x]).get(60) == [2000 * 299]
     assert [float(each.sum()) for each in results] == [299, 598]
 
 

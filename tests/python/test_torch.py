@@ -33,6 +33,12 @@ def test_memory_lives_as_long_as_its_last_user():
 
 def test_a_backward_view_is_copied():
     assert torch.from_dlpack(mt.arange(3)[::-1]).tolist() == [2, 1, 0]
+    with pytest.raises(BufferError, match="backward"):
+        torch.from_dlpack(mt.arange(3)[::-1], copy=False)
+
+
+def test_a_sign_that_pytorch_keeps_apart():
+    assert mt.asarray(torch.tensor([1 + 2j]).conj().imag).tolist() == [-2]
 
 
 def test_what_would_be_lost_is_refused():

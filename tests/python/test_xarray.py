@@ -123,6 +123,7 @@ def test_in_chunks(call):
         *["x.count('time')", "x.isnull()", "x.fillna(-1)", "x.mean('time')", "x.std('time')", "x.max('lon')"],
         *["x.rolling(time=3, min_periods=1).mean()", "x.weighted(WEIGHTS).mean('lat')", "x.shift(time=1)"],
         *["x.groupby('time.month').count()", "x.sum('time', skipna=True, min_count=2)", "x.coarsen(lon=2).mean()"],
+        *["x.groupby('time.month').first()", "x.resample(time='QS').last()", "x.cumsum('time', skipna=True)"],
     ],
 )
 def test_integers_have_gaps_too(call, is_chunked):
@@ -153,6 +154,8 @@ def test_a_gap_equals_only_what_is_missing(dtype, chunks):
     assert array(1, None).equals(xr.DataArray([1, np.nan], dims="t"))
     assert not array(1, None).equals(array(1, 2))
     assert not xr.DataArray([1, 2], dims="t").equals(array(1, None))
+    with pytest.raises((AssertionError, mt.GapError)):  # the second as it words its message
+        xr.testing.assert_duckarray_equal(array(1, None).data, array(1, 2).data)
     with pytest.raises(AssertionError):
         xr.testing.assert_allclose(array(1, None), array(1, 2))
     assert xr.merge(
@@ -180,6 +183,8 @@ def test_copies_printing_and_pickles_keep_the_gaps():
 
 def test_plots_leave_gaps_blank():
     ours, coded = fields()
+    whole = (ours * 0).astype(int) + 1
+    np.testing.assert_array_equal(whole[0].plot().get_array().mask, coded[0].isnull())
     for x in [ours, ours.chunk()]:
         np.testing.assert_array_equal(x[0].plot().get_array().filled(np.nan), coded[0])
         np.testing.assert_array_equal(x[:, 1, 1].plot()[0].get_ydata(), coded[:, 1, 1])

@@ -8,7 +8,9 @@
 The module is a namespace of the array API standard, and has the C++ library's other calls under their own names.
 """
 
+import copyreg as _copyreg
 import os as _os
+import pkgutil as _pkgutil
 import typing as _typing
 from math import e as e
 from math import inf as inf
@@ -56,6 +58,9 @@ def memory_use(device: str | None = None) -> MemoryUse:
     """What the library holds on a device."""
     return MemoryUse(*_core._memory_use(device))
 
+
+# Native functions are pickled by name, as Python's are, so that they can be sent to other processes.
+_copyreg.pickle(type(_core.sum), lambda function: (_pkgutil.resolve_name, (f"{_core.__name__}:{function.__name__}",)))
 
 # dask sets this for its workers, which it stops or kills if they keep the memory that they have freed.
 if (_threshold := _os.environ.get("MALLOC_TRIM_THRESHOLD_", "")).isdecimal():

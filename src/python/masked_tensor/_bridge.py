@@ -21,7 +21,7 @@ def planes(argument: Any, dtype_name: str, may_convert: bool) -> tuple[Any, Any]
     A conversion may round to a floating type, but never loses a fraction or wraps an integer.
     """
     dtype = as_dtype(dtype_name)
-    if not may_convert and not hasattr(argument, "dtype"):
+    if not may_convert and isinstance(argument, (int, float)):  # which an overload for a number should get
         return None
     try:
         x = asarray(argument)

@@ -10,7 +10,7 @@ import numpy as np
 
 from . import _core
 from ._creation import zeros_like
-from ._importing import asarray, astype
+from ._importing import asarray, astype, view_of
 from ._types import TensorLike, result_type
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def positive(x: TensorLike, /) -> MaskedTensor:
 
 def real(x: TensorLike, /) -> MaskedTensor:
     """`x`, since there are no complex types."""
-    return asarray(x)[...]
+    return view_of(x)
 
 
 def conj(x: TensorLike, /) -> MaskedTensor:
@@ -91,8 +91,15 @@ def round(x: TensorLike, /, decimals: int = 0) -> MaskedTensor:
     return astype(_core._round(x * scale) / scale if decimals > 0 else _core._round(x / scale) * scale, x.dtype)
 
 
+@fused
 def clip(x: TensorLike, /, min: TensorLike = None, max: TensorLike = None) -> MaskedTensor:
-    """`x`, but at least `min` and at most `max`; a gap where it or a bound is one."""
+    """`x`, but at least `min` and at most `max`; a gap where it or a bound is one. A floating `x` keeps its type."""
+    x = asarray(x)
+    return asarray(clip_promoting(x, min, max), x.dtype if x.dtype.kind == "f" else None)
+
+
+def clip_promoting(x: TensorLike, min: TensorLike, max: TensorLike) -> MaskedTensor:
+    """NumPy's `clip`, in which the bounds take part in the type."""
     x = asarray(x)
     if x.dtype.kind in "iu":  # a limit that the type cannot reach is none
         min = None if isinstance(min, int) and min <= np.iinfo(x.dtype.name).min else min

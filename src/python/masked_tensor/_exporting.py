@@ -74,13 +74,13 @@ def to_dlpack(
     if _core._has_gaps(x):
         raise BufferError("__dlpack__: DLPack cannot carry the gaps of a tensor; pass x.filled(0) and x.specified")
     # A consumer from before DLPack 1 cannot be told not to write, and PyTorch does not survive a negative stride.
-    must_copy = max_version is None or max_version < (1, 0) or (copy is None and min(_core._strides(x), default=0) < 0)
+    must_copy = max_version is None or max_version < (1, 0) or min(_core._strides(x), default=0) < 0
     if dl_device is not None and tuple(dl_device) != dlpack_device(x):
         if dl_device[0] not in (_DLPACK_CPU, _DLPACK_CUDA):
             raise BufferError(f"__dlpack__: the device {dl_device} is neither the CPU nor a CUDA GPU")
         x, must_copy = x.to_device("cpu" if dl_device[0] == _DLPACK_CPU else f"cuda:{dl_device[1]}"), True
     if must_copy and copy is False:
-        raise BufferError("__dlpack__: copy=False cannot be kept for another device, or for DLPack before 1.0")
+        raise BufferError("__dlpack__: copy=False cannot be kept for a backward view, another device or DLPack 0")
     array: Any = _core._give(x, 0) if copy or must_copy else _core._lend(x)
     if x.device != "cpu" and stream != -1:
         _core.synchronize(x.device)

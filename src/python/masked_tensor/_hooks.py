@@ -11,6 +11,8 @@ import sys
 import warnings
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from . import _core
 
 if TYPE_CHECKING:
@@ -18,7 +20,11 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
 
 # For each of their modules, the one of ours to import after it.
-_FOLLOWERS = {"dask.array": "masked_tensor._dask", "xarray": "masked_tensor._xarray"}
+_FOLLOWERS = {
+    "dask.array": "masked_tensor._dask",
+    "distributed": "masked_tensor._distributed",
+    "xarray": "masked_tensor._xarray",
+}
 
 
 class _Finder:
@@ -58,11 +64,17 @@ def holds_tensor(array: object) -> bool:
     return isinstance(getattr(array, "_meta", array), _core._Tensor)
 
 
+def may_hold_tensor(array: Any) -> bool:
+    """The same, or a dask array of numbers. After `from_delayed` and others, dask takes any chunk to be NumPy's."""
+    meta = getattr(array, "_meta", None)
+    return holds_tensor(array) or (type(meta) is np.ndarray and meta.dtype.kind in "biuf")
+
+
 def correcting(*places: str) -> Callable[[Callable[..., Any]], None]:
     """Replaces a function of dask's or xarray's that would be wrong about gaps, and for which they have no hook.
 
     A place is "module:name" or "module:Class.name". The correction gets the original as its first argument, and must
-    leave it every call that has no tensor in it.
+    give the same result for every call that has no tensor in it.
     """
 
     def replace(correction: Callable[..., Any]) -> None:

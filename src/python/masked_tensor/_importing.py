@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 __all__ = ["asarray", "astype", "from_dlpack"]
 
-_NUMBERS = {bool, int, float}
+SEQUENCES = (list, tuple, collections.deque, collections.UserList)
 
 
 def is_gap(item: object) -> bool:
@@ -47,16 +48,15 @@ def _leaf_types(item: Any) -> set[type]:
     if not isinstance(item, (list, tuple)):
         return {type(item)}
     found = set(map(type, item))
-    return found if found <= _NUMBERS else set().union(*map(_leaf_types, item))
+    is_nested = any(issubclass(each, (list, tuple)) for each in found)
+    return set().union(*map(_leaf_types, item)) if is_nested else found
 
 
 def _from_list(items: Any, dtype: DType | None) -> MaskedTensor:
     if is_gap(items):
         return _core.unspecified((), dtype)
     numpy_dtype: Any = np.float64 if dtype is bfloat16 else dtype
-    others = {
-        each for each in _leaf_types(items) - _NUMBERS if not issubclass(each, (np.generic, int, float, complex, str))
-    }
+    others = {each for each in _leaf_types(items) if not issubclass(each, (np.generic, int, float, complex, str))}
     if not others:
         return _from_numpy(np.array(items, numpy_dtype), True)
     if not others <= {type(na), type(None)}:
@@ -77,9 +77,9 @@ def _adopt(obj: Any, dtype: DType | None, may_copy: bool) -> MaskedTensor:
         return cast("MaskedTensor", obj)
     if type(obj) is np.ndarray and obj.dtype != object:
         return _from_numpy(obj, may_copy)
-    if is_gap(obj) or isinstance(obj, (list, tuple, int, float)):
+    if is_gap(obj) or (isinstance(obj, (int, float, *SEQUENCES)) and not isinstance(obj, np.generic)):
         _need_copy(may_copy, f"a {type(obj).__name__} has no memory to share")
-        return _from_list(obj, dtype)
+        return _from_list(list(obj) if isinstance(obj, SEQUENCES) else obj, dtype)
     # Through NumPy, these would turn the gaps of a tensor inside them into NaN.
     if hasattr(obj, "dims") and hasattr(type(obj), "data"):  # xarray's
         return _adopt(obj.data, dtype, may_copy)
@@ -120,7 +120,8 @@ def asarray(
 
     `obj` is a number, nested lists with `na` or None for gaps, or an array of NumPy, numpy.ma, PyTorch or any library
     that has DLPack. An array's memory is borrowed unless `copy` is True: it is never written, and its owner's writes
-    show. There are further gaps where `specified` is False or `missing` is True, both of which broadcast to `obj`.
+    show, but for those to the mask of a numpy.ma array, which is read once. There are further gaps where `specified`
+    is False or `missing` is True, both of which broadcast to `obj`.
     """
     wanted = None if dtype is None else as_dtype(dtype)
     x = _adopt(obj, wanted, copy is not False)
@@ -133,6 +134,11 @@ def asarray(
     result = astype(x, x.dtype if wanted is None else wanted, copy=bool(copy), device=device)
     _need_copy(copy is not False or (result.dtype, result.device) == (x.dtype, x.device), "the type or device differs")
     return result
+
+
+def view_of(x: TensorLike) -> MaskedTensor:
+    """A new object for the same tensor. A call must not return its own argument, or a write would change both."""
+    return asarray(x)[...]
 
 
 def astype(
@@ -150,6 +156,8 @@ def astype(
 def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = None) -> MaskedTensor:
     """A tensor over the memory of an array of another library, on the CPU or a GPU. It is `asarray` by another name."""
     if not isinstance(x, (np.ndarray, _core._Tensor)):
+        if hasattr(x, "resolve_neg"):  # PyTorch may keep a sign apart, and its capsule then lacks it
+            x = x.resolve_neg()
         try:
             capsule = x.__dlpack__(max_version=(1, 0))
         except TypeError:  # which is how a library from before DLPack 1 answers

@@ -23,15 +23,15 @@ from ._types import TensorLike, na
 if TYPE_CHECKING:
     from ._tensor import MaskedTensor
 
-_BASIC = {int, slice, type(...)}
+_BASIC = {int, np.int64, slice, type(...)}
 
 
 def _checked(item: Any, device: str) -> Any:
     """One item of a key as None, an ellipsis, a slice, an int or a tensor."""
-    if item is None or type(item) in _BASIC:
-        return item
     if isinstance(item, np.integer):
         return operator.index(item)
+    if item is None or type(item) in _BASIC:
+        return item
     try:
         indices = asarray(item, device=device)
     except TypeError:
@@ -167,13 +167,15 @@ def set_item(x: MaskedTensor, key: Any, values: TensorLike) -> None:
     items = key if isinstance(key, tuple) else (key,)
     if is_gap(values):
         values = na
+    elif isinstance(values, np.generic) and values.dtype.kind in "biuf":
+        values = values.item()  # so that it too must fit the type
     elif type(values) is not x.__class__ and type(values) not in (bool, int, float):
         values = asarray(values, x.dtype, device=x.device)
     if set(map(type, items)) <= _BASIC:
         return x._assign(items, values)
     if _is_whole_selector(x, items) and getattr(values, "ndim", 0) == 0:
         selector = _core.filled(asarray(items[0], device=x.device), False)
-        return x._assign(..., _core.where(selector, _fitted(values, x, ()), x))
+        return x._fill_where(selector, _fitted(values, x, ()))
     spelled = _Key(x, items)
     if spelled.is_along_one_axis() and spelled.view is x:
         [axis] = spelled.array_axes

@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from . import _core
 from ._errors import ShapeError
-from ._importing import asarray
+from ._importing import asarray, view_of
 from ._types import Axes, Shape, TensorLike
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def matrix_transpose(x: TensorLike, /) -> MaskedTensor:
 
 def expand_dims(x: TensorLike, /, axis: Shape = 0) -> MaskedTensor:
     """A view with new axes of extent 1, which are `axis` of the result."""
-    x = asarray(x)
+    x = view_of(x)
     for each in sorted(normalize_axis_tuple(listed(axis), x.ndim + len(listed(axis)))):
         x = _core.unsqueeze(x, each)
     return x
@@ -69,7 +69,7 @@ def expand_dims(x: TensorLike, /, axis: Shape = 0) -> MaskedTensor:
 
 def squeeze(x: TensorLike, /, axis: Axes = None) -> MaskedTensor:
     """A view without some axes of extent 1, or without all of them."""
-    x = asarray(x)[...]
+    x = view_of(x)
     ones = [each for each, extent in enumerate(x.shape) if extent == 1]
     for each in sorted(ones if axis is None else normalize_axis_tuple(listed(axis), x.ndim), reverse=True):
         x = _core._squeeze(x, each)
@@ -101,7 +101,7 @@ def repeat(x: TensorLike, repeats: TensorLike, /, axis: int | None = None) -> Ma
 
 def roll(x: TensorLike, /, shift: Shape, axis: Axes = None) -> MaskedTensor:
     """Moves the elements along some axes, or along the flattened `x`. What leaves one end enters the other."""
-    x = asarray(x)[...]
+    x = view_of(x)
     if axis is None:
         return _core._reshape(roll(flatten(x), shift, 0), x.shape)
     for places, each in zip(*np.broadcast_arrays(listed(shift), listed(axis))):
@@ -141,7 +141,7 @@ def pad(
     With no `after`, it takes the arguments of `numpy.pad`: `before` is its `pad_width`, and `mode` is "constant",
     "edge", "wrap", "reflect" or "symmetric". The constant is still a gap unless it is given.
     """
-    x = asarray(x)[...]
+    x = view_of(x)
     if mode not in ("constant", "edge", "wrap", "reflect", "symmetric"):
         raise ValueError(f"pad: the mode {mode!r} is not 'constant', 'edge', 'wrap', 'reflect' or 'symmetric'")
     widths = np.broadcast_to(before if after is None else np.stack(np.broadcast_arrays(before, after), -1), (x.ndim, 2))
@@ -160,13 +160,13 @@ def pad(
 
 
 def _as_fill(constant: Any) -> Any:
-    """A number, or None for any kind of gap."""
-    return asarray(constant).tolist()
+    """None for any kind of gap."""
+    return constant if asarray(constant).specified else None
 
 
 def sliding_window_view(x: TensorLike, /, window_shape: Shape, axis: Axes = None) -> MaskedTensor:
     """A view with a new last axis for each of `axis`, which runs through a window. Each of those counts the windows."""
-    x = asarray(x)[...]
+    x = view_of(x)
     sizes = listed(window_shape)
     axes: Sequence[int] = range(x.ndim) if axis is None else normalize_axis_tuple(listed(axis), x.ndim, None, True)
     if len(sizes) != len(axes):

@@ -15,7 +15,7 @@ import numpy as np
 
 from . import _core
 from ._errors import ShapeError
-from ._importing import asarray, astype
+from ._importing import SEQUENCES, asarray, astype
 from ._numpy_functions import ADAPTED, SAME_NAME
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ _IDLE_OPTIONS: dict[str, tuple[Any, ...]] = {
     "overwrite_input": (True, False),
     "writeable": (False,),
     "kind": (None, "stable", "mergesort", "quicksort", "heapsort"),
-    "casting": ("same_kind", "safe"),
+    "casting": ("same_kind",),
     "dtype": (None,),
     "weights": (None,),
 }
@@ -80,8 +80,8 @@ def store(result: MaskedTensor, out: Any, may_broadcast: bool = False) -> Any:
 
 def _as_arrays(call: str, argument: Any) -> Any:
     """`argument` with a read-only array for each tensor in it."""
-    if type(argument) in (list, tuple):
-        return type(argument)(_as_arrays(call, item) for item in argument)
+    if isinstance(argument, SEQUENCES):
+        return (tuple if isinstance(argument, tuple) else list)(_as_arrays(call, item) for item in argument)
     if type(argument) is dict:
         return {name: _as_arrays(call, item) for name, item in argument.items()}
     if not isinstance(argument, _core._Tensor):
@@ -94,7 +94,9 @@ def _as_arrays(call: str, argument: Any) -> Any:
 
 
 def _coded_with_nan(x: Any) -> Any:
-    return _core.filled(x, np.nan) if isinstance(x, _core._Tensor) and x.dtype.kind == "f" else x
+    if not (isinstance(x, _core._Tensor) and _core._has_gaps(x)):
+        return x
+    return _core.coalesce(x, np.nan)
 
 
 def _on_specified(ufunc: np.ufunc, *inputs: Any, **options: Any) -> Any:
@@ -108,6 +110,10 @@ def _on_specified(ufunc: np.ufunc, *inputs: Any, **options: Any) -> Any:
     return tuple(wrapped) if ufunc.nout > 1 else wrapped[0]
 
 
+def _operand_as(x: Any, dtype: Any) -> Any:
+    return asarray(x, dtype) if type(x) is int else astype(x, dtype, copy=False, casting="same_kind")
+
+
 def _call_ufunc(ufunc: np.ufunc, *inputs: Any, dtype: Any = None, **options: Any) -> Any:
     name = ufunc.__name__
     function = ADAPTED.get(ufunc) or _own(_UFUNC_NAMES.get(name, name))
@@ -115,11 +121,12 @@ def _call_ufunc(ufunc: np.ufunc, *inputs: Any, dtype: Any = None, **options: Any
     if function is not None and (getattr(np, name, None) is ufunc or name in ("erf", "erfc", "expit")):
         if dtype is None:
             return function(*inputs, **options)
-        operands = inputs if np.dtype(dtype).kind == "b" else [asarray(each, dtype) for each in inputs]
-        return astype(function(*operands, **options), dtype, copy=False)
+        if np.dtype(dtype).kind != "b":
+            inputs = tuple(_operand_as(each, dtype) for each in inputs)
+        return astype(function(*inputs, **options), dtype, copy=False, casting="same_kind")
     if ufunc.signature is None:
         return _on_specified(ufunc, *inputs, dtype=dtype, **options)
-    # One that takes whole lines, as those of numbagg do, gets what `numpy.asarray` gives.
+    # One that takes whole lines, as those of numbagg do, gets what `to_numpy` gives.
     arrays = [_as_arrays(name, _coded_with_nan(each)) for each in inputs]
     results = ufunc(*arrays, **options, **({} if dtype is None else {"dtype": dtype}))
     return tuple(map(asarray, results)) if ufunc.nout > 1 else asarray(results)

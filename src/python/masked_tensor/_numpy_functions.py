@@ -123,7 +123,7 @@ def _pad(array: Any, pad_width: Any, mode: str = "constant", constant_values: An
 
 
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> MaskedTensor:
-    return _elementwise.clip(a, min if a_min is None else a_min, max if a_max is None else a_max)
+    return _elementwise.clip_promoting(a, min if a_min is None else a_min, max if a_max is None else a_max)
 
 
 def _percentile(
@@ -135,6 +135,21 @@ def _percentile(
 def _ignoring_nan(extreme: Callable[..., MaskedTensor], a: Any, b: Any) -> MaskedTensor:
     """`fmax` and `fmin`, for which what is missing on one side does not count."""
     return _core.where(_core.isnan(a), b, _core.where(_core.isnan(b), a, extreme(a, b)))
+
+
+def _unravel_index(indices: Any, shape: Any) -> tuple[MaskedTensor, ...]:
+    """dask's `argmax` needs this and its inverse, for a chunk that is all gaps."""
+    x = asarray(indices)
+    return tuple(
+        asarray(each, device=x.device, specified=x.specified)
+        for each in np.unravel_index(np.asarray(x.filled(0)), shape)
+    )
+
+
+def _ravel_multi_index(multi_index: Any, dims: Any) -> MaskedTensor:
+    x = _core.stack(_manipulation.broadcast_arrays(*multi_index))
+    flat = np.ravel_multi_index(tuple(np.asarray(x.filled(0))), dims)
+    return asarray(flat, device=x.device, specified=x.specified.all(axis=0))
 
 
 def _of_outline(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -177,11 +192,13 @@ ADAPTED: dict[Any, Callable[..., Any]] = {
     np.percentile: functools.partial(_percentile, np.quantile),
     np.ptp: lambda x, axis=None, **options: _core.max(x, axis, **options) - _core.min(x, axis, **options),
     np.ravel: _manipulation.flatten,
+    np.ravel_multi_index: _ravel_multi_index,
     np.rint: lambda x: _core._round(_core.copysign(x, x)),  # which is floating even for integers
     np.split: functools.partial(_split, True),
     np.swapaxes: lambda x, axis1, axis2: _core._swap(x, axis1, axis2),
     np.transpose: lambda x, axes=None: x.transpose(axes),
     np.unique: _unique,
+    np.unravel_index: _unravel_index,
     np.where: lambda condition, *branches: (
         _core.where(condition, *branches) if branches else _searching.nonzero(condition)
     ),

@@ -74,16 +74,23 @@ def nonzero(x: TensorLike, /) -> tuple[MaskedTensor, ...]:
     return _core.unstack(_core.argwhere(x), 1)
 
 
+def _to_compare(values: TensorLike, x: MaskedTensor) -> MaskedTensor:
+    """`values` on the device of `x`. A number of Python's takes its type, if that is floating."""
+    return asarray(values, x.dtype if type(values) in (int, float) and x.dtype.kind == "f" else None, device=x.device)
+
+
 def searchsorted(x1: TensorLike, x2: TensorLike, /, side: str = "left", sorter: TensorLike = None) -> MaskedTensor:
     """Where each of `x2` goes in the sorted vector `x1`. The gaps of `x2` stay."""
     x1 = asarray(x1) if sorter is None else take(x1, sorter, 0)
-    return _core._searchsorted(x1, asarray(x2, device=x1.device), side)
+    return _core._searchsorted(x1, _to_compare(x2, x1), side)
 
 
 def isin(x1: TensorLike, x2: TensorLike, /, *, invert: bool = False) -> MaskedTensor:
     """Whether each of `x1` equals a specified element of `x2`. The gaps of `x1` stay."""
     x1 = asarray(x1)
-    table = unique(asarray(x2, device=x1.device)).values
+    table = unique(_to_compare(x2, x1)).values
+    if x1.dtype.kind in "iu" and table.dtype.kind in "iu":  # whose promoted type may be floating, and so inexact
+        table = table[table.astype(x1.dtype) == table].astype(x1.dtype)
     if table.size < _FEWEST_TO_SEARCH:
         none = _core.keep_where(full_like(x1, False, bool), x1.specified)
         return fuse(lambda: functools.reduce(operator.or_, (x1 == each for each in table), none) ^ invert)

@@ -10,9 +10,9 @@ import numpy as np
 from . import _core
 from ._elementwise import fuse, fused
 from ._errors import ShapeError
-from ._importing import asarray, astype
+from ._importing import asarray, astype, view_of
 from ._manipulation import along, concat
-from ._types import Axes, DTypeLike, TensorLike
+from ._types import Axes, DTypeLike, TensorLike, result_type
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -78,7 +78,7 @@ def quantile(
         return _core._quantile(x, q, axis, keepdims, min_count)
     shares = np.asarray(q)
     found = _core.quantiles(x, shares.ravel().tolist(), axis, keepdims=keepdims, min_count=min_count)
-    dtype = _core._promote(found.dtype, shares.dtype) if shares.dtype.kind == "f" else found.dtype
+    dtype = result_type(found, shares) if shares.dtype.kind == "f" else found.dtype
     return astype(_core._reshape(found, shares.shape + found.shape[1:]), dtype, copy=False)
 
 
@@ -139,7 +139,7 @@ def diff(
         one_slice = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
         x = concat([part if part.ndim else _core.broadcast_to(part, one_slice) for part in parts], axis)
     before = (slice(None),) * axis
-    x = x[...]
+    x = view_of(x)
     for _ in range(min(n, x.shape[axis])):
         later, earlier = x[(*before, slice(1, None))], x[(*before, slice(-1))]
         x = later != earlier if x.dtype.kind == "b" else later - earlier
@@ -147,26 +147,28 @@ def diff(
 
 
 def _skipping_nan(
-    function: Callable[Concatenate[TensorLike, P], MaskedTensor], identity: int | None = None
+    function: Callable[Concatenate[TensorLike, P], MaskedTensor], fill: int | None = None, **defaults: Any
 ) -> Callable[Concatenate[TensorLike, P], MaskedTensor]:
-    """NumPy's `nanmean` for `mean`, and so on. Where there is an `identity`, NumPy counts what is missing as that."""
+    """NumPy's `nanmean` for `mean`, and so on. `fill` stands in for what is missing."""
 
     def skipping(x: TensorLike, /, *args: P.args, **kwargs: P.kwargs) -> MaskedTensor:
         def compute() -> MaskedTensor:
             values = asarray(x)
             if values.dtype.kind == "f":
                 values = _core.hide_equal(values, math.nan)
-            return function(values if identity is None else _core.filled(values, identity), *args, **kwargs)
+            return function(values if fill is None else _core.filled(values, fill), *args, **kwargs)
 
+        kwargs.update({**defaults, **kwargs})
         return fuse(compute)
 
     skipping.__name__ = skipping.__qualname__ = "nan" + function.__name__
-    rule = "NaN skipped as a gap is" if identity is None else f"{identity} for each NaN and each gap"
-    skipping.__doc__ = f"`{function.__name__}`, with {rule}."
+    rule = "NaN skipped as a gap is" if fill is None else f"{fill} for each NaN and each gap"
+    skipping.__doc__ = f"`{function.__name__}`, whose arguments it takes, with {rule}."
     return skipping
 
 
-nansum, nanprod = _skipping_nan(_core.sum, 0), _skipping_nan(_core.prod, 1)
+# As in NumPy, a sum of nothing but what is missing is 0.
+nansum, nanprod = _skipping_nan(_core.sum, min_count=0), _skipping_nan(_core.prod, min_count=0)
 nancumsum, nancumprod = _skipping_nan(cumsum, 0), _skipping_nan(cumprod, 1)
 nanmean, nanvar, nanstd = _skipping_nan(_core.mean), _skipping_nan(var), _skipping_nan(std)
 nanmin, nanmax = _skipping_nan(_core.min), _skipping_nan(_core.max)

@@ -62,6 +62,7 @@ class MaskedTensor(_core._Tensor):
     __slots__ = ("__weakref__",)
     __module__ = "masked_tensor"
     __hash__ = None  # type: ignore[assignment]
+    base = None  # no other object sees its writes; dask asks when it rechunks
     __array_priority__ = 20  # above numpy.ma's, whose operators then defer to ours
 
     def __init__(
@@ -139,6 +140,10 @@ class MaskedTensor(_core._Tensor):
         """The elements as nested lists of Python's numbers, with None for each gap."""
         return _core.stop_gradient(self).to_ma().tolist()
 
+    def to_numpy(self) -> Any:
+        """`numpy.asarray`, but integers and bool become float64 if they have gaps, as in pandas. xarray plots this."""
+        return np.asarray(self, float if self.dtype.kind != "f" and _core._has_gaps(self) else None)
+
     def item(self) -> Any:
         """The value of a tensor that has one element, as a number of Python's. A gap is a GapError."""
         value = self.item_or(None)
@@ -202,6 +207,15 @@ class MaskedTensor(_core._Tensor):
         if self.ndim != 0:
             raise TypeError(f"only a tensor with no axes is a number, and not one of shape {self.shape}")
         return self.item()
+
+    def __divmod__(self, other: TensorLike) -> tuple[MaskedTensor, MaskedTensor]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: TensorLike) -> tuple[MaskedTensor, MaskedTensor]:
+        return _core.floor_divide(other, self), _core.remainder(other, self)
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(self._number(), ndigits)
 
     def __bool__(self) -> bool:
         return bool(self.item())

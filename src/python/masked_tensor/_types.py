@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import types
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -83,8 +82,7 @@ def result_type(*arrays_and_dtypes: Any) -> DType:
         raise ValueError("result_type needs at least one array, type or number")
     weak = {type(each) for each in arrays_and_dtypes} & {bool, int, float}
     strong = [_dtype_of(each) for each in arrays_and_dtypes if type(each) not in weak and each is not na]
-    # Floating types go first, as in NumPy: float32 holds int16 and uint16, but not the int32 in which they meet.
-    common = functools.reduce(_core._promote, sorted(strong, key=lambda each: each.kind != "f"), DTYPES[0])
+    common = _core._promote(strong)
     if float in weak and common.kind != "f":
         return _BY_NAME["float64"]
     return _BY_NAME["int64"] if int in weak and common.kind == "b" else common
@@ -92,7 +90,7 @@ def result_type(*arrays_and_dtypes: Any) -> DType:
 
 def can_cast(from_: Any, to: DTypeLike, /) -> bool:
     """Whether promotion takes the type of `from_` to the type `to`."""
-    return _core._promote(_dtype_of(from_), to) is as_dtype(to)
+    return result_type(_dtype_of(from_), to) is as_dtype(to)
 
 
 def isdtype(dtype: DTypeLike, kind: Any) -> bool:

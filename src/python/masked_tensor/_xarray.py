@@ -2,21 +2,35 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 from typing import Any
 
 import numpy as np
 
-from ._hooks import correcting, holds_tensor
+from . import _core
+from ._hooks import correcting, holds_tensor, may_hold_tensor
 from ._tensor import MaskedTensor
 
+_operations = importlib.import_module("xarray.core.duck_array_ops")
 _indexing = importlib.import_module("xarray.core.indexing")
 
 
 @correcting("xarray.core.duck_array_ops:isnull", "xarray.computation.nanops:isnull")
 def _is_missing(original: Any, data: Any) -> Any:
     """xarray takes integers and bool to be never missing, and `count`, `fillna` and `rolling` would follow it."""
-    return np.isnan(data) if holds_tensor(data) else original(data)
+    return np.isnan(data) if may_hold_tensor(data) else original(data)
+
+
+@correcting("xarray.core.duck_array_ops:first", "xarray.core.duck_array_ops:last")
+def _first_or_last(original: Any, values: Any, axis: int, skipna: bool | None = None) -> Any:
+    """For the same reason, these would give a gap at the end of a line in place of the value next to it."""
+    if not holds_tensor(values) or values.dtype.kind == "f" or skipna is False:
+        return original(values, axis, skipna)
+    fill = _core.fill_backward if original.__name__ == "first" else _core.fill_forward
+    if isinstance(values, MaskedTensor):
+        return original(fill(values, axis), axis, False)
+    return original(values.rechunk({axis: -1}).map_blocks(fill, axis, meta=values._meta), axis, False)
 
 
 @correcting("xarray.core.indexing:as_indexable", "xarray.core.variable:as_indexable")
@@ -42,22 +56,26 @@ def _where(original: Any, self: Any, cond: Any, *args: Any, **kwargs: Any) -> An
     """With `drop`, it indexes by whether any of a slice of `cond` is true, which is a gap for a slice of gaps."""
     if kwargs.get("drop", args[1:] == (True,)):
         cond = cond(self) if callable(cond) else cond
-        cond = cond.fillna(False) if hasattr(type(cond), "coords") and _has_tensor(cond) else cond
+        cond = cond.fillna(False).as_numpy() if hasattr(type(cond), "coords") and _has_tensor(cond) else cond
     return original(self, cond, *args, **kwargs)
 
 
-@correcting("xarray.core.variable:Variable.equals")
-def _equals(original: Any, self: Any, other: Any, *args: Any, **kwargs: Any) -> Any:
-    """It asks whether all of `a == b` are true, which would skip a value on one side that is a gap on the other."""
-    pair = self, getattr(other, "variable", other)
-    if not (hasattr(pair[1], "_data") and any(holds_tensor(each._data) for each in pair)):
-        return original(self, other, *args, **kwargs)
-    is_missing = [np.isnan(each.data) if holds_tensor(each.data) else False for each in pair]
-    answer = original(*map(_replaced, pair, is_missing, [np.nan] * 2), *args, **kwargs)
-    if answer and all(each.dtype.kind in "iu" for each in pair):  # which were rounded to make room for NaN
-        return original(*(_replaced(each, is_missing[0] | is_missing[1], 0) for each in pair), *args, **kwargs)
+def _equivalent(compare: Any, a: Any, b: Any) -> Any:
+    """xarray asks whether all of `a == b` are true, which would skip a value on one side that is a gap on the other."""
+    kinds = {getattr(getattr(x, "dtype", None), "kind", "O") for x in (a, b)}
+    if not (may_hold_tensor(a) or may_hold_tensor(b)) or not kinds <= set("biuf"):
+        return compare(a, b)
+    a_is_missing, b_is_missing = np.isnan(a), np.isnan(b)
+    answer = compare(np.where(a_is_missing, np.nan, a), np.where(b_is_missing, np.nan, b))
+    if answer and kinds <= set("iu"):  # which were rounded to make room for NaN
+        return compare(*(np.where(a_is_missing | b_is_missing, 0, x) for x in (a, b)))
     return answer
 
 
-def _replaced(variable: Any, places: Any, value: float) -> Any:
-    return variable if places is False else variable.copy(deep=False, data=np.where(places, value, variable.data))
+correcting("xarray.core.duck_array_ops:array_equiv")(_equivalent)
+
+
+@correcting("xarray.core.variable:Variable.equals")
+def _equals(original: Any, self: Any, other: Any, equiv: Any = None) -> Any:
+    """Its default is the function above as it was before, and it is given others."""
+    return original(self, other, functools.partial(_equivalent, equiv) if equiv else _operations.array_equiv)

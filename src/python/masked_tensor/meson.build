@@ -32,6 +32,7 @@ python_sources = files(
   '_bridge.py',
   '_creation.py',
   '_dask.py',
+  '_distributed.py',
   '_elementwise.py',
   '_errors.py',
   '_exporting.py',
