@@ -174,8 +174,10 @@ Device convert(Given given, As<Device>) {
 
 std::string convert(Given given, As<std::string>) {
   if (!nb::isinstance<nb::str>(given.object)) given.refuse("a string");
-  const nb::bytes encoded(given.object.attr("encode")());
-  return {encoded.c_str(), encoded.size()};
+  Py_ssize_t size = 0;
+  const char* const letters = PyUnicode_AsUTF8AndSize(given.object.ptr(), &size);
+  if (letters == nullptr) throw nb::python_error();
+  return {letters, static_cast<std::size_t>(size)};
 }
 
 std::filesystem::path convert(Given given, As<std::filesystem::path>) {
