@@ -103,7 +103,7 @@ def main(build: str, *names: str) -> None:
     # The package and the manual's programs are checked against the built package, which has the native module's stubs.
     examples = [path for path in typed if ROOT / "docs" in path.parents]
     scripts = [path for path in typed if ROOT / "src" not in path.parents and path not in examples]
-    package = [
+    package: list[str | Path] = [
         "--native-parser",
         "--python-executable",
         ROOT / ".env/python/bin/python",

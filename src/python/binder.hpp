@@ -73,6 +73,7 @@ struct Binder {
 
 // Each is defined in the file of its name.
 void bind_elementwise(const Binder& bind, nb::class_<Holder>& tensor);
+void bind_masks(const Binder& bind);
 void bind_arrangement(const Binder& bind, nb::class_<Holder>& tensor);
 void bind_statistics(const Binder& bind);
 void bind_products(const Binder& bind);

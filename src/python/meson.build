@@ -26,6 +26,7 @@ binding_sources = files(
   'convert.cpp',
   'elementwise.cpp',
   'exchange.cpp',
+  'masks.cpp',
   'module.cpp',
   'products.cpp',
   'scopes.cpp',

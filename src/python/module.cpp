@@ -68,6 +68,7 @@ NB_MODULE(_core, module) {
   nb::class_<Holder> tensor = bind_tensor(module);
   bind_runtime(bind);
   bind_elementwise(bind, tensor);
+  bind_masks(bind);
   bind_arrangement(bind, tensor);
   bind_statistics(bind);
   bind_products(bind);
