@@ -97,4 +97,5 @@ def install() -> None:
     sys.meta_path.insert(0, _Finder())
     for name, follower in _FOLLOWERS.items():
         if sys.modules.get(name) is not None:
+            importlib.import_module(name)  # which waits, if another thread is in the middle of importing it
             importlib.import_module(follower)
