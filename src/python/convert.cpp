@@ -6,19 +6,17 @@
 #include <string_view>
 
 #include "mt/create.hpp"
+#include "ops/planes.hpp"
 
 namespace mt::detail::python {
 namespace {
 
-nb::object checked(PyObject* result) {
-  if (result == nullptr) throw nb::python_error();
-  return nb::steal(result);
-}
-
 /// The object as a Python `int`. NumPy's integers and 0-d tensors will do, but no `float`.
 nb::object whole_number(Given given) {
   if (PyIndex_Check(given.object.ptr()) == 0) given.refuse("an integer");
-  return checked(PyNumber_Index(given.object.ptr()));
+  PyObject* const number = PyNumber_Index(given.object.ptr());
+  if (number == nullptr) throw nb::python_error();
+  return nb::steal(number);
 }
 
 /// Too large an integer saturates, as an `Index` does, and so is refused or clipped by the call.
@@ -81,7 +79,7 @@ Flags convert(Given given, As<Flags>) {
 Integers convert(Given given, As<Integers>) {
   Tensor x = convert(given, As<Tensor>());
   // An empty list, or one of gaps, is floating for want of any value.
-  const bool has_no_value = x.size() == 0 || (!x.mask.buffer.has_storage() && x.mask.constant == 0);
+  const bool has_no_value = x.size() == 0 || is_all_false(x.mask);
   if (is_integer(x.dtype)) return {std::move(x)};
   if (!has_no_value) fail_type(given.call, "expected a tensor of integers, but got one of ", x.dtype);
   return {cast(std::move(x), DType::int64)};

@@ -118,8 +118,8 @@ Tensor compare_exactly(const Function& function, Tensor a, Tensor b) {
   const auto compare = [&](Operation operation, DType common, Operand left, Operand right) {
     return binary({function.name, operation, common, DType::boolean}, std::move(left), std::move(right), Join::both);
   };
-  const Tensor& is_signed = a.dtype == DType::uint64 ? b : a;
-  return where(function.name, DType::boolean, compare(less, is_signed.dtype, Tensor(is_signed), Value(0)),
+  const Tensor& signed_side = a.dtype == DType::uint64 ? b : a;
+  return where(function.name, DType::boolean, compare(less, signed_side.dtype, Tensor(signed_side), Value(0)),
                compare(function.operation, DType::float64, Tensor(a), Tensor(b)),
                compare(function.operation, DType::uint64, as_type(a, DType::uint64), as_type(b, DType::uint64)));
 }

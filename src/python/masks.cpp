@@ -96,7 +96,7 @@ void bind_masks(const Binder& bind) {
       "_cast", "x as dtype, in memory that is not borrowed.",
       [](Tensor x, DType dtype) { return cast(std::move(x), dtype); }, "x"_a, "dtype"_a);
   bind(
-      "_cast_checked", "The same, unless an integer type cannot hold a value.",
+      "_cast_checked", "x as dtype, or an error if an integer type cannot hold one of its values.",
       [](Tensor x, DType dtype) { return cast_checked("asarray", std::move(x), dtype); }, "x"_a, "dtype"_a);
 }
 

@@ -81,7 +81,7 @@ def poisoned(random, x):
 
 
 def with_mask(random, data, mask):
-    """`asarray` makes a compact copy of a mask. So steps, offsets and flips come from a view of a larger tensor."""
+    """A view of a larger tensor, so that the mask has steps, offsets and flips even where it has been copied."""
     copies = random.choice([1, 1, 2])
     flipped = np.flatnonzero(random.random(data.ndim) < 0.2).tolist()
     planes = data[..., None], laid_out(random, np.stack([~mask, mask][-copies:], -1))

@@ -9,7 +9,8 @@ import numpy as np
 
 from . import _core
 from ._importing import asarray, astype
-from ._types import DTypeLike, Shape, TensorLike, as_dtype, result_type
+from ._manipulation import with_trailing_axes
+from ._types import NUMBERS, DTypeLike, Shape, TensorLike, as_dtype, result_type
 
 if TYPE_CHECKING:
     from ._tensor import MaskedTensor
@@ -20,7 +21,7 @@ __all__ += ["unspecified_like", "zeros", "zeros_like"]
 
 def full(shape: Shape, fill_value: Any, dtype: DTypeLike | None = None, *, device: str | None = None) -> MaskedTensor:
     """`fill_value` everywhere. It may be `na`, or an array that broadcasts."""
-    if type(fill_value) in (bool, int, float):
+    if type(fill_value) in NUMBERS:
         return _core._full(result_type(fill_value) if dtype is None else dtype, shape, fill_value, device)
     return _core.broadcast_to(asarray(fill_value, dtype, device=device, copy=True), shape)
 
@@ -130,5 +131,5 @@ def meshgrid(*arrays: TensorLike, indexing: str = "xy") -> tuple[MaskedTensor, .
         raise ValueError(f"meshgrid: indexing is 'xy' or 'ij', and not {indexing!r}")
     vectors = [_core._reshape(each, -1) for each in arrays]
     shape = [vector.size for vector in vectors]
-    grids = [_core.broadcast_to(x[(..., *[None] * (len(shape) - 1 - axis))], shape) for axis, x in enumerate(vectors)]
+    grids = [_core.broadcast_to(with_trailing_axes(x, len(shape) - 1 - axis), shape) for axis, x in enumerate(vectors)]
     return tuple(_core._swap(grid, 0, 1) if indexing == "xy" and len(shape) > 1 else grid for grid in grids)

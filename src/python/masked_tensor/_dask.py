@@ -52,13 +52,11 @@ def _scan(
         return original(scan, join, identity, _checked(scan.__name__, x), axis, *args, **kwargs)
     x = x.ravel() if axis is None else x
     out = kwargs.pop("out", None)
-    totals = original(scan, join, identity, x.map_blocks(_filled, identity, meta=x._meta), axis or 0, *args, **kwargs)
+    totals = original(
+        scan, join, identity, x.map_blocks(_core.filled, identity, meta=x._meta), axis or 0, *args, **kwargs
+    )
     result = totals.map_blocks(_with_gaps_of, x, meta=x._meta.astype(totals.dtype))
     return importlib.import_module("dask.array.core").handle_out(out, result)
-
-
-def _filled(x: Any, value: int) -> MaskedTensor:
-    return _core.filled(x, value)
 
 
 @correcting("dask.array.routines:_sum_wo_cat")

@@ -10,8 +10,8 @@ import numpy as np
 
 from . import _core
 from ._creation import zeros_like
-from ._importing import asarray, astype, view_of
-from ._types import TensorLike, result_type
+from ._importing import as_operands, asarray, astype, view_of
+from ._types import TensorLike, iinfo, result_type
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -51,13 +51,13 @@ def fused(f: F) -> F:
 
 
 def _meeting(x1: TensorLike, x2: TensorLike, lowest_kind: str = "b") -> tuple[MaskedTensor, MaskedTensor]:
-    """Two operands on one device and in their promoted type, or the narrowest above it that is at least of a kind."""
-    operands = [each if type(each) in (bool, int, float) else asarray(each) for each in (x1, x2)]
+    """Both on one device and in their promoted type. `lowest_kind` "i" widens bool, and "f" integers too."""
+    operands = as_operands((x1, x2))
     dtype = result_type(*operands)
     if dtype.kind not in {"b": "biuf", "i": "iuf", "f": "f"}[lowest_kind]:
         dtype = result_type(*operands, np.float16 if lowest_kind == "f" else np.int8)
     device = max(getattr(each, "device", "cpu") for each in operands)
-    first, second = (asarray(each, dtype, device=None if np.ndim(each) else device) for each in operands)  # type: ignore[arg-type]
+    first, second = (asarray(each, dtype, device=None if np.ndim(each) else device) for each in operands)
     return first, second
 
 
@@ -102,8 +102,8 @@ def clip_promoting(x: TensorLike, min: TensorLike, max: TensorLike) -> MaskedTen
     """NumPy's `clip`, in which the bounds take part in the type."""
     x = asarray(x)
     if x.dtype.kind in "iu":  # a limit that the type cannot reach is none
-        min = None if isinstance(min, int) and min <= np.iinfo(x.dtype.name).min else min
-        max = None if isinstance(max, int) and max >= np.iinfo(x.dtype.name).max else max
+        min = None if isinstance(min, int) and min <= iinfo(x).min else min
+        max = None if isinstance(max, int) and max >= iinfo(x).max else max
     if min is None:
         return positive(x) if max is None else _core.minimum(x, max)
     return _core.maximum(x, min) if max is None else _core.clamp(x, min, max)

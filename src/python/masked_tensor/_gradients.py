@@ -39,11 +39,16 @@ def _tensors(call: str, arguments: Sequence[Any]) -> list[list[MaskedTensor]]:
 
 
 def _arranged_as(arguments: Sequence[Any], flat: Iterable[MaskedTensor]) -> tuple[Any, ...]:
+    """The tensors of `flat`, put into lists and tuples where `arguments` has them."""
     rest = iter(flat)
-    kind = {True: tuple, False: list}
-    return tuple(
-        kind[isinstance(each, tuple)](next(rest) for _ in each) if _is_list(each) else next(rest) for each in arguments
-    )
+
+    def in_place_of(argument: Any) -> Any:
+        if not _is_list(argument):
+            return next(rest)
+        tensors = [next(rest) for _ in argument]
+        return tuple(tensors) if isinstance(argument, tuple) else tensors
+
+    return tuple(map(in_place_of, arguments))
 
 
 def _all_or_only(gradients: tuple[Any, ...]) -> Any:

@@ -65,7 +65,7 @@ def holds_tensor(array: object) -> bool:
 
 
 def may_hold_tensor(array: Any) -> bool:
-    """The same, or a dask array of numbers. After `from_delayed` and others, dask takes any chunk to be NumPy's."""
+    """`holds_tensor`, or any dask array of numbers: after `from_delayed`, dask takes every chunk to be NumPy's."""
     meta = getattr(array, "_meta", None)
     return holds_tensor(array) or (type(meta) is np.ndarray and meta.dtype.kind in "biuf")
 

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from . import _core
-from ._types import DType, DTypeLike, TensorLike, as_dtype, bfloat16, na, numpy_type
+from ._types import NUMBERS, DType, DTypeLike, TensorLike, as_dtype, bfloat16, na, numpy_type
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from ._tensor import MaskedTensor
 
 __all__ = ["asarray", "astype", "from_dlpack"]
@@ -134,6 +136,11 @@ def asarray(
     result = astype(x, x.dtype if wanted is None else wanted, copy=bool(copy), device=device)
     _need_copy(copy is not False or (result.dtype, result.device) == (x.dtype, x.device), "the type or device differs")
     return result
+
+
+def as_operands(items: Iterable[TensorLike]) -> list[Any]:
+    """Each as a tensor, except Python's numbers."""
+    return [each if type(each) in NUMBERS else asarray(each) for each in items]
 
 
 def view_of(x: TensorLike) -> MaskedTensor:

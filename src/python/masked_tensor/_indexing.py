@@ -17,8 +17,8 @@ from . import _core
 from ._creation import arange
 from ._errors import ShapeError
 from ._importing import asarray, is_gap
-from ._manipulation import flatten
-from ._types import TensorLike, na
+from ._manipulation import flatten, with_trailing_axes
+from ._types import NUMBERS, TensorLike, na
 
 if TYPE_CHECKING:
     from ._tensor import MaskedTensor
@@ -114,7 +114,7 @@ class _Key:
                 axes_after = len(slice_axes) - 1 - place + (len(common) if place < first else 0)
             else:
                 axes_after = len(slice_axes) - first
-            total = total + term[(..., *[None] * axes_after)]
+            total = total + with_trailing_axes(term, axes_after)
         return total
 
     def read(self) -> MaskedTensor:
@@ -154,7 +154,7 @@ def get_item(x: MaskedTensor, key: Any) -> MaskedTensor:
 
 def _fitted(values: TensorLike, x: MaskedTensor, shape: tuple[int, ...]) -> MaskedTensor:
     """`values` in the type of `x`, over `shape`. As in NumPy, they may have more leading axes of extent 1."""
-    if type(values) in (bool, int, float):
+    if type(values) in NUMBERS:
         return _core._full(x.dtype, shape, values, x.device)  # type: ignore[arg-type]
     given = asarray(values, x.dtype, device=x.device)
     extra = max(given.ndim - len(shape), 0)
@@ -169,7 +169,7 @@ def set_item(x: MaskedTensor, key: Any, values: TensorLike) -> None:
         values = na
     elif isinstance(values, np.generic) and values.dtype.kind in "biuf":
         values = values.item()  # so that it too must fit the type
-    elif type(values) is not x.__class__ and type(values) not in (bool, int, float):
+    elif type(values) is not x.__class__ and type(values) not in NUMBERS:
         values = asarray(values, x.dtype, device=x.device)
     if set(map(type, items)) <= _BASIC:
         return x._assign(items, values)
@@ -181,7 +181,7 @@ def set_item(x: MaskedTensor, key: Any, values: TensorLike) -> None:
         [axis] = spelled.array_axes
         rows = _coordinates(spelled.items[axis], x.shape[axis], x.device)
         shape = (*x.shape[:axis], rows.size, *x.shape[axis + 1 :])
-        indices = _core.broadcast_to(rows[(..., *[None] * (x.ndim - 1 - axis))], shape)
+        indices = _core.broadcast_to(with_trailing_axes(rows, x.ndim - 1 - axis), shape)
         return x._put(indices, _fitted(values, x, shape), axis)
     if spelled.has_arrays:
         positions = spelled.positions()

@@ -67,6 +67,11 @@ def expand_dims(x: TensorLike, /, axis: Shape = 0) -> MaskedTensor:
     return x
 
 
+def with_trailing_axes(x: MaskedTensor, count: int) -> MaskedTensor:
+    """`x` with `count` more axes of extent 1 at the end."""
+    return x[(..., *[None] * count)]
+
+
 def squeeze(x: TensorLike, /, axis: Axes = None) -> MaskedTensor:
     """A view without some axes of extent 1, or without all of them."""
     x = view_of(x)

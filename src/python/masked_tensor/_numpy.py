@@ -15,7 +15,8 @@ import numpy as np
 
 from . import _core
 from ._errors import ShapeError
-from ._importing import SEQUENCES, asarray, astype
+from ._importing import SEQUENCES, as_operands, asarray, astype
+from ._manipulation import with_trailing_axes
 from ._numpy_functions import ADAPTED, SAME_NAME
 
 if TYPE_CHECKING:
@@ -101,7 +102,7 @@ def _coded_with_nan(x: Any) -> Any:
 
 def _on_specified(ufunc: np.ufunc, *inputs: Any, **options: Any) -> Any:
     """Any ufunc of single elements, by NumPy. A result is a gap where an input is, and the ufunc gets 1 there."""
-    operands = [each if type(each) in (bool, int, float) else asarray(each) for each in inputs]
+    operands = as_operands(inputs)
     tensors = [each for each in operands if isinstance(each, _core._Tensor)]
     specified = functools.reduce(operator.and_, map(_core._specified, tensors))
     values = [_core.filled(each, 1) if isinstance(each, _core._Tensor) else each for each in operands]
@@ -141,7 +142,7 @@ def array_ufunc(self: MaskedTensor, ufunc: np.ufunc, method: str, *inputs: Any, 
         raise TypeError(f"{name}: a MaskedTensor has neither `at` nor `where=`; use scatter, or where")
     if method == "outer":
         first, second = map(asarray, inputs)
-        result = _call_ufunc(ufunc, first[(..., *[None] * second.ndim)], second, **options)
+        result = _call_ufunc(ufunc, with_trailing_axes(first, second.ndim), second, **options)
     elif method == "__call__":
         result = _call_ufunc(ufunc, *inputs, **options)
     elif own := {"reduce": _REDUCTIONS, "accumulate": _SCANS}.get(method, {}).get(name):

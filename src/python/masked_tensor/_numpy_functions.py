@@ -42,7 +42,7 @@ def _average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = 
         axes = _manipulation.listed(axis)
         if axis is None or weights.shape != tuple(x.shape[each] for each in axes):
             raise ValueError(f"average: weights of shape {weights.shape} suit neither shape {x.shape} nor axis {axis}")
-        weights = _core.moveaxis(weights[(..., *[None] * (x.ndim - len(axes)))], range(len(axes)), axes)
+        weights = _core.moveaxis(_manipulation.with_trailing_axes(weights, x.ndim - len(axes)), range(len(axes)), axes)
     return _core.average(x, weights, axis, keepdims=keepdims)
 
 

@@ -10,7 +10,7 @@ from . import _core
 from ._elementwise import fused
 from ._errors import ShapeError
 from ._importing import asarray, astype
-from ._manipulation import broadcast_shapes, listed
+from ._manipulation import broadcast_shapes, listed, with_trailing_axes
 from ._types import DTypeLike, TensorLike, result_type
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ class _Factor:
         if self.extents(self.labels) != list(self.x.shape):
             raise ShapeError(f"einsum: shape {self.x.shape} has no diagonal {''.join(self.labels)}")
         ranges = {
-            label: _core._arange(int, extent, self.x.device)[(..., *[None] * (len(distinct) - 1 - place))]
+            label: with_trailing_axes(_core._arange(int, extent, self.x.device), len(distinct) - 1 - place)
             for place, (label, extent) in enumerate(zip(distinct, self.extents(distinct)))
         }
         return _Factor(self.x[tuple(ranges[label] for label in self.labels)], distinct)

@@ -20,7 +20,7 @@ __all__ = ["MaskedTensor"]
 P = ParamSpec("P")
 R = TypeVar("R")
 
-# Beside tensors and Python's numbers. For any other, such as a DataArray, an operator lets that one's own run.
+# What an operator takes besides tensors and Python's numbers. Any other type, such as DataArray, runs its own operator.
 OPERAND_TYPES = (np.ndarray, np.generic, list, tuple, Na)
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
@@ -62,7 +62,7 @@ class MaskedTensor(_core._Tensor):
     __slots__ = ("__weakref__",)
     __module__ = "masked_tensor"
     __hash__ = None  # type: ignore[assignment]
-    base = None  # no other object sees its writes; dask asks when it rechunks
+    base = None  # NumPy's name for the array that a view writes to, which dask reads when it rechunks
     __array_priority__ = 20  # above numpy.ma's, whose operators then defer to ours
 
     def __init__(

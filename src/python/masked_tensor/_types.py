@@ -40,6 +40,8 @@ class Na:
 
 bfloat16 = BFloat16()
 na = Na()
+# Python's own numbers, which adapt to a tensor's type. Compare types exactly: NumPy's `float64` derives from `float`.
+NUMBERS = (bool, int, float)
 
 DType: TypeAlias = "np.dtype[Any] | BFloat16"
 DTypeLike: TypeAlias = "DType | type | str"

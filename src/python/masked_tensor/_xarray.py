@@ -24,7 +24,7 @@ def _is_missing(original: Any, data: Any) -> Any:
 
 @correcting("xarray.core.duck_array_ops:first", "xarray.core.duck_array_ops:last")
 def _first_or_last(original: Any, values: Any, axis: int, skipna: bool | None = None) -> Any:
-    """For the same reason, these would give a gap at the end of a line in place of the value next to it."""
+    """xarray skips missing values in floating types only, and would give the gap at the end of a line of integers."""
     if not holds_tensor(values) or values.dtype.kind == "f" or skipna is False:
         return original(values, axis, skipna)
     fill = _core.fill_backward if original.__name__ == "first" else _core.fill_forward
@@ -77,5 +77,5 @@ correcting("xarray.core.duck_array_ops:array_equiv")(_equivalent)
 
 @correcting("xarray.core.variable:Variable.equals")
 def _equals(original: Any, self: Any, other: Any, equiv: Any = None) -> Any:
-    """Its default is the function above as it was before, and it is given others."""
+    """`equiv` defaults to the uncorrected `array_equiv`, and any other that a caller passes needs the same care."""
     return original(self, other, functools.partial(_equivalent, equiv) if equiv else _operations.array_equiv)
