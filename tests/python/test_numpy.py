@@ -58,6 +58,15 @@ def test_a_ufunc_of_whole_lines_gets_nan_for_gaps():
         assert str(np.matvec(mt.asarray([[1, 2], [3, None]], dtype), np.ones(2))) == "[ 3. nan]"
 
 
+@pytest.mark.parametrize(
+    ("dtype", "fraction_bits", "exponent"),
+    [("float16", 10, 15), ("bfloat16", 7, 127), ("float32", 23, 127), ("float64", 52, 1023)],
+)
+def test_nan_to_num_gives_the_largest_value_of_the_type(dtype, fraction_bits, exponent):
+    largest = (2 - 2.0**-fraction_bits) * 2.0**exponent
+    assert np.nan_to_num(mt.asarray([np.inf, -np.inf, mt.na], dtype)).tolist() == [largest, -largest, 0]
+
+
 def test_out():
     x, plain, masked = mt.asarray([1.0, None]), np.zeros(2), np.ma.zeros(2)
     target = mt.zeros((1, 2))

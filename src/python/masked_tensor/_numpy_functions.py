@@ -10,7 +10,7 @@ import numpy as np
 
 from . import _core, _elementwise, _manipulation, _products, _searching
 from ._importing import asarray
-from ._types import numpy_type
+from ._types import finfo, numpy_type
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -112,7 +112,7 @@ def _nan_to_num(given: Any, copy: bool = True, nan: float = 0, posinf: Any = Non
         raise ValueError("nan_to_num: a MaskedTensor cannot be changed in place by copy=False")
     x = _core.masked_fill(given, _core.isnan(given), nan)
     if x.dtype.kind == "f":
-        largest = float(np.finfo(numpy_type(x.dtype)).max)
+        largest = finfo(x).max
         x = _core.masked_fill(x, x == math.inf, largest if posinf is None else posinf)
         x = _core.masked_fill(x, x == -math.inf, -largest if neginf is None else neginf)
     return x
